@@ -1,0 +1,145 @@
+"""qverdict.toml: the models and the settings."""
+
+import tomllib
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from qverdict.errors import Refusal, refuse_if_any, suggestion
+from qverdict.validation import build, expects
+
+CONFIG_FILE = "qverdict.toml"
+
+_Text = Annotated[str, msgspec.Meta(min_length=1)]
+_Count = Annotated[int, msgspec.Meta(ge=1)]
+# Narrower than a shell's rule, so that a pasted key is never taken for a name and recorded.
+_VariableName = Annotated[str, msgspec.Meta(pattern=r"^([A-Z_][A-Z0-9_]*|[a-z_]+)$")]
+_Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_BranchName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w-]*([./]\w[\w-]*)*$")]
+
+Gate = Literal["false-accepts", "net-broke", "any-broke"]
+
+
+class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
+    name: Annotated[_Text, expects('a name in quotes, such as "lab"')]
+    provider: Annotated[Literal["openai-compatible", "baseline"], expects('"openai-compatible" or "baseline"')]
+    base_url: Annotated[str, expects('an address in quotes, such as "http://127.0.0.1:8080/v1"')] = ""
+    model: Annotated[str, expects("the server's name for the model, in quotes")] = ""
+    revision: Annotated[_Text | None, expects('text in quotes, such as "2026-11"')] = None
+    api_key_env: Annotated[
+        _VariableName | None, expects('the name of an environment variable, such as "LAB_API_KEY", never the key')
+    ] = None
+    allow_remote: Annotated[bool, expects("true or false")] = False
+    context_window: Annotated[_Count | None, expects("a whole number of tokens, such as 16384")] = None
+    max_output_tokens: Annotated[_Count, expects("a whole number of tokens, such as 2048")] = 2048
+    temperature: Annotated[float, expects("a number from 0 to 2", ge=0, le=2)] = 0.0
+    concurrency: Annotated[int, expects("a whole number from 1 to 256", ge=1, le=256)] = 8
+    timeout: Annotated[float, expects("a number of seconds up to 86400", gt=0, le=86400)] = 600.0
+    max_retries: Annotated[int, expects("a whole number from 0 to 10", ge=0, le=10)] = 3
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.provider == "baseline"
+
+    @property
+    def endpoint(self) -> str:
+        """The address without the parts that may hold a key: the only form that is ever recorded or shown."""
+        url = urlsplit(self.base_url)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}{url.path.rstrip('/')}" if url.netloc else ""
+
+    @property
+    def title(self) -> str:
+        if self.is_baseline:
+            return "baseline" if self.name == "baseline" else f"{self.name} (baseline)"
+        return f"{self.name} ({self.model}{f', revision {self.revision}' if self.revision else ''})"
+
+    def answering_settings(self) -> dict[str, Any]:
+        """All that can change an answer. Built by leaving out, so that a new setting counts by default."""
+        settings = {**msgspec.structs.asdict(self), "base_url": self.endpoint}
+        return {key: value for key, value in settings.items() if key not in _REACHING_SETTINGS and value is not None}
+
+    def as_recorded(self) -> "ModelConfig":
+        """With no secret, and no permission that a record could pass on to another clone."""
+        return msgspec.structs.replace(self, base_url=self.endpoint, allow_remote=False)
+
+    def reached_as(self, other: "ModelConfig") -> "ModelConfig":
+        """This model, through another entry's connection to the same server."""
+        keys = {"base_url", *_REACHING_SETTINGS} - {"name", "context_window"}
+        return msgspec.structs.replace(self, **{key: getattr(other, key) for key in keys})
+
+
+_REACHING_SETTINGS = {"name", "api_key_env", "allow_remote", "context_window", "concurrency", "timeout", "max_retries"}
+BASELINE = ModelConfig(name="baseline", provider="baseline")
+
+
+class Config(msgspec.Struct, frozen=True, kw_only=True):
+    models: Annotated[list[Any], expects("tables that each start with [[models]], in double brackets")] = []
+    runs_branch: Annotated[_BranchName | None, expects('a branch name in quotes, such as "qverdict-runs"')] = None
+    planner: Annotated[_Text | None, expects("the name of one of the [[models]], in quotes")] = None
+    gate: Annotated[
+        tuple[Gate, ...], expects('a list of any of "false-accepts", "net-broke" and "any-broke"; [] never fails')
+    ] = ("false-accepts", "net-broke")
+    tolerance: Annotated[_Fraction, expects("a fraction from 0 to 1, such as 0.1")] = 0.1
+    tolerances: Annotated[dict[str, _Fraction], expects("fractions by name, as in { qubit_frequency = 0.001 }")] = {}
+
+    def tolerance_of(self, parameter: str) -> float:
+        return self.tolerances.get(parameter, self.tolerance)
+
+    def model(self, name: str | None) -> ModelConfig:
+        """The named model, else the first. The baseline needs no entry."""
+        models: list[ModelConfig] = [*self.models, BASELINE]
+        for model in models:
+            if name in (None, model.name):
+                return model
+        names = dict.fromkeys(model.name for model in models)
+        raise Refusal(f"{CONFIG_FILE} has no model named {name}. {suggestion(str(name), names)}")
+
+
+def parse_config(text: str) -> Config:
+    try:
+        table = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Refusal(
+            f"{CONFIG_FILE}: is not valid TOML: {error}. Put text in straight double quotes, and give each key once."
+        ) from error
+    config = build(Config, table, CONFIG_FILE)
+    models: list[ModelConfig] = []
+    problems = []
+    for number, entry in enumerate(config.models, 1):
+        try:
+            models.append(_parse_model(entry, f"{CONFIG_FILE}, [[models]] number {number}", models))
+        except Refusal as refusal:
+            problems.append(str(refusal))
+    refuse_if_any(problems)
+    names = [model.name for model in models]
+    if config.planner and config.planner not in names:
+        raise Refusal(f"{CONFIG_FILE}: `planner` names no model. {suggestion(config.planner, names)}")
+    return msgspec.structs.replace(config, models=models)
+
+
+def _parse_model(entry: object, where: str, earlier: list[ModelConfig]) -> ModelConfig:
+    if isinstance(entry, dict) and (misplaced := [key for key in Config.__struct_fields__ if key in entry]):
+        raise Refusal(f"{where}: `{misplaced[0]}` is a workspace setting. Move it above the first [[models]].")
+    model = build(ModelConfig, entry, where)
+    if any(model.name == other.name for other in earlier):
+        raise Refusal(f"{where}: the `name` {model.name} is used twice. Give each model its own.")
+    if model.is_baseline:
+        return model
+    problems = []
+    if model.name == BASELINE.name:
+        problems.append(f"{where}: the `name` baseline belongs to the built-in baseline. Choose another.")
+    if not _is_http_address(model.base_url):
+        problems.append(f'{where}: `base_url` must be the server\'s address, such as "http://127.0.0.1:8080/v1".')
+    if not model.model:
+        problems.append(f"{where}: `model` is missing. Add the server's name for the model, in quotes.")
+    refuse_if_any(problems)
+    return model
+
+
+def _is_http_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0 and text.split() == [text]
+    except ValueError:
+        return False

@@ -1,0 +1,104 @@
+"""Checks a figure, and makes the upright, opaque, 8-bit image that models and pages get."""
+
+import io
+import warnings
+from dataclasses import dataclass
+
+import msgspec
+from PIL import Image, ImageOps
+
+from qverdict import limits
+from qverdict.errors import Refusal
+from qverdict.hashing import content_name, sha256
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+
+_SUFFIX_OF_FORMAT = {"PNG": ".png", "JPEG": ".jpg", "MPO": ".jpg", "WEBP": ".webp"}
+_EXIF_ORIENTATION = 0x0112
+_PNG_BIT_DEPTH_OFFSET = 24
+_NOT_IMAGES = {
+    b"%PDF": "is a PDF, not an image. Export the plot as PNG",
+    b"<": "is HTML or SVG, not an image. Export the plot as PNG (in Plotly: fig.write_image)",
+    b"{": "is JSON, not an image. Export the plot as PNG (in Plotly: fig.write_image)",
+    b"version https://git-lfs": "is a Git LFS pointer, not the image. Run `git lfs pull`",
+}
+
+# Our own limit on pixels is lower, and has a clearer message.
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+class Figure(msgspec.Struct, frozen=True):
+    path: str
+    size: int
+    source: str  # content name of the file
+    sent: str  # content name of the image that models get; the same, unless it had to be converted
+    width: int
+    height: int
+    pixels: str  # alike for two files that show the same picture
+
+    @property
+    def is_stored(self) -> bool:
+        return self.size <= limits.STORED_FIGURE_BYTES
+
+
+@dataclass(frozen=True)
+class Picture:
+    figure: Figure
+    sent_bytes: bytes
+
+
+def prepare(data: bytes, path: str) -> Picture:
+    try:
+        with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP")) as image:
+            if image.width * image.height > limits.FIGURE_PIXELS:
+                raise Image.DecompressionBombError
+            image.load()
+            source = content_name(data, _SUFFIX_OF_FORMAT[str(image.format)])
+            if _can_be_sent_as_is(image, data):
+                return Picture(Figure(path, len(data), source, source, *image.size, pixel_hash(image)), data)
+            flat = _flattened(ImageOps.exif_transpose(image))
+    except Image.DecompressionBombError as error:
+        raise Refusal(
+            f"{path}: is over the limit of {limits.FIGURE_PIXELS // 10**6} million pixels. "
+            "Save it at a lower resolution."
+        ) from error
+    except (OSError, SyntaxError, ValueError) as error:
+        start = data[:200].lstrip(b"\xef\xbb\xbf \t\r\n")
+        cause = next(
+            (cause for signature, cause in _NOT_IMAGES.items() if start.startswith(signature)),
+            "is damaged, or is not a PNG, JPEG or WebP image. Export the plot again as PNG",
+        )
+        raise Refusal(f"{path}: {cause}.") from error
+
+    encoded = io.BytesIO()
+    # A photograph would grow tenfold as PNG.
+    if source.endswith(".jpg"):
+        flat.save(encoded, "JPEG", quality=95, subsampling=0)
+    else:
+        flat.save(encoded, "PNG", compress_level=3)
+    sent = content_name(encoded.getvalue(), ".jpg" if source.endswith(".jpg") else ".png")
+    return Picture(Figure(path, len(data), source, sent, *flat.size, pixel_hash(flat)), encoded.getvalue())
+
+
+def _can_be_sent_as_is(image: Image.Image, data: bytes) -> bool:
+    if image.getexif().get(_EXIF_ORIENTATION, 1) != 1 or "transparency" in image.info:
+        return False
+    if image.format == "JPEG":
+        return image.mode == "RGB"
+    # Pillow opens a 16-bit colour PNG as 8-bit RGB, so only the header tells.
+    if image.format != "PNG" or data[_PNG_BIT_DEPTH_OFFSET] != 8:
+        return False
+    return image.mode == "RGB" or (image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255)
+
+
+def _flattened(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):
+        # A plain conversion clips 16-bit grey to white.
+        image = image.convert("I").point(lambda level: level * (1 / 257)).convert("L")
+    paper = Image.new("RGBA", image.size, "white")
+    paper.alpha_composite(image.convert("RGBA"))
+    return paper.convert("RGB")
+
+
+def pixel_hash(image: Image.Image) -> str:
+    return sha256(image.tobytes("raw", "RGB"))[:16]

@@ -1,0 +1,67 @@
+"""Reading the files that users type, and writing files whole."""
+
+import os
+import re
+import secrets
+from pathlib import Path
+
+from qverdict import limits
+from qverdict.errors import Refusal
+
+
+def read_bytes(path: Path, shown_as: str, limit: int) -> bytes:
+    try:
+        size = path.stat().st_size
+        if size > limit:
+            raise Refusal(
+                f"{shown_as}: is {limits.megabytes(size)}, over the limit of {limits.megabytes(limit)}. "
+                "Make it smaller."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise Refusal(f"{shown_as}: cannot be read ({error.strerror}). Check its path and permissions.") from error
+
+
+def decode_text(data: bytes, shown_as: str) -> str:
+    """UTF-8 text with no byte-order mark and with Unix line ends, so that every editor's copy hashes alike."""
+    if len(data) > limits.TEXT_FILE_BYTES:
+        raise Refusal(f"{shown_as}: is over the limit of {limits.megabytes(limits.TEXT_FILE_BYTES)}. Shorten it.")
+    try:
+        return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{shown_as}:{line}: is not UTF-8 text. Save the file with the UTF-8 encoding.") from error
+
+
+def read_text(path: Path, shown_as: str) -> str:
+    return decode_text(read_bytes(path, shown_as, limits.TEXT_FILE_BYTES), shown_as)
+
+
+def write_whole(path: Path, data: bytes, *, durably: bool = False) -> None:
+    """Write beside the path and rename, so that no reader and no crash ever sees half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with unfinished.open("wb") as file:
+            file.write(data)
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
+        unfinished.replace(path)
+    except BaseException:
+        unfinished.unlink(missing_ok=True)
+        raise
+
+
+def subfolders(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        return []
+    with os.scandir(folder) as entries:
+        return [folder / name for name in sorted(e.name for e in entries if e.is_dir() and e.name[0] != ".")]
+
+
+def bundled(name: str) -> Path:
+    """A top-level folder of this project that the wheel ships; in a source checkout, the folder itself."""
+    package = Path(__file__).parent
+    in_wheel = package / "_bundled" / name
+    return in_wheel if in_wheel.is_dir() else package.parents[1] / name

@@ -1,0 +1,63 @@
+"""YAML in which every scalar stays the text that was typed, so that `010`, `no` and `1.10` are not misread."""
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import yaml
+
+from qverdict import limits
+from qverdict.errors import Refusal
+
+
+@dataclass(frozen=True)
+class Table:
+    values: dict[str, Any] = field(default_factory=dict)
+    lines: dict[tuple[str, ...], int] = field(default_factory=dict)
+
+    def line_of(self, *keys: str) -> int:
+        return self.lines.get(keys, 1)
+
+
+def parse_table(text: str, shown_as: str) -> Table:
+    """Top-level keys come back in lower case, and an empty or `null` value as None."""
+    lines: dict[tuple[str, ...], int] = {}
+    visits = count()
+
+    def plain(node: yaml.Node, keys: tuple[str, ...]) -> Any:
+        # An alias is counted each time it is used, which is what stops an alias bomb.
+        if next(visits) > limits.YAML_NODES or len(keys) > limits.NESTING:
+            raise RecursionError
+        if isinstance(node, yaml.SequenceNode):
+            return [plain(item, (*keys, "")) for item in node.value]
+        if isinstance(node, yaml.ScalarNode):
+            is_null = not node.style and node.value in ("", "~", "null", "Null", "NULL")
+            return None if is_null else node.value.replace("\0", "")
+        table = {}
+        for key_node, value_node in node.value:
+            key = str(plain(key_node, (*keys, ""))).strip()
+            key = key if keys else key.lower()
+            line = lines[*keys, key] = key_node.start_mark.line + 1
+            if key in table:
+                raise Refusal(f"{shown_as}:{line}: `{key}` is given twice. Keep one.")
+            table[key] = plain(value_node, (*keys, key))
+        return table
+
+    try:
+        root = yaml.compose(text, Loader=yaml.BaseLoader)
+        values = plain(root, ()) if root else {}
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or "it holds a control character"
+        raise Refusal(
+            f"{shown_as}:{mark.line + 1 if mark else 1}: is not valid YAML ({cause}). "
+            "Indent with spaces, and put quotes round a value that holds `:`, `#` or brackets."
+        ) from error
+    except RecursionError as error:
+        raise Refusal(
+            f"{shown_as}: the YAML is over the limit of {limits.NESTING} levels or {limits.YAML_NODES} values, "
+            "aliases counted. Simplify it."
+        ) from error
+    if not isinstance(values, dict):
+        raise Refusal(f"{shown_as}:1: the YAML must be `key: value` lines.")
+    return Table(values, lines)

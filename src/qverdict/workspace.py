@@ -1,0 +1,66 @@
+"""A workspace: the Git repository that holds qverdict.toml."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from qverdict.config import CONFIG_FILE, Config, parse_config
+from qverdict.errors import Refusal
+from qverdict.files import read_text
+from qverdict.git import Git
+
+KNOWLEDGE = "knowledge"
+PROMPTS = "prompts"
+TASK_RESULTS = "task_results"
+RUNS = "runs"
+SITE_TEMPLATES = "site_templates"
+
+
+@dataclass(frozen=True)
+class DefaultBranch:
+    name: str
+    commit: str | None  # None before the first commit
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        if not (root / ".git").exists():
+            raise Refusal(f"{root} holds {CONFIG_FILE} but is not the top of a Git repository. Run `git init` there.")
+        self.root = root
+        self.git = Git(root)
+        self.config: Config = parse_config(read_text(root / CONFIG_FILE, CONFIG_FILE))
+
+    @classmethod
+    def around(cls, folder: Path) -> "Workspace":
+        start = folder.resolve()
+        for candidate in (start, *start.parents):
+            if (candidate / CONFIG_FILE).is_file():
+                return cls(candidate)
+        raise Refusal(f"There is no {CONFIG_FILE} in {start} or above it. Run `qverdict init` to make a workspace.")
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    @cached_property
+    def local_folder(self) -> Path:
+        """For what is never committed. Inside .git, where `git clean` cannot reach."""
+        return self.git.git_dir / "qverdict"
+
+    @cached_property
+    def default_branch(self) -> DefaultBranch:
+        """origin/HEAD, else main, else master, else the current branch."""
+        git = self.git
+        refs = git.run(
+            "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/remotes/origin"
+        )
+        rows = {name: (commit, target) for name, commit, target in (line.split(" ") for line in refs.splitlines())}
+        commits = {name: commit for name, (commit, _) in rows.items()}
+        origin_head = rows.get("refs/remotes/origin/HEAD", ("", ""))[1].removeprefix("refs/remotes/origin/")
+        for name in (origin_head, "main", "master"):
+            local, remote = commits.get(f"refs/heads/{name}"), commits.get(f"refs/remotes/origin/{name}")
+            # Someone who works on branches may not have pulled their local copy for months.
+            if local and remote and local != remote and git.current_branch() != name and git.is_ancestor(local, remote):
+                return DefaultBranch(name, remote)
+            if local or remote:
+                return DefaultBranch(name, local or remote)
+        return DefaultBranch(git.current_branch() or "HEAD", git.commit_of("HEAD"))
