@@ -1,0 +1,85 @@
+"""Draft branches: making one without a checkout, and listing those that exist."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from qverdict.errors import Refusal, Unfinished
+from qverdict.git import REMOTE, Entry, GitError
+from qverdict.knowledge.drafts import draft_at_ref, draft_in_zip
+from qverdict.knowledge.folders import TaskFolder
+from qverdict.knowledge.task import read_task_file
+from qverdict.workspace import KNOWLEDGE, PROMPTS, Workspace
+
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
+
+
+@dataclass(frozen=True)
+class DraftBranch:
+    name: str
+    commit: str
+    tasks: list[str]
+    changes_templates: bool
+
+
+def new_branch(workspace: Workspace, name: str, zip_path: Path | None, *, push: bool) -> DraftBranch:
+    """Starts at the default branch. An uploaded task replaces that task's Markdown and images."""
+    git, default = workspace.git, workspace.default_branch
+    if name.startswith("-") or git.ask("check-ref-format", "--branch", name) != name:
+        raise Refusal(f"{name} cannot be a branch's name. Use letters, digits and `-`, as in t1-short-window.")
+    if name in git.branches() or name == workspace.config.runs_branch:
+        raise Refusal(f"The branch {name} already exists. Choose another name.")
+    if not default.commit:
+        raise Refusal("A draft starts from a commit, and there is none yet. Commit the workspace first.")
+    upload = draft_in_zip(workspace, zip_path) if zip_path else None
+    commit, tasks = default.commit, upload.changed_tasks if upload else []
+    if upload:
+        if not tasks:
+            raise Refusal(f"{upload.name}: is the same as the shared knowledge. Edit it, and zip it again.")
+        folder, shared = upload.source.folders[tasks[0]], upload.base.folders.get(tasks[0])
+        place = shared.path if shared else _place_of_new_task(folder)
+        entries = [Entry("0", "0" * len(commit), f"{place}/{path}") for path in (shared.files if shared else ())]
+        entries += [git.store_file(f"{place}/{path}", data) for path, data in folder.files.items()]
+        commit = git.commit_tree(git.tree_with(commit, entries), [commit], f"Propose a draft of {folder.name}\n")
+    git.run("branch", "--no-track", name, commit, env=git.identity)
+    if push:
+        _push(workspace, name)
+    return DraftBranch(name, commit, tasks, changes_templates=False)
+
+
+def draft_branches(workspace: Workspace) -> list[DraftBranch]:
+    """The local and fetched branches that change knowledge or a template, and are not merged."""
+    git, default = workspace.git, workspace.default_branch
+    found = []
+    for name, commit in git.branches().items() if default.commit else ():
+        if name in (default.name, workspace.config.runs_branch):
+            continue
+        edited = git.ask("diff", "-z", "--name-only", f"{default.commit}...{commit}", "--", KNOWLEDGE, PROMPTS)
+        # A squash merge leaves no ancestry, but the default branch then holds the same files.
+        if edited and git.paths(
+            "diff", "--name-only", str(default.commit), commit, "--", *edited.split("\0")[:-1][:500]
+        ):
+            draft = draft_at_ref(workspace, name, commit)
+            if draft.changed_tasks or draft.changes_templates:
+                found.append(DraftBranch(name, commit, draft.changed_tasks, draft.changes_templates))
+    return found
+
+
+def _push(workspace: Workspace, name: str) -> None:
+    git, default = workspace.git, workspace.default_branch
+    try:
+        if git.run("rev-list", "-1", str(default.commit), "--not", f"--remotes={REMOTE}"):
+            raise GitError(f"it starts from commits of {default.name} that {REMOTE} does not have.")
+        git.run("push", "--quiet", "--set-upstream", REMOTE, f"refs/heads/{name}")
+    except GitError as error:
+        raise Unfinished(
+            f"The branch is made, but not pushed: {error}\nTo push it, run `git push -u {REMOTE} {name}`."
+        ) from error
+
+
+def _place_of_new_task(folder: TaskFolder) -> str:
+    document = read_task_file(folder)
+    category = document.front_matter.values.get("category") or "uncategorized"
+    if not all(isinstance(part, str) and _NAME.fullmatch(part) for part in (category, folder.name)):
+        raise Refusal(f"{document.path}: a new task's title and `category` hold only letters, digits, `_` and `-`.")
+    return f"{KNOWLEDGE}/{category}/{folder.name}"

@@ -1,0 +1,161 @@
+"""Opens a draft, whatever form it has, beside the shared knowledge that it changes. A draft is only ever data."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from qverdict import limits
+from qverdict.errors import Refusal, listed, suggestion
+from qverdict.files import read_bytes
+from qverdict.git import REMOTE
+from qverdict.hashing import content_name
+from qverdict.knowledge.archive import read_zip
+from qverdict.knowledge.folders import TaskFolder, find_task_folders, task_file_in
+from qverdict.knowledge.listing import list_folder, under
+from qverdict.knowledge.records import Origin
+from qverdict.knowledge.sources import Edition, Source, at_commit, edits_since, working_tree_draft
+from qverdict.knowledge.task import read_task_file
+from qverdict.workspace import KNOWLEDGE, Workspace
+
+_IDENTITY_FIELDS = ("type", "profile", "name", "category")
+
+
+@dataclass(frozen=True)
+class Draft:
+    name: str
+    source: Source
+    base: Source  # the shared knowledge that the draft started from
+    only_tasks: list[str] | None = None  # of a zip or a folder that is not a whole workspace
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def changed_tasks(self) -> list[str]:
+        """Added, edited or removed."""
+        ours, theirs = self.source.folders, self.base.folders
+        return [
+            task
+            for task in sorted(ours.keys() | theirs.keys())
+            if task not in ours or task not in theirs or not ours[task].has_same_files(theirs[task])
+        ]
+
+    @property
+    def changes_templates(self) -> bool:
+        return self.source.templates != self.base.templates
+
+    def check(self) -> "Draft":
+        for task in self.only_tasks or self.changed_tasks:
+            if task in self.source.folders:
+                self.source.folders[task].check_as_draft()
+        return self
+
+    def check_holds(self, task: str) -> None:
+        if self.only_tasks and task not in self.only_tasks:
+            raise Refusal(
+                f"{self.name}: is a draft of {listed(self.only_tasks)}, not of {task}. Name that task instead."
+            )
+
+    def load(self, task: str) -> Edition:
+        self.check_holds(task)
+        return self.source.load(task)
+
+
+def open_draft(workspace: Workspace, typed: str) -> Draft:
+    """`typed` is a Git ref, a folder or a zip."""
+    path, git = Path(typed), workspace.git
+    commit = git.commit_of(typed) or git.commit_of(f"refs/remotes/{REMOTE}/{typed}")
+    if commit and path.exists():
+        raise Refusal(
+            f"{typed} is both a Git ref and a path. Write ./{typed} for the path, or heads/{typed} for the branch."
+        )
+    if commit:
+        return draft_at_ref(workspace, typed, commit).check()
+    if path.is_dir():
+        return _draft_in_folder(workspace, path.resolve()).check()
+    if path.is_file():
+        return draft_in_zip(workspace, path)
+    cure = suggestion(typed, git.branches())
+    raise Refusal(f"The draft {typed} is no Git ref, folder or zip. If it is on a remote, fetch it. {cure}")
+
+
+def draft_at_ref(workspace: Workspace, name: str, commit: str) -> Draft:
+    git, default = workspace.git, workspace.default_branch
+    source = at_commit(workspace, Origin(kind="draft", source="ref", name=name, commit=commit))
+    draft = _against_merge_base(workspace, name, source, commit)
+    if git.current_branch() == name != default.name and edits_since(workspace, commit):
+        draft.notes.append(
+            f"{name} has uncommitted edits, which this draft leaves out. To try them, name the folder: `.`"
+        )
+    return draft
+
+
+def draft_in_zip(workspace: Workspace, path: Path) -> Draft:
+    data = read_bytes(path, path.name, limits.ZIP_BYTES)
+    folder = read_zip(data, path.name)
+    origin = Origin(kind="draft", source="zip", name=path.name, zip=content_name(data, ".zip"))
+    draft = _laid_over_shared(workspace, {folder.name: folder}, origin)
+    _check_identity(folder, draft.base.folders.get(folder.name))
+    return replace(draft, source=replace(draft.source, zip_bytes=data))
+
+
+def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
+    if folder == workspace.root:
+        origin = working_tree_draft(workspace)
+        source = Source.of_folder(folder, lambda _: origin)
+        return _against_merge_base(workspace, "the working tree", source, origin.commit)
+    origin = Origin(kind="draft", source="folder", name=folder.name)
+    if (folder / KNOWLEDGE).is_dir():
+        return Draft(folder.name, Source.of_folder(folder, lambda _: origin), _shared(workspace))
+    listing = list_folder(folder, folder.name)
+    tasks = find_task_folders(listing, folder.name)
+    if not tasks and task_file_in(own := under(listing, folder.name)):
+        title = read_task_file(TaskFolder("", folder.name, None, own)).title
+        # A copy is often renamed, as in "CheckT1 edited".
+        name = title.text if title and re.fullmatch(r"\w+", title.text) else folder.name
+        tasks = {name: TaskFolder(name, folder.name, None, own)}
+    if not tasks:
+        raise Refusal(f"{folder.name}: holds no task.md. Name a task's folder, or a folder of tasks.")
+    return _laid_over_shared(workspace, tasks, origin)
+
+
+def _shared(workspace: Workspace, commit: str | None = None) -> Source:
+    default = workspace.default_branch
+    return at_commit(workspace, Origin(kind="shared", source="ref", name=default.name, commit=commit or default.commit))
+
+
+def _laid_over_shared(workspace: Workspace, tasks: dict[str, TaskFolder], origin: Origin) -> Draft:
+    base = _shared(workspace)
+    source = Source(base.folders | tasks, base.template_files, lambda _: origin)
+    return Draft(origin.name, source, base, only_tasks=sorted(tasks))
+
+
+def _against_merge_base(workspace: Workspace, name: str, source: Source, commit: str | None) -> Draft:
+    git, default = workspace.git, workspace.default_branch
+    if not commit or not default.commit:
+        return Draft(name, source, _shared(workspace))
+    merge_base = git.ask("merge-base", default.commit, commit)
+    if not merge_base:
+        raise Refusal(f"{name} shares no history with {default.name}. In a shallow clone, run `git fetch --unshallow`.")
+    draft = Draft(name, source, _shared(workspace, merge_base))
+    if merge_base != default.commit:
+        since = Draft(default.name, _shared(workspace), draft.base)
+        if overtaken := [t for t in draft.changed_tasks if since.changes_templates or t in since.changed_tasks]:
+            draft.notes.append(
+                f"{default.name} has changed what {listed(overtaken)} is asked since {name} branched off. The shared "
+                f"side is read from that point, so that only the draft's own edit is tested."
+            )
+    return draft
+
+
+def _check_identity(folder: TaskFolder, shared: TaskFolder | None) -> None:
+    document = read_task_file(folder)
+    given = document.front_matter.values
+    before = read_task_file(shared).front_matter.values if shared else {}
+    implied = {"name": folder.name, "category": shared.category if shared else None}
+    for key in _IDENTITY_FIELDS:
+        expected = before.get(key) or (implied.get(key) if key in given else None)
+        if expected and given.get(key) != expected:
+            raise Refusal(
+                f"{document.path}:{document.front_matter.line_of(key)}: changes `{key}`, which identifies the task. "
+                f"Put back `{key}: {expected}`."
+            )

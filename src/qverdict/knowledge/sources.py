@@ -1,0 +1,110 @@
+"""Knowledge and question templates as one place holds them: the working tree, or a commit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from qverdict import limits
+from qverdict.errors import Refusal, suggestion
+from qverdict.files import decode_text
+from qverdict.knowledge.folders import TaskFolder, find_task_folders
+from qverdict.knowledge.listing import KNOWLEDGE_SUFFIXES, Listing, is_clutter, list_commit, list_folder, under
+from qverdict.knowledge.records import Knowledge, Origin
+from qverdict.knowledge.task import load_task, task_without_knowledge
+from qverdict.workspace import KNOWLEDGE, PROMPTS, Workspace
+
+
+@dataclass(frozen=True)
+class Edition:
+    """All that a run of one task reads from a source."""
+
+    knowledge: Knowledge
+    templates: dict[str, str]  # the files of prompts/, by name
+    origin: Origin
+    contents: dict[str, bytes]  # by content name
+
+
+@dataclass(frozen=True)
+class Source:
+    folders: dict[str, TaskFolder]
+    template_files: Listing
+    origin_of: Callable[[str], Origin]
+    zip_bytes: bytes | None = None
+
+    @classmethod
+    def of_listing(cls, listing: Listing, origin_of: Callable[[str], Origin]) -> "Source":
+        return cls(find_task_folders(listing, KNOWLEDGE), under(listing, PROMPTS), origin_of)
+
+    @classmethod
+    def of_folder(cls, root: Path, origin_of: Callable[[str], Origin]) -> "Source":
+        return cls.of_listing(
+            list_folder(root / KNOWLEDGE, KNOWLEDGE) | list_folder(root / PROMPTS, PROMPTS), origin_of
+        )
+
+    @cached_property
+    def templates(self) -> dict[str, str]:
+        texts: dict[str, str] = {}
+        for name, file in sorted(self.template_files.items()):
+            if not _is_template(name):
+                continue
+            if file.is_link or file.size > limits.TEXT_FILE_BYTES or len(texts) >= limits.TASK_FILES:
+                size = limits.megabytes(limits.TEXT_FILE_BYTES)
+                raise Refusal(f"{PROMPTS}/{name}: each question may have one template: a plain file of at most {size}.")
+            texts[name] = decode_text(file.read(), f"{PROMPTS}/{name}")
+        return texts
+
+    def folder(self, task: str) -> TaskFolder:
+        if task not in self.folders:
+            raise Refusal(f"There is no {KNOWLEDGE}/<category>/{task}/task.md. {suggestion(task, self.folders)}")
+        return self.folders[task]
+
+    def load(self, task: str) -> Edition:
+        loaded = load_task(self.folders[task]) if task in self.folders else task_without_knowledge(task)
+        origin = self.origin_of(task)
+        uploaded = {origin.zip: self.zip_bytes} if origin.zip and self.zip_bytes else {}
+        return Edition(loaded.knowledge, self.templates, origin, loaded.contents | uploaded)
+
+
+def working_tree(workspace: Workspace) -> Source:
+    """A task counts as shared only while it and the templates are as the default branch has them."""
+    edited = cache(lambda: edits_since(workspace, workspace.default_branch.commit))
+
+    def origin_of(task: str) -> Origin:
+        if any(path.startswith(f"{PROMPTS}/") or f"/{task}/" in path for path in edited()):
+            return working_tree_draft(workspace)
+        default = workspace.default_branch
+        return Origin(kind="shared", source="working-tree", name=default.name, commit=default.commit)
+
+    return Source.of_folder(workspace.root, origin_of)
+
+
+def working_tree_draft(workspace: Workspace) -> Origin:
+    git = workspace.git
+    return Origin(
+        kind="draft", source="working-tree", name=git.current_branch() or "HEAD", commit=git.commit_of("HEAD")
+    )
+
+
+def edits_since(workspace: Workspace, commit: str | None) -> list[str]:
+    """The knowledge files and templates that the working tree has otherwise than a commit."""
+    git = workspace.git
+    paths = git.paths("ls-files", "--others", *([] if commit else ["--cached"]), "--", KNOWLEDGE, PROMPTS)
+    if commit:
+        paths += git.paths("diff", "--name-only", "--no-renames", commit, "--", KNOWLEDGE, PROMPTS)
+
+    def is_read(path: str) -> bool:
+        if path.startswith(f"{PROMPTS}/"):
+            return _is_template(path.removeprefix(f"{PROMPTS}/"))
+        return path.lower().endswith(KNOWLEDGE_SUFFIXES)
+
+    return [path for path in paths if is_read(path) and not is_clutter(path)]
+
+
+def at_commit(workspace: Workspace, origin: Origin) -> Source:
+    listing = list_commit(workspace.git, origin.commit, KNOWLEDGE, PROMPTS) if origin.commit else {}
+    return Source.of_listing(listing, lambda _: origin)
+
+
+def _is_template(name: str) -> bool:
+    return not name.lower().startswith("readme") and not name.endswith("~")
