@@ -1,0 +1,1 @@
+"""Task results: the measurements that get judged."""

@@ -1,0 +1,140 @@
+"""Turns loose figures into task results."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import msgspec
+
+from qverdict import limits
+from qverdict.errors import Refusal, listed, refuse_if_any
+from qverdict.figures import IMAGE_SUFFIXES, Figure, prepare
+from qverdict.files import read_bytes
+from qverdict.targets import PLOT, parse_target, plot_target, target_in_name
+from qverdict.task_results.records import RESULT_FILE
+from qverdict.task_results.selection import chips
+from qverdict.workspace import TASK_RESULTS, Workspace
+
+_DEFAULT_CHIP = "default"
+
+
+@dataclass(frozen=True)
+class AddedResult:
+    id: str
+    target: str
+    figure: str
+    folder: str
+    is_new: bool
+
+
+@dataclass(frozen=True)
+class Added:
+    task: str
+    chip: str
+    results: list[AddedResult] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def add_figures(workspace: Workspace, paths: Sequence[Path], task: str, chip: str | None, target: str | None) -> Added:
+    """Checks every figure before it writes any. Adding a figure again changes nothing."""
+    if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", task):
+        raise Refusal(f"--task {task}: a task's name holds only letters, digits and `_`, as in CheckT1.")
+    if target and not parse_target(target):
+        raise Refusal(f"--target {target}: write a qubit such as Q04, or a coupling such as Q0-Q1.")
+    added = Added(task, _choose_chip(workspace, chip))
+    files = _image_files(paths, added.warnings)
+    with ThreadPoolExecutor(4) as pool:
+        checked = list(pool.map(_check, files))
+    refuse_if_any([problem for problem in checked if isinstance(problem, str)])
+
+    now = datetime.now(UTC)
+    figures = {file: figure for file, figure in zip(files, checked, strict=True) if isinstance(figure, Figure)}
+    # Of several figures of one target, the newest file becomes the latest result.
+    for order, file in enumerate(sorted(files, key=lambda file: (file.stat().st_mtime, file))):
+        measured = parse_target(target) if target else files[file]
+        finished_at = now + timedelta(microseconds=order)
+        added.results.append(_write(workspace, added, str(measured), file, figures[file], finished_at))
+
+    latest = {result.target: result for result in added.results}
+    if older := [result.figure for result in added.results if latest[result.target].id != result.id]:
+        added.warnings.append(
+            f"A newer figure has the same target as {listed(older)}. "
+            "`evaluate` judges the newest; --result picks another."
+        )
+    if unnamed := [result.figure for result in added.results if result.target.startswith(PLOT)]:
+        added.warnings.append(
+            f"No qubit is named by {listed(unnamed)}, so the file name is the target. To name one, call the file "
+            "Q04.png or Q0-Q1.png, or pass --target."
+        )
+    return added
+
+
+def _choose_chip(workspace: Workspace, chip: str | None) -> str:
+    if chip:
+        if not re.fullmatch(r"\w([\w .+#-]{0,98}\w)?", chip):
+            raise Refusal(f"--chip {chip}: a chip's name holds letters, digits, spaces, `.`, `-` and `_`, as in 64Q-a.")
+        return chip
+    known = chips(workspace)
+    if len(known) > 1:
+        raise Refusal(f"This workspace has several chips. Name one, or a new one, with --chip: {listed(known)}.")
+    return known[0] if known else _DEFAULT_CHIP
+
+
+def _image_files(paths: Sequence[Path], warnings: list[str]) -> dict[Path, str]:
+    """Each file with the target that its name, or else its folder's name, gives."""
+    files: dict[Path, str] = {}
+    for path in paths:
+        top = path if path.is_dir() else path.parent
+        inside = [path]
+        if path.is_dir():
+            visible = [
+                file
+                for file in sorted(path.rglob("*"))
+                if file.is_file()
+                and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
+            ]
+            inside = [file for file in visible if file.suffix.lower() in IMAGE_SUFFIXES]
+            others = listed(str(file) for file in visible if file.suffix.lower() not in IMAGE_SUFFIXES)
+            if not inside:
+                held = f", only {others}" if others else ""
+                raise Refusal(f"{path}: holds no PNG, JPEG or WebP figure{held}. Export the plots as PNG.")
+            if others:
+                warnings.append(f"Not PNG, JPEG or WebP, so not added: {others}.")
+        for file in inside:
+            relative = file.relative_to(top)
+            # A folder called 2026 or 0912 is a date, so a folder must say Q.
+            by_folder = target_in_name(f"_{relative.parent.name}")
+            files[file] = target_in_name(file.stem) or by_folder or plot_target(str(relative.with_suffix("")))
+    return files
+
+
+def _check(file: Path) -> Figure | str:
+    try:
+        return prepare(read_bytes(file, str(file), limits.FIGURE_BYTES), str(file)).figure
+    except Refusal as refusal:
+        return str(refusal)
+
+
+def _write(workspace: Workspace, added: Added, target: str, file: Path, figure: Figure, at: datetime) -> AddedResult:
+    name = target.removeprefix(PLOT)[:60].lstrip(".") if target.startswith(PLOT) else f"q{target}"
+    result_id = f"{name}-{figure.source[:10]}"
+    folder = workspace.root / TASK_RESULTS / added.chip / added.task / result_id
+    is_new = not (folder / RESULT_FILE).exists()
+    if is_new:
+        file_name = file.name if file.suffix.lower() in IMAGE_SUFFIXES else f"figure{Path(figure.source).suffix}"
+        record = {"id": result_id, "task": added.task, "chip": added.chip, "target": target}
+        encoded = msgspec.json.encode({**record, "finished_at": at, "figures": [file_name]})
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # The folder appears whole or not at all.
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+            unfinished = Path(scratch, result_id)
+            unfinished.mkdir()
+            shutil.copyfile(file, unfinished / file_name)
+            (unfinished / RESULT_FILE).write_bytes(msgspec.json.format(encoded) + b"\n")
+            unfinished.replace(folder)
+    return AddedResult(result_id, target, str(file), workspace.relative(folder), is_new)

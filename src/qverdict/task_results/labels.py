@@ -1,0 +1,51 @@
+"""Today's labels, from the trusted side: a branch cannot improve its score by editing them."""
+
+from functools import cached_property
+
+from qverdict import limits
+from qverdict.errors import Refusal
+from qverdict.figures import Figure
+from qverdict.files import decode_text, read_bytes, read_text
+from qverdict.git import Entry
+from qverdict.hashing import sha256
+from qverdict.task_results.records import Label, TaskResult, parse_result
+from qverdict.workspace import TASK_RESULTS, Workspace
+
+
+class TrustedLabels:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._known: dict[str, tuple[Label | None, str] | None] = {}
+
+    def of_result(self, result: TaskResult) -> Label | None:
+        return self._on_default_branch(result.path) if result.path in self._edited_on_a_branch else result.label
+
+    def of_figure(self, result_path: str, figure: Figure, recorded: Label | None) -> Label | None:
+        """Labels get mended after a run. The recorded one stands if the result is gone or has another figure."""
+        if result_path not in self._known:
+            self._known[result_path] = self._label_and_figure_hash(result_path)
+        today = self._known[result_path]
+        return today[0] if today and figure.source.startswith(today[1]) else recorded
+
+    def _label_and_figure_hash(self, path: str) -> tuple[Label | None, str] | None:
+        root = self._workspace.root
+        try:
+            result = parse_result(read_text(root / path, path), path)
+            judged = result.figures[-1]
+            return self.of_result(result), sha256(read_bytes(root / judged, judged, limits.FIGURE_BYTES))
+        except (Refusal, IndexError):
+            return None
+
+    def _on_default_branch(self, path: str) -> Label | None:
+        entry = self._edited_on_a_branch[path]
+        return parse_result(decode_text(self._workspace.git.read(entry), path), path).label if entry else None
+
+    @cached_property
+    def _edited_on_a_branch(self) -> dict[str, Entry | None]:
+        """The default branch's copy of each tracked file that differs from it."""
+        git, default = self._workspace.git, self._workspace.default_branch
+        if not default.commit or git.current_branch() == default.name:
+            return {}
+        edited = git.paths("diff", "--name-only", "--no-renames", default.commit, "--", TASK_RESULTS)
+        trusted = {entry.path: entry for entry in git.entries(default.commit, TASK_RESULTS)} if edited else {}
+        return {path: trusted.get(path) for path in edited}

@@ -1,0 +1,150 @@
+"""Finds a task's results, and picks those that a run will judge."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import msgspec
+
+from qverdict.errors import Refusal, listed, refuse_if_any, suggestion
+from qverdict.files import read_text, subfolders
+from qverdict.targets import target_label, target_order, typed_target
+from qverdict.task_results.records import RESULT_FILE, UNFINISHED, TaskResult, parse_result
+from qverdict.workspace import TASK_RESULTS, Workspace
+
+
+@dataclass(frozen=True)
+class Selection:
+    chip: str | None = None
+    targets: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    results: tuple[str, ...] = ()
+
+
+class NothingSelected(Refusal):
+    pass
+
+
+class Skipped(msgspec.Struct, frozen=True):
+    target: str
+    result_id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Selected:
+    chip: str
+    results: list[TaskResult] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+
+def chips(workspace: Workspace) -> list[str]:
+    return [folder.name for folder in subfolders(workspace.root / TASK_RESULTS)]
+
+
+def chips_by_task(workspace: Workspace) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for chip in subfolders(workspace.root / TASK_RESULTS):
+        for task in subfolders(chip):
+            found.setdefault(task.name, []).append(chip.name)
+    return found
+
+
+def load_results(workspace: Workspace, chip: str, task: str) -> list[TaskResult]:
+    """Any broken file is refused, not passed over: it might be the latest result of its target."""
+    results: dict[str, TaskResult] = {}
+    problems = []
+    for folder in subfolders(workspace.root / TASK_RESULTS / chip / task):
+        path = f"{TASK_RESULTS}/{chip}/{task}/{folder.name}/{RESULT_FILE}"
+        try:
+            result = parse_result(read_text(folder / RESULT_FILE, path), path)
+        except Refusal as refusal:
+            # Git leaves empty folders behind.
+            if any(not entry.name.startswith(".") for entry in folder.iterdir()):
+                problems.append(str(refusal))
+            continue
+        if (result.chip, result.task) != (chip, task):
+            problems.append(f"{path}: says {result.task} on {result.chip}, unlike its folder. Mend it, or move it.")
+        elif (first := results.setdefault(result.id, result)) is not result:
+            problems.append(f"{path}: has the same `id` as {first.path}. Give each result its own.")
+    refuse_if_any(problems)
+    return list(results.values())
+
+
+def select(workspace: Workspace, task: str, selection: Selection) -> Selected:
+    """The latest result of each target, unless results are named."""
+    chip, results = _results_of_one_chip(workspace, task, selection)
+    among = f"the {task} results of {chip}"
+    known = {result.target for result in results}
+    for typed in (*selection.targets, *selection.exclude):
+        if typed_target(typed) not in known:
+            choices = listed(map(target_label, sorted(known, key=target_order)))
+            raise NothingSelected(f"There is no target {typed} in {among}. Choose from: {choices}.")
+    wanted = (set(map(typed_target, selection.targets)) or known) - set(map(typed_target, selection.exclude))
+
+    by_target = _named(results, selection.results, among) if selection.results else _latest(results)
+    selected = Selected(chip)
+    for target in sorted(wanted & by_target.keys(), key=target_order):
+        result = by_target[target]
+        if reason := _reason_to_skip(workspace, result):
+            selected.skipped.append(Skipped(target, result.id, reason))
+        else:
+            selected.results.append(result)
+    if not selected.results:
+        reasons = listed(f"{target_label(skipped.target)}: {skipped.reason}" for skipped in selected.skipped)
+        raise NothingSelected(
+            f"Nothing is left to evaluate in {among} ({reasons or 'the options exclude every target'})."
+        )
+    return selected
+
+
+def _results_of_one_chip(workspace: Workspace, task: str, selection: Selection) -> tuple[str, list[TaskResult]]:
+    candidates = chips_by_task(workspace).get(task, [])
+    if not candidates:
+        raise NothingSelected(
+            f"{TASK_RESULTS}/ has no results of {task}. Add figures with `qverdict add FOLDER --task {task}`."
+        )
+    if selection.chip:
+        if selection.chip not in candidates:
+            raise NothingSelected(
+                f"There are no {task} results of the chip {selection.chip}. {suggestion(selection.chip, candidates)}"
+            )
+        candidates = [selection.chip]
+    if len(candidates) > 1 and selection.results:
+        ids = set(selection.results)
+        having = [chip for chip in candidates if ids & {result.id for result in load_results(workspace, chip, task)}]
+        candidates = having or candidates
+    if len(candidates) > 1:
+        raise Refusal(f"Several chips have {task} results. Choose one with --chip: {listed(candidates)}.")
+    return candidates[0], load_results(workspace, candidates[0], task)
+
+
+def _named(results: list[TaskResult], ids: tuple[str, ...], among: str) -> dict[str, TaskResult]:
+    by_id = {result.id: result for result in results}
+    by_target: dict[str, TaskResult] = {}
+    for name in ids:
+        if name not in by_id:
+            raise NothingSelected(f"There is no result {name} in {among}. {suggestion(name, by_id)}")
+        other = by_target.setdefault(by_id[name].target, by_id[name])
+        if other.id != name:
+            raise Refusal(
+                f"{other.id} and {name} are both results of {target_label(other.target)}, "
+                "and a run judges one result of each target. Evaluate them in two runs."
+            )
+    return by_target
+
+
+def _latest(results: list[TaskResult]) -> dict[str, TaskResult]:
+    def recency(result: TaskResult) -> tuple[datetime, int, str]:
+        undated = datetime.max if result.status in UNFINISHED else datetime.min  # noqa: DTZ901
+        return result.finished_at or undated.replace(tzinfo=UTC), len(result.id), result.id
+
+    return {result.target: result for result in sorted(results, key=recency)}
+
+
+def _reason_to_skip(workspace: Workspace, result: TaskResult) -> str | None:
+    if result.status in UNFINISHED:
+        return f"the result is still {result.status}"
+    if not result.figures:
+        return "the result has no figure"
+    missing = [path for path in result.figures if not (workspace.root / path).is_file()]
+    return f"its figure {missing[0]} is missing" if missing else None
