@@ -1,0 +1,215 @@
+"""HTTP to a model server: keys, retries, size limits, and errors that say what to mend."""
+
+import os
+import random
+import re
+import ssl
+import threading
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import httpx
+import msgspec
+
+from qverdict import __version__, limits
+from qverdict.config import CONFIG_FILE, ModelConfig
+from qverdict.errors import Refusal
+from qverdict.models.exchange import CallFailed, CannotContinue
+from qverdict.models.remote import check_is_allowed
+
+_CONNECT_SECONDS = 10.0
+_LONGEST_WAIT = 120.0
+# Shorter values, such as vLLM's "EMPTY", are placeholders and would blank out ordinary words.
+_SHORTEST_SECRET = 6
+_NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active|credit_balance|spend_limit_exceeded")
+_NO_VISION = re.compile(r"image input is not supported|not a multimodal model|does not support (image|vision)", re.I)
+_OVERFLOW = re.compile(r"exceed_context_size_error|maximum context length|context_length_exceeded")
+
+
+class _TryAgain(Exception):
+    def __init__(self, otherwise: CallFailed, wait: float | None = None) -> None:
+        self.otherwise, self.wait = otherwise, wait
+
+
+class Connection:
+    def __init__(self, model: ModelConfig) -> None:
+        self.model = model
+        self.is_in_lab = check_is_allowed(model)
+        key = _read_key(model)
+        self._headers = {"User-Agent": f"qverdict/{__version__}", "Content-Type": "application/json"}
+        if key:
+            self._headers["Authorization"] = f"Bearer {key}"
+        url = urlsplit(model.base_url)
+        in_url = [unquote(url.password or url.username or ""), url.query]
+        in_url += [value for name, value in parse_qsl(url.query) if re.search("key|token|secret|sig|auth", name, re.I)]
+        self._secrets = [secret for secret in (key, *in_url) if len(secret) >= _SHORTEST_SECRET]
+        self._local = threading.local()
+        self._clients: list[httpx.Client] = []
+        self._closed = threading.Event()
+
+    def url(self, path: str) -> httpx.URL:
+        """A path that starts with `/` is from the server's root, and any other from `base_url`."""
+        try:
+            base = httpx.URL(self.model.base_url)
+            return base.copy_with(path=path if path.startswith("/") else f"{base.path.rstrip('/')}/{path}")
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise Refusal(f"{CONFIG_FILE}: `base_url` of model {self.model.name} is not a valid address.") from error
+
+    def probe(self, path: str) -> Any:
+        """The JSON at a path that only some servers have, else None. Refuses a server that is down."""
+        try:
+            with self._new_client() as client:
+                response, body = _exchange(client, "GET", self.url(path), None, _CONNECT_SECONDS)
+            return msgspec.json.decode(body) if response.is_success else None
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            raise Refusal(self._unreachable(error)) from error
+        except (httpx.HTTPError, CallFailed, ValueError, RecursionError):
+            return None
+
+    def post(self, url: httpx.URL, payload: object) -> dict[str, Any]:
+        content = msgspec.json.encode(payload)
+        retries = 0
+        while True:
+            try:
+                return self._post_once(url, content)
+            except _TryAgain as failure:
+                wait = failure.wait if failure.wait is not None else 0.25 * 2**retries * random.uniform(0.75, 1.25)
+                retries += 1
+                if retries > self.model.max_retries or wait > _LONGEST_WAIT or self._closed.wait(wait):
+                    raise failure.otherwise from None
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[redacted]")
+        return text
+
+    def close(self) -> None:
+        self._closed.set()
+        for client in self._clients:
+            client.close()
+
+    def _post_once(self, url: httpx.URL, content: bytes) -> dict[str, Any]:
+        try:
+            response, body = _exchange(self._client(), "POST", url, content, self.model.timeout)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            raise _TryAgain(CannotContinue(self._unreachable(error))) from error
+        except httpx.TimeoutException as error:
+            cause = f"no reply in {self.model.timeout:g} s. Raise `timeout`, or lower `concurrency`, in {CONFIG_FILE}."
+            raise _TryAgain(CallFailed(cause)) from error
+        except httpx.HTTPError as error:
+            raise _TryAgain(CallFailed(f"the connection broke: {self.redact(str(error))}")) from error
+        if response.is_success:
+            try:
+                reply = msgspec.json.decode(body, type=dict[str, Any])
+            except (ValueError, RecursionError) as error:
+                cause = f"the reply is not JSON: {self._quote(body)}. Check `base_url` in {CONFIG_FILE}."
+                raise _TryAgain(CallFailed(cause)) from error
+            if not reply.get("error"):
+                return reply
+        raise self._failure(response, body)
+
+    def _client(self) -> httpx.Client:
+        """One client a thread: a shared pool costs more CPU than the requests do."""
+        if not hasattr(self._local, "client"):
+            self._local.client = self._new_client()
+            self._clients.append(self._local.client)
+        client: httpx.Client = self._local.client
+        return client
+
+    def _new_client(self) -> httpx.Client:
+        return httpx.Client(
+            headers=self._headers,
+            verify=_tls(load_certificates=self.model.endpoint.startswith("https")),
+            # A proxy from the environment would carry a lab server's traffic out of the lab.
+            trust_env=not self.is_in_lab,
+        )
+
+    def _failure(self, response: httpx.Response, body: bytes) -> Exception:
+        status, text = response.status_code, body.decode(errors="replace")
+        said, setting = f"HTTP {status}: {self._quote(body)}", f"of model {self.model.name} in {CONFIG_FILE}"
+        if 300 <= status < 400:
+            place = self.redact(response.headers.get("location", "another address").partition("?")[0])
+            return CannotContinue(
+                f"the server redirects to {place}. Redirects are not followed, since one could lead to a remote "
+                f"server. Put the final address in `base_url` {setting}."
+            )
+        if status in (401, 403):
+            return CannotContinue(f"the server refused the key ({said}). Check `api_key_env` {setting}.")
+        if status == 402 or _NO_CREDIT.search(text):
+            return CannotContinue(f"the account has no credit ({said}). Add some.")
+        if status in (404, 405):
+            return CannotContinue(
+                f"the server has no such path or model ({said}). Check `base_url` and `model` {setting}."
+            )
+        if _NO_VISION.search(text):
+            return CannotContinue(f"the model cannot see images ({said}). Serve a vision model.")
+        if _OVERFLOW.search(text):
+            return CallFailed(f"the prompt does not fit ({said}). Use zero-shot, fewer examples or a larger window.")
+        should_retry = response.headers.get("x-should-retry")
+        if should_retry == "true" or (should_retry != "false" and (status in (200, 408, 409, 429) or status >= 500)):
+            return _TryAgain(CallFailed(said), _requested_wait(response.headers))
+        return CallFailed(said)
+
+    def _quote(self, body: bytes) -> str:
+        try:
+            found = msgspec.json.decode(body)
+            # Gemini wraps its error in a list.
+            found = found[0] if isinstance(found, list) else found
+            found = found.get("error", found)
+            text = str(found.get("message", found) if isinstance(found, dict) else found)
+        except (ValueError, RecursionError, LookupError, AttributeError):
+            text = body.decode(errors="replace")
+        return " ".join(self.redact(text).split())[:300] or "(empty)"
+
+    def _unreachable(self, error: Exception) -> str:
+        return (
+            f"The server of model {self.model.name}, {self.model.endpoint}, cannot be reached "
+            f"({self.redact(str(error))}). Start it, or mend `base_url` in {CONFIG_FILE}."
+        )
+
+
+def _exchange(
+    client: httpx.Client, method: str, url: httpx.URL, content: bytes | None, seconds: float
+) -> tuple[httpx.Response, bytes]:
+    with client.stream(
+        method, url, content=content, timeout=httpx.Timeout(seconds, connect=_CONNECT_SECONDS)
+    ) as response:
+        body = bytearray()
+        for chunk in response.iter_bytes():
+            body += chunk
+            if len(body) > limits.REPLY_BYTES:
+                raise CallFailed(f"the reply is over the limit of {limits.megabytes(limits.REPLY_BYTES)}.")
+        return response, bytes(body)
+
+
+def _read_key(model: ModelConfig) -> str:
+    if not model.api_key_env:
+        return ""
+    key = os.environ.get(model.api_key_env, "").strip()
+    if not key or not (key.isascii() and key.isprintable()):
+        raise Refusal(
+            f"The environment variable {model.api_key_env} "
+            f"{'holds characters that no key has' if key else 'is not set'}. Set it to the key of model {model.name}, "
+            f"or remove `api_key_env` from {CONFIG_FILE}."
+        )
+    return key
+
+
+@cache
+def _tls(*, load_certificates: bool) -> ssl.SSLContext:
+    """Loading the certificates is slow, and plain HTTP never uses them."""
+    return httpx.create_ssl_context() if load_certificates else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _requested_wait(headers: Mapping[str, str]) -> float | None:
+    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
+            return float(headers[name]) * scale
+    try:
+        return max(0.0, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
+    except (KeyError, TypeError, ValueError):
+        return None
