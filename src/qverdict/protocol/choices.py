@@ -1,0 +1,134 @@
+"""Reads which option an answer chose. Decoration is forgiven; doubt is not."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from qverdict.protocol.json_objects import json_objects
+from qverdict.protocol.questions import Unreadable
+
+_LABELS = r"classification|assessment|status|suggested[ _]range|reason(?:ing)?|notes?"
+_QUALIFIERS = r"(?:(?:final|overall|my|the|fit|calibration|answer:?)[ *_]+){0,3}"
+_FIELD = re.compile(
+    rf"""(?P<start>(?:^[ \t>#*_`<\[(•+-]{{0,12}}(?:[0-9][.)][ *_]+)?|(?<=[.;|])[ *_]+){_QUALIFIERS})?
+         (?<![^\W_])(?P<label>{_LABELS})[*_`"'>\] ]{{0,6}}(?P<colon>[:：=]|$)""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_DECORATION = " \t\n*_`\"'“”‘’「」<>[]#•-–—"
+_CLOSING = r"[*_`\"'“”‘’「」>\]]*"
+# What may follow a choice: nothing, or the start of an explanation.
+_END_OF_CHOICE = rf"{_CLOSING}(?:[ \t]*(?:$|\n|[.:;,!(（。、：—–])|[ \t]+(?:-+\s|(?:because|since)\b))"
+_RETRACTION = re.compile(
+    r"""\W*(?: (?:no|not|false|n/a)\W*$ | no[,.;] | \?
+             | not\ (?:really|quite|at\ all|applicable|met|the\ case|achieved|sure)\b
+             | (?:or|but|except|unless|if|however|although|though|maybe|perhaps|possibly)\b )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SECOND_THOUGHT = re.compile(
+    r"\b(?:actually|wait|correction|on second thought|on reflection|i mean|should be|revised?)\b[^\n]{0,200}", re.I
+)
+_TEMPLATE_ECHO = re.compile(r"<[^<>\n]*>")
+_LONGEST_CHOICE = 2000
+
+
+@dataclass(frozen=True)
+class Field:
+    label: str
+    text: str
+    is_declared: bool  # it opens a line or a sentence, rather than being mentioned in one
+    is_heading: bool = False
+
+
+def read_fields(text: str) -> list[Field]:
+    """The `Label: text` fields of an answer, or the same given as JSON. Text before the first has an empty label."""
+    from_json = [
+        Field(_label_key(key), value if isinstance(value, str) else msgspec.json.encode(value).decode(), True)
+        for found in json_objects(text)
+        for key, value in found.items()
+        if re.fullmatch(_LABELS, key, re.IGNORECASE)
+    ]
+    marks = [mark for mark in _FIELD.finditer(text) if mark["colon"] or mark["start"] is not None]
+    if from_json and all(mark["start"] is None for mark in marks):
+        return from_json
+    ends = [mark.start() for mark in marks] + [len(text)]
+    fields = [
+        Field(_label_key(mark["label"]), text[mark.end() : end], mark["start"] is not None, not mark["colon"])
+        for mark, end in zip(marks, ends[1:], strict=True)
+    ]
+    return [Field("", text[: ends[0]], False), *fields, *from_json]
+
+
+def field_text(fields: list[Field], label: str) -> str | None:
+    texts = (field.text.strip().lstrip("*_` \n").rstrip("` \n") for field in fields if field.label == label)
+    return next((text for text in texts if text and not is_template_echo(text)), None)
+
+
+def is_template_echo(text: str) -> bool:
+    return bool(_TEMPLATE_ECHO.fullmatch(text.strip(" \t\n*_`.")))
+
+
+def _label_key(label: str) -> str:
+    return {"reasoning": "reason", "note": "notes"}.get(label.lower(), label.lower().replace(" ", "_"))
+
+
+@dataclass(frozen=True)
+class Options:
+    label: str
+    spellings: Mapping[str, str]  # words -> the option that they choose
+    mentions: Mapping[str, str]  # regular expression -> the option that it names, anywhere in a sentence
+
+    def chosen(self, fields: list[Field]) -> str:
+        ours = [field for field in fields if field.label == self.label]
+        picks = {field: self._pick(field.text) for field in ours}
+        for field in ours:
+            is_echo = is_template_echo(_first_line(field.text))
+            if field.is_declared and not (picks[field] or field.is_heading or is_echo):
+                raise Unreadable(f"`{_first_line(field.text)[:80]}` is not plainly one of the options")
+        found = {option for option in picks.values() if option}
+        if not any(picks[field] for field in ours if field.is_declared):
+            found |= {self._bare_choice(fields[0])}
+        for field in fields:
+            for thought in _SECOND_THOUGHT.findall(field.text):
+                found |= self._mentioned(thought)
+        if len(found) > 1:
+            raise Unreadable(f"it names several options: {', '.join(sorted(found))}")
+        return found.pop()
+
+    def _bare_choice(self, opening: Field) -> str:
+        option = None if opening.label else self._pick(opening.text)
+        if not option or self._mentioned(opening.text) - {option}:
+            raise Unreadable(f"it has no `{self.label.capitalize()}:` line, and is not just one option")
+        return option
+
+    def _pick(self, text: str) -> str | None:
+        line, _, later = text.lstrip(_DECORATION)[:_LONGEST_CHOICE].partition("\n")
+        option, rest = self._leading_option(line)
+        explanation = re.split(r"[.!。]\s+(?=[A-Z][a-z]* [a-z])", rest)[0]
+        rivals = self._mentioned(explanation) | {self._leading_option(rest.lstrip(_DECORATION + ".,;:("))[0]}
+        # A list of every option, copied from the question, chooses none.
+        rivals |= {self._leading_option(other.lstrip(_DECORATION))[0] for other in later.strip().splitlines()[:1]}
+        return None if _RETRACTION.match(explanation) or rivals - {option, None} else option
+
+    def _leading_option(self, line: str) -> tuple[str | None, str]:
+        match = self._spelled.match(line)
+        return (self.spellings[_words(match[1])], line[match.end(1) :]) if match else (None, "")
+
+    def _mentioned(self, text: str) -> set[str]:
+        return {option for pattern, option in self.mentions.items() if re.search(pattern, text)}
+
+    @cached_property
+    def _spelled(self) -> re.Pattern[str]:
+        longest_first = sorted(self.spellings, key=len, reverse=True)
+        spelled = "|".join(words.replace(" ", r"(?:[ -]|\\?_)") for words in longest_first)
+        return re.compile(f"((?a:{spelled}))(?={_END_OF_CHOICE})", re.IGNORECASE)
+
+
+def _words(spelled: str) -> str:
+    return " ".join(re.findall(r"[a-z0-9]+", spelled.lower()))
+
+
+def _first_line(text: str) -> str:
+    return text.strip(" \t\n*_").partition("\n")[0]
