@@ -1,0 +1,111 @@
+"""Holds each answer from the moment it arrives until its attempt is filed under runs/."""
+
+import os
+import secrets
+import threading
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from filelock import BaseFileLock, FileLock, Timeout
+
+from qverdict.store.records import Answer, Attempt, Ending, Shard, decode_record
+
+_ANSWERS_PER_FILE = 600
+# Longer than a reader, who takes the lock only to see whether it is free, ever holds it.
+_LOCK_SECONDS = 5
+
+
+class _End(msgspec.Struct):
+    ending: Ending
+    cause: str | None
+
+
+class Journal:
+    """One line of JSON for the attempt, one for each answer, and one for its end. Its lock shows that it is live."""
+
+    def __init__(self, folder: Path, shard: Shard, context_window: int | None) -> None:
+        now = datetime.now(UTC)
+        name = f"{now:%Y%m%dT%H%M%S}-{secrets.token_hex(6)}"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.path = folder / f"{name}.jsonl"
+        self._liveness = _lock_of(self.path)
+        self._liveness.acquire(timeout=_LOCK_SECONDS)
+        self._writing = threading.Lock()
+        self._file = self.path.open("xb")
+        self.append(
+            Attempt(id=name, started_at=now, ended_at=now, ending="running", shard=shard, context_window=context_window)
+        )
+
+    def append(self, entry: Attempt | Answer | _End) -> None:
+        line = msgspec.json.encode(entry) + b"\n"
+        with self._writing:
+            # A call that was in flight when the run stopped may still come back.
+            if not self._file.closed:
+                self._file.write(line)
+                self._file.flush()
+
+    def sync(self) -> None:
+        """`append` survives a killed process; this survives a power cut."""
+        os.fsync(self._file.fileno())
+
+    def end(self, ending: Ending, cause: str | None) -> None:
+        # On a full disk the journal stays without an end, and so reads as interrupted.
+        with suppress(OSError):
+            self.append(_End(ending, cause))
+        with self._writing, suppress(OSError):
+            self._file.close()
+        self._liveness.release()
+
+
+def journal_paths(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.jsonl"))
+
+
+def read_journal(path: Path) -> dict[str, Attempt]:
+    """The attempt's parts, by the names of the files that they become."""
+    is_live = _is_live(path)
+    try:
+        ended_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        # What follows the last line end is a write that a crash cut short.
+        lines = path.read_bytes().split(b"\n")[:-1]
+    except FileNotFoundError:
+        return {}
+    if not lines:
+        return {}
+    attempt = decode_record(lines[0], Attempt, str(path))
+    end = _End("running", None) if is_live else _End("interrupted", "the process ended without warning")
+    answers = []
+    for line in lines[1:]:
+        with suppress(msgspec.DecodeError):
+            if line.startswith(b'{"ending"'):
+                end = end if is_live else msgspec.json.decode(line, type=_End)
+            else:
+                answers.append(msgspec.json.decode(line, type=Answer))
+    attempt = msgspec.structs.replace(
+        attempt, ended_at=max(ended_at, attempt.started_at), ending=end.ending, cause=end.cause
+    )
+    return {
+        f"{attempt.id}-{number:03}.json": msgspec.structs.replace(attempt, answers=answers[at : at + _ANSWERS_PER_FILE])
+        for number, at in enumerate(range(0, len(answers) or 1, _ANSWERS_PER_FILE), 1)
+    }
+
+
+def discard_journal(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    path.with_suffix(".lock").unlink(missing_ok=True)
+    with suppress(OSError):
+        path.parent.rmdir()
+
+
+def _lock_of(path: Path) -> BaseFileLock:
+    return FileLock(path.with_suffix(".lock"))
+
+
+def _is_live(path: Path) -> bool:
+    try:
+        with _lock_of(path).acquire(timeout=0.1, poll_interval=0.02):
+            return False
+    except Timeout:
+        return True

@@ -1,0 +1,209 @@
+"""The store of one workspace: where each record lives, and how it is added."""
+
+import re
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from qverdict import limits
+from qverdict.errors import Refusal, Unfinished, listed, suggestion
+from qverdict.figures import Figure, Picture, prepare
+from qverdict.files import read_bytes, subfolders, write_whole
+from qverdict.git import GitError
+from qverdict.hashing import is_content_of
+from qverdict.store.branch import RunsBranch
+from qverdict.store.journal import Journal, discard_journal, journal_paths, read_journal
+from qverdict.store.records import Attempt, DamagedRecord, Plan, PlanHead, Shard, StoredRun, encode_record, read_record
+from qverdict.workspace import RUNS, TASK_RESULTS, Workspace
+
+_PLAN_FILE = "run.json"
+_RUN_FOLDER = re.compile(r"[0-9]{6}\.[0-9]{6}-([0-9a-f]{12})")
+_OBJECT_NAME = re.compile(r"[0-9a-f]{64}\.[a-z]+")
+# Stored text is named by its hash, so no checkout may change its line ends.
+_ATTRIBUTES = (".gitattributes", b"* -text linguist-generated\n")
+
+
+def new_run_id() -> str:
+    """Starts with a letter, so that no prefix of it reads as a qubit or a number."""
+    return secrets.choice("abcdef") + secrets.token_hex(6)[1:]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    id: str
+    path: Path
+
+
+class Store:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.branch = RunsBranch(workspace)
+        self.branch.attach_if_it_exists()
+        self._root = workspace.root / RUNS
+
+    def folders(self) -> Iterator[RunFolder]:
+        """Newest first. Lists no more days than the caller reads."""
+        years = [folder for folder in subfolders(self._root) if folder.name.isdigit()]
+        for day in (day for year in reversed(years) for day in reversed(subfolders(year))):
+            for folder in reversed(subfolders(day)):
+                # Git leaves empty folders behind, and a crash can come before run.json.
+                if (match := _RUN_FOLDER.fullmatch(folder.name)) and any(folder.glob("[!.]*")):
+                    yield RunFolder(match[1], folder)
+
+    def find(self, name: str) -> RunFolder:
+        """By id, by a unique prefix, or `latest`."""
+        wanted = name.strip().lower()
+        matches: list[RunFolder] = []
+        others: list[RunFolder] = []
+        for folder in self.folders():
+            if wanted in ("latest", folder.id):
+                return folder
+            (matches if wanted and folder.id.startswith(wanted) else others).append(folder)
+        if len(matches) > 1:
+            raise Refusal(f"Several runs start with {name}: {listed(run.id for run in matches)}. Type more of the id.")
+        if not matches:
+            cure = suggestion(name, ["latest", *(run.id for run in others)]) if others else "Run `qverdict evaluate`."
+            raise Refusal(f"There is no run {name}. {cure}")
+        return matches[0]
+
+    def folder_by_id(self, run_id: str) -> RunFolder | None:
+        return next((folder for folder in self.folders() if folder.id == run_id), None)
+
+    def folder_of(self, plan: Plan) -> RunFolder:
+        return RunFolder(plan.id, self._root / f"{plan.created_at:%Y/%m-%d/%H%M%S.%f}-{plan.id}")
+
+    def plan(self, folder: RunFolder) -> Plan:
+        path = folder.path / _PLAN_FILE
+        plan = read_record(path, Plan, self._workspace.relative(path))
+        if self.folder_of(plan) != folder or not plan.is_consistent():
+            raise DamagedRecord(
+                f"{self._workspace.relative(path)}: was altered or moved. Restore it from Git's history."
+            )
+        return plan
+
+    def task_of(self, folder: RunFolder) -> str:
+        """Much quicker than reading the plan."""
+        path = folder.path / _PLAN_FILE
+        return read_record(path, PlanHead, self._workspace.relative(path)).task
+
+    def attempts(self, folder: RunFolder) -> list[Attempt]:
+        # Journals first: one that is filed meanwhile is then seen twice under one name, rather than not at all.
+        parts = {name: part for path in self._journals(folder) for name, part in read_journal(path).items()}
+        for path in (folder.path / "attempts").glob("*.json"):
+            parts[path.name] = read_record(path, Attempt, self._workspace.relative(path))
+        return [parts[name] for name in sorted(parts, key=lambda name: (parts[name].started_at, name))]
+
+    def load(self, folder: RunFolder) -> StoredRun:
+        return StoredRun(self.plan(folder), self.attempts(folder))
+
+    def read_object(self, name: str) -> bytes:
+        path = self._object_path(name)
+        data = read_bytes(path, self._workspace.relative(path), limits.FIGURE_BYTES)
+        if not is_content_of(name, data):
+            raise DamagedRecord(
+                f"{self._workspace.relative(path)}: does not match its hash. Restore it from Git's history; "
+                "with Git LFS, run `git lfs pull`."
+            )
+        return data
+
+    def sent_image(self, figure: Figure) -> bytes:
+        """The image that models got. One that was too large to store is made again from its source, if unchanged."""
+        if figure.is_stored or self._object_path(figure.sent).exists():
+            return self.read_object(figure.sent)
+        return prepare(self.unstored_source(figure), figure.path).sent_bytes
+
+    def unstored_source(self, figure: Figure) -> bytes:
+        data = self._source_bytes(figure)
+        if not is_content_of(figure.source, data):
+            raise DamagedRecord(
+                f"{figure.path} has changed or gone since the run, and was too large to be stored with it. "
+                "Restore it, or evaluate again."
+            )
+        return data
+
+    def source_as_it_is_now(self, figure: Figure) -> Picture | None:
+        try:
+            return prepare(self._source_bytes(figure), figure.path)
+        except Refusal:
+            return None
+
+    def _source_bytes(self, figure: Figure) -> bytes:
+        path = (self._workspace.root / figure.path).resolve()
+        is_there = path.is_file() and path.is_relative_to((self._workspace.root / TASK_RESULTS).resolve())
+        return read_bytes(path, figure.path, limits.FIGURE_BYTES) if is_there else b""
+
+    def create(self, plan: Plan, content_of: Callable[[str], bytes]) -> None:
+        """run.json comes last, so that a run which can be seen has all that it read."""
+        self.branch.attach()
+        if not (self._root / _ATTRIBUTES[0]).exists():
+            write_whole(self._root / _ATTRIBUTES[0], _ATTRIBUTES[1])
+        for name in plan.object_names():
+            if not (path := self._object_path(name)).exists():
+                write_whole(path, content_of(name))
+        write_whole(self.folder_of(plan).path / _PLAN_FILE, encode_record(plan))
+
+    def check_is_free(self, plan: Plan, shard: Shard) -> None:
+        live = [part for part in self._journalled(self.folder_of(plan)) if part.ending == "running"]
+        if any(shard.holds(at) and part.shard.holds(at) for part in live for at in range(len(plan.subjects))):
+            raise Refusal(f"Another process here is working on run {plan.id}. Wait for it, or stop it.")
+
+    def begin_attempt(self, plan: Plan, shard: Shard, context_window: int | None) -> Journal:
+        with self._lock:
+            self.check_is_free(plan, shard)
+            return Journal(self._journal_folder(plan.id), shard, context_window)
+
+    def commit(self, plans: Sequence[Plan]) -> None:
+        """File every journal of these runs that has ended, and commit the runs."""
+        ids = [plan.id for plan in plans]
+        try:
+            with self._lock:
+                paths = [self._root / _ATTRIBUTES[0]]
+                for plan in plans:
+                    folder = self.folder_of(plan)
+                    self._file_journals(folder)
+                    paths += [*folder.path.rglob("*.json"), *map(self._object_path, plan.object_names())]
+                lines = [f"{p.id}: {p.task} on {p.chip}, {p.settings.model.title}, {p.origin}" for p in plans]
+                subject = f"Record {listed(dict.fromkeys(plan.task for plan in plans))} run {listed(ids)}"
+                self.branch.commit([path for path in paths if path.exists()], "\n".join([subject, "", *lines, ""]))
+        except (GitError, OSError) as error:
+            cure = " and ".join(f"`qverdict retry {run}`" for run in ids)
+            raise Unfinished(
+                f"The answers are kept on disk, but not committed: {error}\nMend that, then run {cure}."
+            ) from error
+
+    def push(self) -> None:
+        with self._lock:
+            self.branch.push()
+
+    def _file_journals(self, folder: RunFolder) -> None:
+        for path in self._journals(folder):
+            parts = read_journal(path)
+            if any(part.ending == "running" for part in parts.values()):
+                continue
+            for name, part in parts.items():
+                if not (filed := folder.path / "attempts" / name).exists():
+                    write_whole(filed, encode_record(part), durably=True)
+            discard_journal(path)
+
+    def _journalled(self, folder: RunFolder) -> Iterator[Attempt]:
+        return (part for path in self._journals(folder) for part in read_journal(path).values())
+
+    def _journals(self, folder: RunFolder) -> list[Path]:
+        return journal_paths(self._journal_folder(folder.id))
+
+    def _journal_folder(self, run_id: str) -> Path:
+        return self._workspace.local_folder / "journals" / run_id
+
+    def _object_path(self, name: str) -> Path:
+        if not _OBJECT_NAME.fullmatch(name):
+            raise DamagedRecord(f"A record names the file {name!r}, which is no hash. Restore it from Git's history.")
+        return self._root / "objects" / name[:2] / name
+
+    @cached_property
+    def _lock(self) -> BaseFileLock:
+        """Lets the processes of one workspace commit in turn."""
+        return FileLock(self._workspace.local_folder / "store.lock")
