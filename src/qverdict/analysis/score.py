@@ -1,0 +1,85 @@
+"""How a set of evaluations does against labels."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from qverdict.analysis.evaluation import Evaluation
+from qverdict.analysis.parameters import Tolerance, agrees
+from qverdict.analysis.statistics import wilson_interval
+from qverdict.task_results.records import Label, Quantity
+from qverdict.vocabulary import SUCCESS
+
+NO_ANSWER = "no answer"
+
+
+class Accuracy(msgspec.Struct, frozen=True):
+    right: int
+    total: int
+    rate: float | None
+    interval: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, outcomes: Sequence[bool]) -> "Accuracy":
+        right, total = sum(outcomes), len(outcomes)
+        return cls(right, total, right / total, wilson_interval(right, total)) if total else cls(0, 0, None, None)
+
+    def __str__(self) -> str:
+        if not self.interval:
+            return "no labels"
+        return (
+            f"{self.right}/{self.total} = {self.rate:.0%} (95% interval {self.interval[0]:.0%}–{self.interval[1]:.0%})"
+        )
+
+
+class Score(msgspec.Struct, frozen=True, kw_only=True):
+    """A missing answer is a wrong one."""
+
+    status: Accuracy
+    outcome: Accuracy
+    fit: Accuracy
+    parameters: Accuracy
+    false_accepts: list[str]
+    confusion: dict[str, dict[str, int]]  # label -> answer -> count
+
+    @property
+    def answers_given(self) -> list[str]:
+        given = {answer for row in self.confusion.values() for answer in row}
+        return sorted(given, key=lambda code: (code != SUCCESS, code == NO_ANSWER, code))
+
+
+def is_false_accept(evaluation: Evaluation, label: Label) -> bool:
+    """A bad calibration called good."""
+    return evaluation.status == SUCCESS and label.status not in (None, SUCCESS)
+
+
+def score(pairs: Sequence[tuple[Evaluation, Label]], label_units: Mapping[str, str], tolerance: Tolerance) -> Score:
+    """`label_units` are the units of labels that give none."""
+    confusion: dict[str, Counter[str]] = {}
+    for evaluation, label in pairs:
+        if label.status:
+            confusion.setdefault(label.status, Counter())[evaluation.status or NO_ANSWER] += 1
+    return Score(
+        status=Accuracy.of([evaluation.status == label.status for evaluation, label in pairs if label.status]),
+        outcome=Accuracy.of([evaluation.outcome == label.outcome for evaluation, label in pairs if label.outcome]),
+        fit=Accuracy.of([evaluation.fit == label.fit for evaluation, label in pairs if label.fit]),
+        parameters=Accuracy.of(
+            [
+                _is_parameter_right(evaluation, name, Quantity.of(entry), label_units.get(name, ""), tolerance(name))
+                for evaluation, label in pairs
+                for name, entry in label.parameters.items()
+                if Quantity.of(entry).value is not None
+            ]
+        ),
+        false_accepts=[evaluation.target for evaluation, label in pairs if is_false_accept(evaluation, label)],
+        confusion={code: dict(confusion[code]) for code in sorted(confusion, key=lambda code: (code != SUCCESS, code))},
+    )
+
+
+def _is_parameter_right(evaluation: Evaluation, name: str, right: Quantity, unit: str, tolerance: float) -> bool:
+    check = next((check for check in evaluation.parameter_checks if check.name.lower() == name.lower()), None)
+    if not check:
+        return False
+    unit = right.unit or unit or (check.fitted.unit if check.fitted else "")
+    return bool(agrees(check.extracted, Quantity(right.value, unit), tolerance))

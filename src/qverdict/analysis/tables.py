@@ -1,0 +1,172 @@
+"""Results as rows of plain text, so that the terminal, Markdown and the site say the same things."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from qverdict.analysis.comparison import DIFFERENCE_TITLES, Comparison, Row
+from qverdict.analysis.evaluation import DECISIONS, Evaluation
+from qverdict.analysis.parameters import ParameterCheck
+from qverdict.analysis.prompt_diff import PromptDiff
+from qverdict.analysis.report import Totals
+from qverdict.analysis.score import Score
+from qverdict.errors import listed
+from qverdict.protocol.questions import TITLES
+from qverdict.targets import target_label
+from qverdict.wording import counted
+
+Pairs = list[tuple[str, str]]
+
+_CONTEXT_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def totals_rows(totals: Totals) -> Pairs:
+    rows = [
+        ("Complete", f"{totals.complete} of {totals.targets}"),
+        ("Success", str(totals.success)),
+        ("Answers", f"{totals.asked:,} asked, {totals.reused:,} reused"),
+        ("Tokens", f"{totals.input_tokens:,} in, {totals.output_tokens:,} out"),
+        ("Time", f"{totals.seconds:,.1f} s"),
+    ]
+    if totals.flipped:
+        rows.append(("Flips between repeats", ", ".join(f"{field} {count}" for field, count in totals.flipped.items())))
+    return rows
+
+
+def score_rows(score: Score) -> Pairs:
+    """Only for what has labels."""
+    accuracies = {"Status": score.status, "Outcome": score.outcome, "Fit": score.fit, "Parameters": score.parameters}
+    rows = [(f"{name} right", str(accuracy)) for name, accuracy in accuracies.items() if accuracy.total]
+    if score.status.total:
+        accepted = listed(map(target_label, score.false_accepts))
+        rows.insert(0, ("False accepts", f"{len(score.false_accepts)}{f' ({accepted})' if accepted else ''}"))
+    return rows
+
+
+def confusion_table(score: Score, name: str = "") -> Table:
+    answers = score.answers_given
+    rows = [(label, *(str(row.get(answer, "·")) for answer in answers)) for label, row in score.confusion.items()]
+    return Table((f"Label ↓, {f'{name} said' if name else 'answer'} →", *answers), rows)
+
+
+def reading_text(reading: Any) -> str:
+    """The description of a plot, which may be a JSON object, as a sentence or two."""
+    if not isinstance(reading, dict):
+        return _plain(reading)
+    rest = dict(reading)
+    features = _plain(rest.pop("main_features", None))
+    facts = "; ".join(f"{key.replace('_', ' ')}: {_plain(value)}" for key, value in rest.items())
+    return f"{features} ({facts})" if features and facts else features or facts
+
+
+def parameter_text(check: ParameterCheck) -> str:
+    mismatch = ", mismatch" if check.matches_fitted is False else ""
+    return f"{check.name} = {check.extracted}" + (f" (fitted: {check.fitted}{mismatch})" if check.fitted else "")
+
+
+def evaluation_rows(evaluation: Evaluation) -> Pairs:
+    def with_reason(choice: str | None, reason: str | None) -> str | None:
+        return f"{choice}: {reason}" if choice and reason else choice
+
+    rows = {
+        "Status": with_reason(evaluation.status, evaluation.notes),
+        "Suggested range": evaluation.suggested_range,
+        "Next action": evaluation.next_action and str(evaluation.next_action),
+        "Outcome": with_reason(evaluation.outcome, evaluation.outcome_reason),
+        "Fit": with_reason(evaluation.fit, evaluation.fit_reason),
+        "Parameters": "; ".join(map(parameter_text, evaluation.parameter_checks)),
+        "Reading": reading_text(evaluation.reading),
+        "Significance": evaluation.significance,
+        "Label": evaluation.label and evaluation.label.status,
+    }
+    return [(name, text) for name, text in rows.items() if text]
+
+
+def settings_table(comparison: Comparison) -> Table:
+    rows = [(f"{row.key.capitalize()}{' ≠' if row.differs else ''}", row.a, row.b) for row in comparison.settings]
+    return Table(("Setting", "A", "B"), list(rows))
+
+
+def totals_table(comparison: Comparison) -> Table:
+    a, b = (dict(score_rows(comparison.scores[side]) + totals_rows(comparison.totals[side])) for side in "ab")
+    return Table(("Total", "A", "B"), [(name, a.get(name, "–"), b.get(name, "–")) for name in a | b])
+
+
+def coverage(comparison: Comparison) -> str:
+    return (
+        f"{comparison.labelled} labelled, {comparison.unlabelled} unlabelled, {comparison.excluded} excluded as "
+        "examples, "
+        f"{comparison.unpaired} unpaired; incomplete: {comparison.incomplete['a']} in A, "
+        f"{comparison.incomplete['b']} in B."
+    )
+
+
+def row_badges(row: Row) -> list[str]:
+    badges = {
+        DIFFERENCE_TITLES[row.difference]: True,
+        "different results": row.different_results,
+        "new false accept": row.new_false_accept,
+        str(row.effect): row.effect is not None,
+        "example, not scored": row.excluded,
+    }
+    return [badge for badge, applies in badges.items() if applies]
+
+
+def decision_text(evaluation: Evaluation | None) -> str:
+    if not evaluation:
+        return "–"
+    decision = ", ".join(getattr(evaluation, field) or f"no {field}" for field in DECISIONS)
+    mismatches = [parameter_text(check) for check in evaluation.parameter_checks if check.matches_fitted is False]
+    return "; ".join([decision if evaluation.state == "complete" else f"{decision} ({evaluation.state})", *mismatches])
+
+
+def comparison_tables(comparison: Comparison) -> list[Table]:
+    """The changed figures lead."""
+    targets = [
+        (
+            *(target_label(row.target), ", ".join(row_badges(row)), decision_text(row.a), decision_text(row.b)),
+            (row.label and row.label.status) or "–",
+        )
+        for row in comparison.rows_by_importance()
+    ]
+    tables = [Table(("Target", "Difference", "A", "B", "Label"), list(targets))]
+    tables += [settings_table(comparison), totals_table(comparison)]
+    tables += [confusion_table(comparison.scores[side], side.upper()) for side in "ab"]
+    return [table for table in tables if table.rows]
+
+
+def diff_title(diff: PromptDiff) -> str:
+    return f"Prompt A vs B: {diff.question} ({TITLES[diff.question]}), {counted(len(diff.targets), 'target')}"
+
+
+def diff_excerpt(diff: PromptDiff) -> str:
+    """As `git diff --word-diff` writes it, with the long unchanged stretches cut."""
+    pieces = []
+    for index, span in enumerate(diff.spans):
+        text = span.text
+        if span.kind != "same":
+            text = f"[-{text}-]" if span.kind == "removed" else f"{{+{text}+}}"
+        elif len(text) > 2 * _CONTEXT_CHARACTERS:
+            head = text[:_CONTEXT_CHARACTERS].rpartition(" ")[0] if index else ""
+            tail = text[-_CONTEXT_CHARACTERS:].partition(" ")[2] if index < len(diff.spans) - 1 else ""
+            text = f"{head} … {tail}"
+        pieces.append(text)
+    figures = [("A", diff.figures_only_a), ("B", diff.figures_only_b)]
+    return "\n".join(
+        ["".join(pieces).strip(), *(f"Figure only in {side}: {f.path}" for side, only in figures for f in only)]
+    )
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(_plain(item) for item in value.values())
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "; ".join(value)
+    return "" if value is None else value if isinstance(value, str) else msgspec.json.encode(value).decode()

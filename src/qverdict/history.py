@@ -1,0 +1,69 @@
+"""Hands stored runs and today's labels to `analysis`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from qverdict.analysis.comparison import Comparison, Side, compare
+from qverdict.analysis.report import Report, Today, report
+from qverdict.errors import Refusal
+from qverdict.git import REMOTE
+from qverdict.store.records import DamagedRecord, Plan, StoredRun, Subject
+from qverdict.store.runs import Store
+from qverdict.task_results.labels import TrustedLabels
+from qverdict.workspace import Workspace
+
+
+class History:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.store = Store(workspace)
+        self.labels = TrustedLabels(workspace)
+        self.damaged: list[str] = []
+
+    def runs(self) -> Iterator[StoredRun]:
+        """Newest first. A run that cannot be read is noted in `damaged`, and hides no other."""
+        for folder in self.store.folders():
+            try:
+                yield self.store.load(folder)
+            except DamagedRecord as damage:
+                self.damaged.append(str(damage))
+
+    def latest_runs_of(self, branches: Sequence[str]) -> dict[str, list[Plan]]:
+        """For each draft branch, its newest run of each task."""
+        latest: dict[str, dict[str, Plan]] = {branch: {} for branch in branches}
+        for folder in self.store.folders() if branches else ():
+            with suppress(DamagedRecord):
+                plan = self.store.plan(folder)
+                name = re.sub(rf"^(refs/)?(heads/|(remotes/)?{REMOTE}/)", "", plan.origin.name)
+                if plan.origin.kind == "draft" and plan.origin.commit and name in latest:
+                    latest[name].setdefault(plan.task, plan)
+        return {branch: list(plans.values()) for branch, plans in latest.items()}
+
+    def load(self, name: str) -> StoredRun:
+        return self.store.load(self.store.find(name))
+
+    def report(self, run: StoredRun, *, check_figures: bool = True) -> Report:
+        subjects = run.plan.subjects
+        today = Today(
+            labels={s.target: self.labels.of_figure(s.result_path, s.figure, s.label) for s in subjects},
+            figure_warnings={s.target: self._changed_sources(s) for s in subjects} if check_figures else {},
+            tolerance=self.workspace.config.tolerance_of,
+        )
+        return report(run, today)
+
+    def side(self, run: StoredRun) -> Side:
+        return Side(run.plan, self.report(run))
+
+    def compare(self, a: Side, b: Side) -> Comparison:
+        return compare(a, b, self.workspace.config.tolerance_of)
+
+    def _changed_sources(self, subject: Subject) -> list[str]:
+        warnings = []
+        for figure in subject.figures:
+            try:
+                if not figure.is_stored:
+                    self.store.unstored_source(figure)
+            except Refusal as refusal:
+                warnings.append(str(refusal))
+        return warnings
