@@ -1,0 +1,129 @@
+"""Reads everything that a run needs, and fixes it in a plan before any call is paid for."""
+
+import os
+import shutil
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from weakref import finalize
+
+from qverdict import __version__, limits
+from qverdict.errors import Refusal, refuse_if_any, suggestion
+from qverdict.figures import Figure
+from qverdict.files import read_bytes
+from qverdict.hashing import is_content_of
+from qverdict.knowledge.sources import Edition, Source
+from qverdict.protocol.context import describe
+from qverdict.protocol.prompts import PromptBuilder
+from qverdict.protocol.slots import PromptSet
+from qverdict.protocol.templates import Templates
+from qverdict.store.records import Plan, Settings, Subject
+from qverdict.store.runs import new_run_id
+from qverdict.targets import target_label
+from qverdict.task_results.labels import TrustedLabels
+from qverdict.task_results.pictures import open_pictures
+from qverdict.task_results.records import TaskResult
+from qverdict.task_results.selection import Selection, chips_by_task, select
+from qverdict.workspace import KNOWLEDGE, TASK_RESULTS, Workspace
+
+
+@dataclass(frozen=True)
+class NewRun:
+    plan: Plan
+    edition: Edition
+    batch: "Batch"
+
+    def content_of(self, name: str) -> bytes:
+        contents = self.edition.contents
+        return contents[name] if name in contents else self.batch.content_of(name)
+
+
+def check_task_exists(workspace: Workspace, source: Source, task: str) -> None:
+    if task not in source.folders and task not in (with_results := chips_by_task(workspace)):
+        cure = suggestion(task, sorted({*source.folders, *with_results}))
+        raise Refusal(
+            f"The task {task} has neither knowledge in {KNOWLEDGE}/ nor results in {TASK_RESULTS}/. {cure} "
+            f"To start it, run `qverdict add FOLDER --task {task}`."
+        )
+
+
+class Batch:
+    """The results of one task that a command judges, each figure checked. Both sides of a draft share one."""
+
+    def __init__(self, workspace: Workspace, task: str, selection: Selection) -> None:
+        self._workspace = workspace
+        self._selected = select(workspace, task, selection)
+        # Converted images wait on disk, so that memory does not grow with the chip.
+        self._spool = Path(tempfile.mkdtemp(prefix="qverdict-"))
+        finalize(self, shutil.rmtree, self._spool, ignore_errors=True)
+        self._paths: dict[str, Path] = {}
+
+    @cached_property
+    def _figures(self) -> list[list[Figure]]:
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            opened = list(pool.map(self._open, self._selected.results))
+        refuse_if_any([problem for problem in opened if isinstance(problem, str)])
+        return [figures for figures in opened if isinstance(figures, list)]
+
+    def plan(self, edition: Edition, settings: Settings, compared_with: str | None = None) -> NewRun:
+        builder = PromptBuilder(edition.knowledge, Templates(edition.templates), settings.examples)
+        labels = TrustedLabels(self._workspace)
+        prompt_sets: list[PromptSet] = []
+        subjects = []
+        for result, figures in zip(self._selected.results, self._figures, strict=True):
+            context = describe(result)
+            prompts = builder.build(context, len(figures))
+            if prompts not in prompt_sets:
+                prompt_sets.append(prompts)
+            left_out = f"Only the last {len(figures)} of the result's {len(result.figures)} figures were sent."
+            subject = Subject(
+                target=result.target,
+                result_id=result.id,
+                result_path=result.path,
+                figures=figures,
+                context=context.text,
+                prompt_set=prompt_sets.index(prompts),
+                fitted=result.fitted,
+                label=labels.of_result(result),
+                warnings=[left_out] if len(figures) < len(result.figures) else [],
+            )
+            subjects.append(subject)
+        plan = Plan(
+            id=new_run_id(),
+            created_at=datetime.now(UTC),
+            qverdict=__version__,
+            task=edition.knowledge.task,
+            chip=self._selected.chip,
+            settings=settings,
+            compared_with=compared_with,
+            origin=edition.origin,
+            knowledge=edition.knowledge,
+            templates=edition.templates,
+            prompt_sets=prompt_sets,
+            subjects=subjects,
+            skipped=self._selected.skipped,
+        )
+        return NewRun(plan, edition, self)
+
+    def content_of(self, name: str) -> bytes:
+        path = self._paths[name]
+        data = read_bytes(path, str(path), 4 * limits.FIGURE_PIXELS)
+        if not is_content_of(name, data):
+            raise Refusal(f"{path}: changed while the run was being prepared. Run the command again.")
+        return data
+
+    def _open(self, result: TaskResult) -> list[Figure] | str:
+        try:
+            pictures = open_pictures(self._workspace.root, result)
+        except Refusal as refusal:
+            return f"{refusal} Or leave it out with --exclude {target_label(result.target)}."
+        for picture in pictures:
+            figure = picture.figure
+            self._paths[figure.source] = self._workspace.root / figure.path
+            if figure.sent != figure.source and figure.is_stored:
+                self._paths[figure.sent] = self._spool / figure.sent
+                self._paths[figure.sent].write_bytes(picture.sent_bytes)
+        return [picture.figure for picture in pictures]

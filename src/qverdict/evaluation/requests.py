@@ -1,0 +1,83 @@
+"""Turns what `evaluate` and `retry` are asked into work."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import msgspec
+
+from qverdict.config import ModelConfig
+from qverdict.errors import Refusal
+from qverdict.evaluation.calls import Job
+from qverdict.evaluation.planning import Batch, check_task_exists
+from qverdict.evaluation.work import Work, baseline_exemplars, jobs_for
+from qverdict.history import History
+from qverdict.knowledge.drafts import open_draft
+from qverdict.knowledge.sources import Edition, working_tree
+from qverdict.models.providers import open_model
+from qverdict.store.records import Settings, Shard
+from qverdict.task_results.selection import Selection
+from qverdict.vocabulary import ExampleMode
+from qverdict.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Options:
+    selection: Selection = field(default_factory=Selection)
+    model: str | None = None
+    prompt: Literal["fixed", "copilot"] = "fixed"
+    examples: ExampleMode = "zero-shot"
+    repeats: int = 1
+    fresh: bool = False
+    allow_remote: bool = False
+    push: bool = False
+
+    def model_in(self, workspace: Workspace) -> ModelConfig:
+        return _allowed(workspace.config.model(self.model), self.allow_remote)
+
+    def settings_in(self, workspace: Workspace, *, for_draft: bool) -> Settings:
+        if self.prompt == "copilot":
+            if for_draft:
+                raise Refusal(
+                    "A draft cannot be evaluated with --prompt copilot: the planner writes its own prompt, so a "
+                    "changed "
+                    "answer could not be put down to the draft. Use --prompt fixed."
+                )
+            raise Refusal("This version has no planner, so --prompt copilot is not available. Use --prompt fixed.")
+        model = self.model_in(workspace).as_recorded()
+        return Settings(model=model, examples=self.examples, repeats=self.repeats, fresh=self.fresh)
+
+
+def load_edition(workspace: Workspace, task: str, draft: str | None) -> Edition:
+    if draft:
+        opened = open_draft(workspace, draft)
+        check_task_exists(workspace, opened.source, task)
+        return opened.load(task)
+    source = working_tree(workspace)
+    check_task_exists(workspace, source, task)
+    return source.load(task)
+
+
+def prepare_evaluation(history: History, task: str, draft: str | None, options: Options) -> Work:
+    workspace = history.workspace
+    edition = load_edition(workspace, task, draft)
+    settings = options.settings_in(workspace, for_draft=edition.origin.kind == "draft")
+    run = Batch(workspace, task, options.selection).plan(edition, settings)
+    return Work(history.store, jobs_for([run], options.model_in(workspace)), push=options.push)
+
+
+def prepare_retry(history: History, name: str, shard: Shard, *, allow_remote: bool, push: bool) -> Work:
+    """With the run's own model, knowledge and figures, whatever has changed since."""
+    store, run = history.store, history.load(name)
+    plan, recorded = run.plan, run.plan.settings.model
+    store.check_is_free(plan, shard)
+    # The key, the permission and the pace are today's, from an entry for the same server.
+    entries = [entry for entry in history.workspace.config.models if entry.endpoint == recorded.endpoint]
+    entries.sort(key=lambda entry: entry.name != recorded.name)
+    model = _allowed(recorded.reached_as(entries[0]) if entries else recorded.as_recorded(), allow_remote)
+    opened = open_model(model, partial(baseline_exemplars, plan, store.read_object))
+    return Work(store, [Job(plan, opened, shard, run.unfinished_slots(shard))], push=push)
+
+
+def _allowed(model: ModelConfig, allow_remote: bool) -> ModelConfig:
+    return msgspec.structs.replace(model, allow_remote=model.allow_remote or allow_remote)
