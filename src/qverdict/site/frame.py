@@ -1,0 +1,133 @@
+"""The only tie to MkDocs and Material. They render the prose pages, and an empty frame that Jinja's pages then fill."""
+
+import logging
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from markupsafe import escape
+
+from qverdict.errors import Refusal
+from qverdict.files import read_text
+from qverdict.site.folder import SiteFolder
+from qverdict.typed_yaml import parse_table
+
+_CONFIG_FILE = "mkdocs.yml"
+_PROSE_FOLDER = "docs"
+_TITLE, _BODY = "QVERDICTTITLE", "<p>QVERDICTBODY</p>"
+_EMPTY_PAGE = f"---\nhide: [navigation, toc]\n---\n# {_TITLE} {{#top}}\n\n{_BODY}\n"
+_OTHER_PAGES = "frame/page"
+# Others, such as plugins, repo_url and fonts, could run code or load from the network.
+_KEYS_TAKEN = ("site_name", "site_description", "copyright")
+_PALETTE = [
+    {
+        "media": f"(prefers-color-scheme: {mode})",
+        "scheme": scheme,
+        "primary": "custom",
+        "accent": "custom",
+        "toggle": {"icon": f"material/{icon}", "name": name},
+    }
+    for mode, scheme, icon, name in (
+        ("light", "default", "weather-night", "Switch to dark"),
+        ("dark", "slate", "weather-sunny", "Switch to light"),
+    )
+]
+
+
+@dataclass(frozen=True)
+class Frames:
+    by_page: dict[str, str]
+
+    def fill(self, path: str, title: str, body: str) -> str:
+        """`path` is a tab's page, or lies one folder below the top."""
+        folder = path.rpartition("/")[0]
+        frame = (
+            self.by_page.get(path) or self.by_page.get(f"{folder}/index.html") or self.by_page[f"{_OTHER_PAGES}.html"]
+        )
+        before, _, after = frame.partition(_BODY)
+        return before.replace(_TITLE, escape(title)) + body + after
+
+
+def build_frames(root: Path, tabs: dict[str, str], site: SiteFolder) -> Frames:
+    """`tabs` maps each tab's title to its page. Writes the theme's files and the prose pages."""
+    os.environ.setdefault("NO_MKDOCS_2_WARNING", "1")
+    from mkdocs.commands.build import build
+    from mkdocs.config import load_config
+    from mkdocs.exceptions import MkDocsException
+
+    own = _workspace_settings(root)
+    pages = [*tabs.values(), f"{_OTHER_PAGES}.html"]
+    with tempfile.TemporaryDirectory() as scratch:
+        source, built = Path(scratch, "source"), Path(scratch, "built")
+        for page in pages:
+            (source / page).parent.mkdir(parents=True, exist_ok=True)
+            (source / page).with_suffix(".md").write_text(_EMPTY_PAGE, "utf-8")
+        nav: list[Any] = [{title: page.removesuffix(".html") + ".md"} for title, page in tabs.items()]
+        config = {
+            "site_name": "qverdict",
+            **{key: own[key] for key in _KEYS_TAKEN if key in own},
+            "docs_dir": str(source),
+            "site_dir": str(built),
+            "use_directory_urls": False,
+            "nav": nav + _prose_pages(root, own, source),
+            "plugins": [],
+            "extra_css": ["assets/qverdict.css"],
+            "markdown_extensions": ["attr_list", "admonition", "tables", "pymdownx.superfences"],
+            "theme": {
+                "name": "material",
+                "font": False,
+                "palette": _PALETTE,
+                "features": ["navigation.tabs"],
+                "icon": {"logo": "material/scale-balance"},
+            },
+        }
+        Path(scratch, _CONFIG_FILE).write_text(yaml.safe_dump(config), "utf-8")
+        logging.getLogger("mkdocs").setLevel(logging.CRITICAL)
+        try:
+            build(load_config(str(Path(scratch, _CONFIG_FILE))))
+        except MkDocsException as error:
+            raise Refusal(
+                f"{_CONFIG_FILE}: MkDocs refuses it ({error}). Check `site_name`, `docs_dir` and `nav`."
+            ) from error
+        for path in sorted(built.rglob("*")):
+            name = path.relative_to(built).as_posix()
+            if path.is_file() and name not in pages and _is_needed(name):
+                site.write(name, path.read_bytes())
+        return Frames({page: (built / page).read_text("utf-8") for page in pages})
+
+
+def _workspace_settings(root: Path) -> dict[str, Any]:
+    path = root / _CONFIG_FILE
+    values = parse_table(read_text(path, _CONFIG_FILE), _CONFIG_FILE).values if path.is_file() else {}
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _prose_pages(root: Path, own: dict[str, Any], source: Path) -> list[Any]:
+    """Only when asked for: a repository's docs/ may be about something else, and not meant to be published."""
+    extra = own.get("extra")
+    if not (isinstance(extra, dict) and (tab := extra.get("qverdict_tab"))):
+        return []
+    folder = root / str(own.get("docs_dir", _PROSE_FOLDER))
+    if not folder.is_dir() or root.is_relative_to(folder.resolve()):
+        raise Refusal(f"{_CONFIG_FILE}: `docs_dir` must be a folder of Markdown pages inside the workspace.")
+    shutil.copytree(folder, source / _PROSE_FOLDER)
+
+    def moved(entry: Any) -> Any:
+        if isinstance(entry, dict):
+            return {title: moved(target) for title, target in entry.items()}
+        if isinstance(entry, list):
+            return [moved(item) for item in entry]
+        return entry if "://" in str(entry) else f"{_PROSE_FOLDER}/{entry}"
+
+    every_page = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.md"))
+    return [{str(tab): moved(own.get("nav", every_page))}]
+
+
+def _is_needed(name: str) -> bool:
+    """Material's search cannot run from disk, and its 404 page and sitemap need a fixed address."""
+    unused = ("404.html", "sitemap.xml", "assets/javascripts/lunr/", "assets/javascripts/workers/")
+    return not name.startswith(unused) and not name.endswith(".map")
