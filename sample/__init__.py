@@ -1,0 +1,1 @@
+"""Simulates the sample workspace's figures. `make sample` runs it."""
