@@ -1,0 +1,3 @@
+from qverdict.cli import main
+
+main()

@@ -1,0 +1,63 @@
+"""The command line. A command parses, calls the library and prints; it imports what it needs only when it runs."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from qverdict import __version__
+from qverdict.cli import drafts, evaluating, knowledge, reading, site, workspace
+from qverdict.cli.output import say
+from qverdict.errors import Refusal, Unfinished
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        # On Windows a redirected stream has a code page with no μ in it.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="replace")
+        try:
+            return super().invoke(ctx)
+        except Unfinished as error:
+            say(f"Error: {error}")
+            ctx.exit(1)
+        except Refusal as error:
+            say(f"Error: {error}")
+            ctx.exit(2)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            say(
+                f"Error: {error.filename or 'A file'}: {error.strerror or error}. "
+                "Check the path, its permissions and the disk."
+            )
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="qverdict")
+def main() -> None:
+    """Shows whether an edit to task knowledge, a prompt or a model made calibration judgments better.
+
+    Exit 0: done. 1: done, but something is unfinished or a gate failed. 2: refused, and nothing changed.
+    """
+
+
+for _command in (
+    workspace.init,
+    workspace.demo,
+    workspace.add,
+    knowledge.knowledge,
+    knowledge.preview,
+    evaluating.evaluate,
+    evaluating.retry,
+    evaluating.try_draft,
+    drafts.draft,
+    reading.runs,
+    reading.show_one,
+    reading.compare,
+    site.site,
+):
+    main.add_command(_command)

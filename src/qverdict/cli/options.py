@@ -1,0 +1,75 @@
+"""Options and look-ups that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from qverdict import limits
+
+if TYPE_CHECKING:
+    from qverdict.evaluation.requests import Options
+    from qverdict.history import History
+    from qverdict.workspace import Workspace
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+push = click.option("--push", is_flag=True, help="Push what is committed.")
+allow_remote = click.option("--allow-remote", is_flag=True, help="Allow a model server outside the private network.")
+draft = click.option("--draft", metavar="SRC", help="Read the knowledge from a Git ref, a folder or a zip.")
+chip = click.option("--chip", metavar="C", help="The chip; needed where there are several.")
+out_file = click.option("--out", "-o", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
+examples = click.option(
+    "--examples",
+    type=click.Choice(["zero-shot", "in-context"], case_sensitive=False),
+    default="zero-shot",
+    show_default=True,
+    help="Whether the prompts show the task's examples.",
+)
+_EVALUATION_SETTINGS = (
+    chip,
+    click.option("--target", "targets", metavar="Q", multiple=True, help="Only this target, such as Q04 or Q0-Q1."),
+    click.option("--exclude", metavar="Q", multiple=True, help="Leave this target out."),
+    click.option("--result", "results", metavar="ID", multiple=True, help="This result, rather than the latest."),
+    click.option("--model", metavar="NAME", help="A model of qverdict.toml, or baseline. [default: the first]"),
+    click.option("--prompt", type=click.Choice(["fixed", "copilot"]), default="fixed", hidden=True),
+    examples,
+    click.option("--fresh", is_flag=True, help="Reuse no answer."),
+    click.option(
+        "--repeats", metavar="N", type=click.IntRange(1, limits.REPEATS), default=1, help="Ask N times, to see noise."
+    ),
+    allow_remote,
+    push,
+)
+
+
+def evaluation_settings(command: Command) -> Command:
+    for option in reversed(_EVALUATION_SETTINGS):
+        command = option(command)
+    return command
+
+
+def options_from(settings: dict[str, Any]) -> "Options":
+    from qverdict.evaluation.requests import Options
+    from qverdict.task_results.selection import Selection
+
+    targets, exclude = (
+        tuple(part for typed in settings.pop(key) for part in typed.split(",") if part)
+        for key in ("targets", "exclude")
+    )
+    return Options(Selection(settings.pop("chip"), targets, exclude, settings.pop("results")), **settings)
+
+
+def workspace_here() -> "Workspace":
+    from qverdict.workspace import Workspace
+
+    return Workspace.around(Path.cwd())
+
+
+def history_here() -> "History":
+    from qverdict.history import History
+
+    return History(workspace_here())

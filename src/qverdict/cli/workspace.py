@@ -1,0 +1,63 @@
+"""Commands that make and fill a workspace."""
+
+from pathlib import Path
+
+import click
+
+from qverdict.cli import options
+from qverdict.cli.output import say, show, show_json, show_table
+from qverdict.wording import counted
+
+
+@click.command(epilog="Example: qverdict init my-lab")
+@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
+@options.as_json
+def init(folder: Path, as_json: bool) -> None:
+    """Make a workspace, in a new folder or an existing repository. Overwrites nothing."""
+    from qverdict import scaffold
+
+    result = scaffold.init(folder)
+    if as_json:
+        return show_json(result)
+    show(f"The workspace is {result.root}")
+    show("\n".join([f"  created {name}" for name in result.created] + [f"  kept    {name}" for name in result.kept]))
+    return show(
+        "\nName your model in qverdict.toml. Then, in the workspace:\n"
+        "  qverdict add FOLDER_OF_PLOTS --task CheckT1\n"
+        "  qverdict evaluate CheckT1"
+    )
+
+
+@click.command(epilog="Example: qverdict demo /tmp/qverdict-demo")
+@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default="qverdict-demo")
+@options.as_json
+def demo(folder: Path, as_json: bool) -> None:
+    """Evaluate the simulated sample chip in a new workspace, try a draft, and build the site. Needs no model."""
+    from qverdict.demo import run_demo
+
+    result = run_demo(folder, say)
+    if as_json:
+        return show_json(result)
+    return show(f"\nThe draft {result.draft}: {result.headline}\n\nOpen {Path(result.index).as_uri()}")
+
+
+@click.command(epilog="Example: qverdict add plots/ --task CheckT1 --chip 64Q-a")
+@click.argument("paths", metavar="FIGURE_OR_FOLDER...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--task", metavar="T", required=True, help="The kind of experiment, such as CheckT1.")
+@options.chip
+@click.option("--target", metavar="Q", help="The qubit or coupling. [default: from names such as Q04.png]")
+@options.as_json
+def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None, as_json: bool) -> None:
+    """Turn figures into task results."""
+    from qverdict.targets import target_label
+    from qverdict.task_results.adding import add_figures
+
+    added = add_figures(options.workspace_here(), paths, task, chip, target)
+    if as_json:
+        return show_json(added)
+    rows = [(target_label(r.target), r.figure, r.folder if r.is_new else "already added") for r in added.results]
+    show_table(("Target", "Figure", "Result"), rows)
+    for warning in added.warnings:
+        say(f"Warning: {warning}")
+    new = counted(sum(result.is_new for result in added.results), "result")
+    return show(f"\nAdded {new} to the chip {added.chip}. Next: qverdict evaluate {task}")

@@ -1,0 +1,55 @@
+"""`init`: the files that a new workspace starts with."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from qverdict.config import CONFIG_FILE
+from qverdict.errors import Refusal
+from qverdict.git import Git
+from qverdict.workspace import KNOWLEDGE, TASK_RESULTS
+
+_STARTERS = Path(__file__).with_name("starters")
+_STARTER_OF = {
+    CONFIG_FILE: "qverdict.toml",
+    "mkdocs.yml": "mkdocs.yml",
+    f"{KNOWLEDGE}/README.md": "knowledge.md",
+    f"{TASK_RESULTS}/README.md": "task_results.md",
+}
+
+
+@dataclass(frozen=True)
+class Initialised:
+    root: str
+    created: list[str]
+    kept: list[str]
+
+
+def init(folder: Path) -> Initialised:
+    """Overwrites nothing and commits nothing."""
+    if folder.exists() and not folder.is_dir():
+        raise Refusal(f"{folder} is a file. Name a folder for the workspace.")
+    folder.mkdir(parents=True, exist_ok=True)
+    root = _repository_of(folder.resolve())
+    if in_the_way := [name for name in (KNOWLEDGE, TASK_RESULTS) if (root / name).is_file()]:
+        raise Refusal(f"{root / in_the_way[0]} is a file, and the workspace needs a folder of that name. Rename it.")
+    result = Initialised(str(root), [], [])
+    for name, starter in _STARTER_OF.items():
+        path = root / name
+        if path.exists() or path.is_symlink():
+            result.kept.append(name)
+            continue
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes((_STARTERS / starter).read_bytes())
+        result.created.append(name)
+    return result
+
+
+def _repository_of(folder: Path) -> Path:
+    """A folder that some repository tracks belongs to it. Any other gets a repository of its own."""
+    git = Git(folder)
+    if (folder / ".git").exists():
+        return folder
+    if git.ask("ls-files"):
+        return Path(git.run("rev-parse", "--show-toplevel"))
+    git.run("init", "--quiet", "--initial-branch=main")
+    return folder
