@@ -8,7 +8,7 @@ from qverdict.errors import Refusal
 from qverdict.evaluation.calls import Call, Job
 from qverdict.evaluation.scheduling import Chain, Scheduler
 from qverdict.figures import Figure
-from qverdict.models.exchange import CallFailed, CannotContinue, Image, Reply, Request, Server
+from qverdict.models.exchange import CallFailed, CannotContinue, Image, Reply, Request, Server, Turn
 from qverdict.protocol.answers import read_reply
 from qverdict.protocol.questions import Unreadable
 from qverdict.store.journal import Journal
@@ -94,7 +94,9 @@ class Asker:
                 self._record(call, None, problem=str(refusal))
             else:
                 sent = [part if isinstance(part, str) else held[part.sent] for part in parts]
-                self._send(call, Request(use.question, sent, held[use.subject.figure.sent]))
+                self._send(
+                    call, Request([Turn("user", sent)], question=use.question, subject=held[use.subject.figure.sent])
+                )
             self._answered.append(call)
 
         return make_call

@@ -9,7 +9,7 @@ from PIL import ImageChops, ImageFilter, ImageStat
 
 from qverdict.config import ModelConfig
 from qverdict.figures import pixel_hash
-from qverdict.models.exchange import CallFailed, Image, Reply, Request, Server
+from qverdict.models.exchange import CallFailed, CannotContinue, Image, Reply, Request, Server
 
 _THUMBNAIL_SIZE = (48, 32)
 
@@ -46,6 +46,8 @@ class Baseline:
         return Server()
 
     def ask(self, request: Request) -> Reply:
+        if not request.subject:
+            raise CannotContinue("the baseline only matches figures with examples. Choose a model with --model.")
         if request.subject.name not in self._matches:
             self._matches[request.subject.name] = self._nearest(_Look.of(request.subject))
         if not (match := self._matches[request.subject.name]):

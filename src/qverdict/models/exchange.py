@@ -4,7 +4,7 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Literal, Protocol
 
 import msgspec
 
@@ -25,16 +25,45 @@ class Image:
         return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
 
 
+class ToolCall(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str  # JSON, as the model wrote it
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON schema
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Literal["user", "assistant", "tool"]
+    parts: Sequence[str | Image]
+    tool_calls: Sequence[ToolCall] = ()  # those that an assistant made, or the one that a tool answers
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part for part in self.parts if isinstance(part, str))
+
+
 @dataclass(frozen=True)
 class Request:
-    question: str
-    parts: Sequence[str | Image]
-    subject: Image  # the image among the parts that is being judged
+    turns: Sequence[Turn]
+    system: str | None = None
+    schema: dict[str, Any] | None = None  # a JSON schema to hold the answer to
+    tools: Sequence[Tool] = ()
+    # The baseline reads these two, and no text.
+    question: str = ""
+    subject: Image | None = None
 
 
 class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str
     reasoning: str | None = None
+    tool_calls: list[ToolCall] = []
     cut_off: bool = False
     served_model: str | None = None
     input_tokens: int | None = None

@@ -63,7 +63,7 @@ class OpenAICompatible:
     def ask(self, request: Request) -> Reply:
         payload = {
             "model": self.config.model,
-            "messages": [{"role": "user", "content": [_content_part(part) for part in request.parts]}],
+            "messages": _messages(request),
             "temperature": self.config.temperature,
             "max_tokens": self.config.max_output_tokens,
         }
@@ -96,6 +96,16 @@ class OpenAICompatible:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _messages(request: Request) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = [{"role": "system", "content": request.system}] if request.system else []
+    for turn in request.turns:
+        has_image = any(isinstance(part, Image) for part in turn.parts)
+        # A text-only model's chat template may not take a list.
+        content = [_content_part(part) for part in turn.parts] if has_image else turn.text
+        messages.append({"role": turn.role, "content": content})
+    return messages
 
 
 def _content_part(part: str | Image) -> dict[str, Any]:

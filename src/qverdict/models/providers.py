@@ -7,7 +7,7 @@ from qverdict.models.baseline import Baseline, Exemplar
 from qverdict.models.exchange import Model
 
 
-def open_model(config: ModelConfig, exemplars: Callable[[], Sequence[Exemplar]]) -> Model:
+def open_model(config: ModelConfig, exemplars: Callable[[], Sequence[Exemplar]] = list) -> Model:
     """Refuses a remote server or a missing key, and opens no connection."""
     if config.is_baseline:
         return Baseline(config, exemplars())
