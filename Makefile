@@ -15,6 +15,7 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/zizmor --offline --quiet .github/workflows
 
 # Redraws the simulated figures of the sample workspace.
 sample: .venv/.sample

@@ -8,6 +8,7 @@ import msgspec
 
 from qverdict.errors import Refusal, refuse_if_any, suggestion
 from qverdict.validation import build, expects
+from qverdict.vocabulary import ExampleMode
 
 CONFIG_FILE = "qverdict.toml"
 
@@ -15,6 +16,7 @@ _Text = Annotated[str, msgspec.Meta(min_length=1)]
 _Count = Annotated[int, msgspec.Meta(ge=1)]
 # Narrower than a shell's rule, so that a pasted key is never taken for a name and recorded.
 _VariableName = Annotated[str, msgspec.Meta(pattern=r"^([A-Z_][A-Z0-9_]*|[a-z_]+)$")]
+_WebAddress = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s()<>]+$")]
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _BranchName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w-]*([./]\w[\w-]*)*$")]
 
@@ -73,6 +75,15 @@ _REACHING_SETTINGS = {"name", "api_key_env", "allow_remote", "context_window", "
 BASELINE = ModelConfig(name="baseline", provider="baseline")
 
 
+class GitHubConfig(msgspec.Struct, frozen=True, kw_only=True):
+    model: Annotated[_Text | None, expects("the name of one of the [[models]], in quotes")] = None
+    examples: Annotated[ExampleMode, expects('"zero-shot" or "in-context"')] = "zero-shot"
+    chip: Annotated[_Text | None, expects("a chip's name, in quotes")] = None
+    max_calls: Annotated[int, expects("a whole number, such as 5000", ge=0)] = 5000
+    ask_model: Annotated[bool, expects("true or false")] = True
+    site_url: Annotated[_WebAddress | None, expects('an address such as "https://lab.github.io/calibration"')] = None
+
+
 class Config(msgspec.Struct, frozen=True, kw_only=True):
     models: Annotated[list[Any], expects("tables that each start with [[models]], in double brackets")] = []
     runs_branch: Annotated[_BranchName | None, expects('a branch name in quotes, such as "qverdict-runs"')] = None
@@ -82,6 +93,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     ] = ("false-accepts", "net-broke")
     tolerance: Annotated[_Fraction, expects("a fraction from 0 to 1, such as 0.1")] = 0.1
     tolerances: Annotated[dict[str, _Fraction], expects("fractions by name, as in { qubit_frequency = 0.001 }")] = {}
+    github: Annotated[GitHubConfig, expects("a table that starts with [github]")] = GitHubConfig()
 
     def tolerance_of(self, parameter: str) -> float:
         return self.tolerances.get(parameter, self.tolerance)
@@ -103,6 +115,8 @@ def parse_config(text: str) -> Config:
         raise Refusal(
             f"{CONFIG_FILE}: is not valid TOML: {error}. Put text in straight double quotes, and give each key once."
         ) from error
+    if "github" in table:
+        table["github"] = build(GitHubConfig, table["github"], f"{CONFIG_FILE}, [github]")
     config = build(Config, table, CONFIG_FILE)
     models: list[ModelConfig] = []
     problems = []

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from qverdict import scaffold
@@ -11,8 +12,13 @@ from qverdict.evaluation.requests import Options, prepare_evaluation
 from qverdict.evaluation.trial import prepare_trial
 from qverdict.files import bundled
 from qverdict.history import History
+from qverdict.reviews.comments import Comment, reconcile
 from qverdict.site.build import build_site
+from qverdict.store.records import Plan
+from qverdict.store.verdicts import CommentSource
+from qverdict.targets import target_label
 from qverdict.task_results.selection import chips_by_task
+from qverdict.vocabulary import SUCCESS
 from qverdict.workspace import KNOWLEDGE, TASK_RESULTS, Workspace
 
 _DRAFT = "add-short-t1-example"
@@ -44,8 +50,20 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> Demo:
     trial = prepare_trial(history, _DRAFT, None, options)
     if trial.work:
         trial.work.carry_out()
+        _review_by_script(history, trial.work.plans[-1])
     headline = " ".join(outcome.headline for outcome in trial.outcomes(history))
     return Demo(str(history.workspace.root), build_site(history, None).index, _DRAFT, headline)
+
+
+def _review_by_script(history: History, plan: Plan) -> None:
+    """A comment that agrees wherever the simulation's truth does, through the parser that reads real ones."""
+    report = history.report(history.load(plan.id))
+    right = [e for e in report.evaluations if e.status != SUCCESS and e.label and e.label.status == e.status]
+    body = f"/agree {plan.id} {', '.join(target_label(e.target) for e in right)} matches the simulation"
+    now = datetime.now(UTC)
+    comment = Comment(CommentSource(pull=0, kind="comment", id=1, scripted=True), "demo-reviewer", body, now, now)
+    events = reconcile(history, 0, [], [comment], lambda _: True).events
+    history.store.commit_records(history.verdicts.add(events), "Record the demo's scripted verdicts")
 
 
 def _sample_workspace(folder: Path) -> Workspace:

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,6 +47,8 @@ class Git:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._git = gitpython.Git(folder)
+        # Ends the `cat-file` process that reading blobs starts.
+        weakref.finalize(self, self._git.clear_cache)
 
     def run_bytes(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         with tempfile.TemporaryFile() as source:
@@ -99,6 +102,9 @@ class Git:
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def is_shallow(self) -> bool:
+        return self.run("rev-parse", "--is-shallow-repository") == "true"
 
     def operation_in_progress(self) -> str | None:
         return next((name for file, name in _OPERATIONS_IN_PROGRESS.items() if (self.git_dir / file).exists()), None)

@@ -1,7 +1,7 @@
 """Hands stored runs and today's labels to `analysis`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from qverdict.analysis.comparison import Comparison, Side, compare
@@ -9,7 +9,8 @@ from qverdict.analysis.report import Report, Today, report
 from qverdict.errors import Refusal
 from qverdict.git import REMOTE
 from qverdict.store.records import DamagedRecord, Plan, StoredRun, Subject
-from qverdict.store.runs import Store
+from qverdict.store.runs import RunFolder, Store
+from qverdict.store.verdicts import VerdictShelf
 from qverdict.task_results.labels import TrustedLabels
 from qverdict.workspace import Workspace
 
@@ -19,6 +20,7 @@ class History:
         self.workspace = workspace
         self.store = Store(workspace)
         self.labels = TrustedLabels(workspace)
+        self.verdicts = VerdictShelf(self.store)
         self.damaged: list[str] = []
 
     def runs(self) -> Iterator[StoredRun]:
@@ -29,15 +31,19 @@ class History:
             except DamagedRecord as damage:
                 self.damaged.append(str(damage))
 
+    def plans(self, folders: Iterable[RunFolder]) -> Iterator[Plan]:
+        """Those that can be read."""
+        for folder in folders:
+            with suppress(DamagedRecord):
+                yield self.store.plan(folder)
+
     def latest_runs_of(self, branches: Sequence[str]) -> dict[str, list[Plan]]:
         """For each draft branch, its newest run of each task."""
         latest: dict[str, dict[str, Plan]] = {branch: {} for branch in branches}
-        for folder in self.store.folders() if branches else ():
-            with suppress(DamagedRecord):
-                plan = self.store.plan(folder)
-                name = re.sub(rf"^(refs/)?(heads/|(remotes/)?{REMOTE}/)", "", plan.origin.name)
-                if plan.origin.kind == "draft" and plan.origin.commit and name in latest:
-                    latest[name].setdefault(plan.task, plan)
+        for plan in self.plans(self.store.folders()) if branches else ():
+            name = re.sub(rf"^(refs/)?(heads/|(remotes/)?{REMOTE}/)", "", plan.origin.name)
+            if plan.origin.kind == "draft" and plan.origin.commit and name in latest:
+                latest[name].setdefault(plan.task, plan)
         return {branch: list(plans.values()) for branch, plans in latest.items()}
 
     def load(self, name: str) -> StoredRun:
@@ -48,6 +54,7 @@ class History:
         today = Today(
             labels={s.target: self.labels.of_figure(s.result_path, s.figure, s.label) for s in subjects},
             figure_warnings={s.target: self._changed_sources(s) for s in subjects} if check_figures else {},
+            verdicts={s.target: self.verdicts.of_figure(run.plan, s) for s in subjects},
             tolerance=self.workspace.config.tolerance_of,
         )
         return report(run, today)
@@ -57,6 +64,9 @@ class History:
 
     def compare(self, a: Side, b: Side) -> Comparison:
         return compare(a, b, self.workspace.config.tolerance_of)
+
+    def compare_by_name(self, a: str, b: str) -> Comparison:
+        return self.compare(self.side(self.load(a)), self.side(self.load(b)))
 
     def _changed_sources(self, subject: Subject) -> list[str]:
         warnings = []

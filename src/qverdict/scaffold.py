@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import jinja2
+
 from qverdict.config import CONFIG_FILE
 from qverdict.errors import Refusal
 from qverdict.git import Git
@@ -33,15 +35,25 @@ def init(folder: Path) -> Initialised:
     if in_the_way := [name for name in (KNOWLEDGE, TASK_RESULTS) if (root / name).is_file()]:
         raise Refusal(f"{root / in_the_way[0]} is a file, and the workspace needs a folder of that name. Rename it.")
     result = Initialised(str(root), [], [])
-    for name, starter in _STARTER_OF.items():
+    for name, text in starter_files().items():
         path = root / name
         if path.exists() or path.is_symlink():
             result.kept.append(name)
             continue
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes((_STARTERS / starter).read_bytes())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
         result.created.append(name)
     return result
+
+
+def starter_files() -> dict[str, str]:
+    # Workflows use Jinja's own braces, so their shared steps are marked with brackets.
+    workflows = jinja2.Environment(
+        "[%", "%]", "[[", "]]", loader=jinja2.FileSystemLoader(_STARTERS / "workflows"), trim_blocks=True
+    )
+    files = {name: (_STARTERS / starter).read_text("utf-8") for name, starter in _STARTER_OF.items()}
+    names = workflows.list_templates(["yml"])
+    return files | {f".github/workflows/{name}": workflows.get_template(name).render() + "\n" for name in names}
 
 
 def _repository_of(folder: Path) -> Path:

@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from typing import Literal
+from typing import Literal, get_args
 
 Outcome = Literal["expected", "suboptimal", "anomalous", "apparatus"]
 Fit = Literal["reliable", "unreliable", "no_fit"]
 ExampleMode = Literal["zero-shot", "in-context"]
+Category = Literal["parameter-extraction", "diagnosis", "recommendation", "insufficient-evidence", "other"]
 
+CATEGORIES: tuple[Category, ...] = get_args(Category)
 SUCCESS = "SUCCESS"
 
 

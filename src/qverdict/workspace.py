@@ -23,10 +23,12 @@ class DefaultBranch:
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, standing_for: DefaultBranch | None = None) -> None:
+        """`standing_for` makes this checkout count as the default branch, whatever it is called."""
         if not (root / ".git").exists():
             raise Refusal(f"{root} holds {CONFIG_FILE} but is not the top of a Git repository. Run `git init` there.")
         self.root = root
+        self._standing_for = standing_for
         self.git = Git(root)
         self.config: Config = parse_config(read_text(root / CONFIG_FILE, CONFIG_FILE))
 
@@ -48,19 +50,24 @@ class Workspace:
 
     @cached_property
     def default_branch(self) -> DefaultBranch:
-        """origin/HEAD, else main, else master, else the current branch."""
-        git = self.git
-        refs = git.run(
-            "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/remotes/origin"
-        )
-        rows = {name: (commit, target) for name, commit, target in (line.split(" ") for line in refs.splitlines())}
-        commits = {name: commit for name, (commit, _) in rows.items()}
-        origin_head = rows.get("refs/remotes/origin/HEAD", ("", ""))[1].removeprefix("refs/remotes/origin/")
-        for name in (origin_head, "main", "master"):
-            local, remote = commits.get(f"refs/heads/{name}"), commits.get(f"refs/remotes/origin/{name}")
-            # Someone who works on branches may not have pulled their local copy for months.
-            if local and remote and local != remote and git.current_branch() != name and git.is_ancestor(local, remote):
-                return DefaultBranch(name, remote)
-            if local or remote:
-                return DefaultBranch(name, local or remote)
-        return DefaultBranch(git.current_branch() or "HEAD", git.commit_of("HEAD"))
+        return self._standing_for or find_default_branch(self.git)
+
+    def branch_name(self) -> str | None:
+        """None on a detached HEAD."""
+        return self._standing_for.name if self._standing_for else self.git.current_branch()
+
+
+def find_default_branch(git: Git) -> DefaultBranch:
+    """origin/HEAD, else main, else master, else the current branch."""
+    refs = git.run("for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/remotes/origin")
+    rows = {name: (commit, target) for name, commit, target in (line.split(" ") for line in refs.splitlines())}
+    commits = {name: commit for name, (commit, _) in rows.items()}
+    origin_head = rows.get("refs/remotes/origin/HEAD", ("", ""))[1].removeprefix("refs/remotes/origin/")
+    for name in (origin_head, "main", "master"):
+        local, remote = commits.get(f"refs/heads/{name}"), commits.get(f"refs/remotes/origin/{name}")
+        # Someone who works on branches may not have pulled their local copy for months.
+        if local and remote and local != remote and git.current_branch() != name and git.is_ancestor(local, remote):
+            return DefaultBranch(name, remote)
+        if local or remote:
+            return DefaultBranch(name, local or remote)
+    return DefaultBranch(git.current_branch() or "HEAD", git.commit_of("HEAD"))

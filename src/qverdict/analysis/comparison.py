@@ -10,7 +10,7 @@ from qverdict.analysis.evaluation import DECISIONS, Evaluation
 from qverdict.analysis.parameters import Tolerance, units_of
 from qverdict.analysis.prompt_diff import PromptDiff, prompt_diffs
 from qverdict.analysis.report import BASELINE_NOTE, Report, Totals, example_pixels
-from qverdict.analysis.score import Score, is_false_accept, score
+from qverdict.analysis.score import LABEL_SOURCES, Score, is_false_accept, label_source, score
 from qverdict.analysis.statistics import FEWEST_DISCORDANT, mcnemar_p
 from qverdict.config import Gate
 from qverdict.errors import Refusal, listed
@@ -63,6 +63,19 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
         return self.difference != "same" or self.different_results
 
 
+class Effects(msgspec.Struct, frozen=True):
+    labelled: int
+    fixed: int
+    broke: int
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "Effects":
+        return cls(len(rows), sum(row.effect == "fixed" for row in rows), sum(row.effect == "broke" for row in rows))
+
+    def __str__(self) -> str:
+        return f"{self.labelled} labelled, {self.fixed} fixed, {self.broke} broke"
+
+
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     a: str
     b: str
@@ -79,6 +92,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     incomplete: dict[str, int]
     fixed: int
     broke: int
+    by_label_source: dict[str, Effects]  # "results" and "reviews"
     p_value: float | None
     false_accepts: dict[str, int]
     scores: dict[str, Score]
@@ -151,6 +165,9 @@ def compare(a: Side, b: Side, tolerance: Tolerance) -> Comparison:
         },
         fixed=fixed,
         broke=broke,
+        by_label_source={
+            source: Effects.of([row for row in rows if label_source(row.label) == source]) for source in LABEL_SOURCES
+        },
         p_value=mcnemar_p(fixed, broke) if labelled else None,
         false_accepts={key: len(side.false_accepts) for key, side in scores.items()},
         scores=scores,
@@ -257,6 +274,11 @@ def _headline(comparison: Comparison) -> str:
 
 def _notes(comparison: Comparison, a: Side, b: Side) -> list[str]:
     notes = []
+    if (by_source := comparison.by_label_source)["reviews"].labelled:
+        notes.append(
+            f"From result.json: {by_source['results']}. From reviews, whose authors saw the model's answer first: "
+            f"{by_source['reviews']}."
+        )
     if comparison.labels_not_offered:
         notes.append(
             f"B does not offer the labelled status {listed(comparison.labels_not_offered)}, so those count as wrong."

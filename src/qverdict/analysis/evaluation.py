@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from qverdict.analysis.parameters import ParameterCheck
+from qverdict.analysis.verdicts import ShownVerdict
 from qverdict.figures import Figure
 from qverdict.knowledge.records import NextAction
 from qverdict.protocol import questions
@@ -59,7 +60,10 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     label: Label | None
     warnings: list[str]
     tokens: Tokens
-    verdict: None = None
+    verdict: ShownVerdict | None  # the most recent current one
+    verdicts: list[ShownVerdict]  # the whole history, newest first
+    reviewed_status: str | None  # from the reviews of this figure in any run
+    disputed: bool
 
     @property
     def needs_attention(self) -> bool:

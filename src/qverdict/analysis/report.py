@@ -10,10 +10,14 @@ import msgspec
 from qverdict.analysis.evaluation import DECISIONS, Evaluation, field_of, flipped_decisions, state_of, tokens_of
 from qverdict.analysis.parameters import Tolerance, check_parameters, units_of
 from qverdict.analysis.score import Score, score
+from qverdict.analysis.verdicts import history_of, readable_values, reviewed_status, seen_in, with_reviewed_status
+from qverdict.errors import Refusal, listed
 from qverdict.knowledge.records import NextAction, Origin
 from qverdict.protocol import questions
 from qverdict.protocol.slots import examples_shown
 from qverdict.store.records import Answer, Attempt, Plan, Shard, Slot, StoredRun, Subject
+from qverdict.store.verdicts import Verdict
+from qverdict.targets import target_label, typed_target
 from qverdict.task_results.records import Label
 from qverdict.task_results.selection import Skipped
 from qverdict.vocabulary import SUCCESS, ExampleMode
@@ -36,6 +40,7 @@ class Today:
 
     labels: Mapping[str, Label | None]  # by target
     figure_warnings: Mapping[str, list[str]]  # by target
+    verdicts: Mapping[str, list[Verdict]]  # by target: on the same figure, in any run
     tolerance: Tolerance
 
 
@@ -51,8 +56,10 @@ class Totals(msgspec.Struct, frozen=True, kw_only=True):
     targets: int
     complete: int
     success: int
-    reviewed: int = 0
-    agreement_rate: float | None = None
+    reviewed: int
+    agreed: int
+    agreement_rate: float | None
+    disputed: int
     asked: int
     reused: int
     unfinished: int  # answers that `retry` would ask for
@@ -93,6 +100,13 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     skipped: list[Skipped]
     evaluations: list[Evaluation]
 
+    def evaluation_of(self, typed: str) -> Evaluation:
+        target = typed_target(typed)
+        if found := next((evaluation for evaluation in self.evaluations if evaluation.target == target), None):
+            return found
+        known = listed(target_label(evaluation.target) for evaluation in self.evaluations)
+        raise Refusal(f"Run {self.id} has no evaluation of {typed}. Choose from: {known}.")
+
 
 def report(run: StoredRun, today: Today) -> Report:
     plan, answers = run.plan, run.current_answers()
@@ -104,6 +118,7 @@ def report(run: StoredRun, today: Today) -> Report:
     live = [answer for attempt in run.attempts for answer in attempt.answers if not answer.reused_from]
     durations = {attempt.id: (attempt.ended_at - attempt.started_at).total_seconds() for attempt in run.attempts}
     flipped = {name: sum(name in evaluation.flipped for evaluation in evaluations) for name in DECISIONS}
+    agreements = [evaluation.verdict.agree for evaluation in evaluations if evaluation.verdict]
     return Report(
         id=plan.id,
         task=plan.task,
@@ -124,6 +139,10 @@ def report(run: StoredRun, today: Today) -> Report:
             targets=len(evaluations),
             complete=sum(evaluation.state == "complete" for evaluation in evaluations),
             success=sum(bool(evaluation.success) for evaluation in evaluations),
+            reviewed=len(agreements),
+            agreed=sum(agreements),
+            agreement_rate=sum(agreements) / len(agreements) if agreements else None,
+            disputed=sum(evaluation.disputed for evaluation in evaluations),
             asked=len(live),
             reused=sum(bool(answer.reused_from) for answer in answers.values()),
             unfinished=len(run.unfinished_slots(Shard())),
@@ -170,12 +189,14 @@ class _Evaluator:
 
     def evaluate(self, position: int, subject: Subject) -> Evaluation:
         plan = self._run.plan
-        repeats = [
-            {question: self._answers.get((subject.target, question, repeat)) for question in questions.QUESTIONS}
-            for repeat in range(plan.settings.repeats)
-        ]
-        all_values = [{q: a.value for q, a in answers.items() if a and not a.problem} for answers in repeats]
-        answers, values = repeats[0], all_values[0]
+        answers = {question: self._answers.get((subject.target, question, 0)) for question in questions.QUESTIONS}
+        all_values = [readable_values(self._answers, subject.target, repeat) for repeat in range(plan.settings.repeats)]
+        values = all_values[0]
+        events = self._today.verdicts.get(subject.target, [])
+        own_events = [event for event in events if event.run == plan.id]
+        verdicts = history_of(own_events, seen_in(values)) if own_events else []
+        by_reviews, disputed = reviewed_status(events) if events else (None, False)
+        label = self._today.labels.get(subject.target)
         attempts = [attempt for attempt in self._run.attempts if attempt.shard.holds(position)]
         status = field_of(values, *DECISIONS["status"])
         parameters = values.get(questions.PARAMETERS)
@@ -198,6 +219,12 @@ class _Evaluator:
             if check.matches_fitted is False
         ]
         warnings += [f"The {name} differs between repeats of the same question." for name in flipped]
+        if disputed:
+            warnings.append("Reviewers are in conflict about this figure, so their reviews give it no label.")
+        if by_reviews and label and label.status not in (None, by_reviews):
+            warnings.append(
+                f"Reviewers say {by_reviews}, but result.json says {label.status}, which is what is scored."
+            )
         return Evaluation(
             target=subject.target,
             result_id=subject.result_id,
@@ -224,7 +251,11 @@ class _Evaluator:
             reference_used=self.reference_used,
             examples_used=self.examples_used[subject.prompt_set],
             is_example=is_example,
-            label=self._today.labels.get(subject.target),
+            label=with_reviewed_status(label, by_reviews),
+            verdict=next((verdict for verdict in verdicts if verdict.standing == "current"), None),
+            verdicts=verdicts,
+            reviewed_status=by_reviews,
+            disputed=disputed,
             warnings=warnings,
             tokens=tokens,
         )

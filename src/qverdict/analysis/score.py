@@ -8,9 +8,11 @@ import msgspec
 from qverdict.analysis.evaluation import Evaluation
 from qverdict.analysis.parameters import Tolerance, agrees
 from qverdict.analysis.statistics import wilson_interval
+from qverdict.analysis.verdicts import ReviewedLabel
 from qverdict.task_results.records import Label, Quantity
 from qverdict.vocabulary import SUCCESS
 
+LABEL_SOURCES = ("results", "reviews")
 NO_ANSWER = "no answer"
 
 
@@ -37,6 +39,7 @@ class Score(msgspec.Struct, frozen=True, kw_only=True):
     """A missing answer is a wrong one."""
 
     status: Accuracy
+    status_by_source: dict[str, Accuracy]  # "results" and "reviews"
     outcome: Accuracy
     fit: Accuracy
     parameters: Accuracy
@@ -47,6 +50,12 @@ class Score(msgspec.Struct, frozen=True, kw_only=True):
     def answers_given(self) -> list[str]:
         given = {answer for row in self.confusion.values() for answer in row}
         return sorted(given, key=lambda code: (code != SUCCESS, code == NO_ANSWER, code))
+
+
+def label_source(label: Label | None) -> str | None:
+    if not (label and label.status):
+        return None
+    return "reviews" if isinstance(label, ReviewedLabel) else "results"
 
 
 def is_false_accept(evaluation: Evaluation, label: Label) -> bool:
@@ -62,6 +71,10 @@ def score(pairs: Sequence[tuple[Evaluation, Label]], label_units: Mapping[str, s
             confusion.setdefault(label.status, Counter())[evaluation.status or NO_ANSWER] += 1
     return Score(
         status=Accuracy.of([evaluation.status == label.status for evaluation, label in pairs if label.status]),
+        status_by_source={
+            source: Accuracy.of([e.status == label.status for e, label in pairs if label_source(label) == source])
+            for source in LABEL_SOURCES
+        },
         outcome=Accuracy.of([evaluation.outcome == label.outcome for evaluation, label in pairs if label.outcome]),
         fit=Accuracy.of([evaluation.fit == label.fit for evaluation, label in pairs if label.fit]),
         parameters=Accuracy.of(

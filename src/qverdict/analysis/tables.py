@@ -10,10 +10,11 @@ from qverdict.analysis.evaluation import DECISIONS, Evaluation
 from qverdict.analysis.parameters import ParameterCheck
 from qverdict.analysis.prompt_diff import PromptDiff
 from qverdict.analysis.report import Totals
-from qverdict.analysis.score import Score
+from qverdict.analysis.score import Score, label_source
 from qverdict.errors import listed
 from qverdict.protocol.questions import TITLES
 from qverdict.targets import target_label
+from qverdict.task_results.records import Label
 from qverdict.wording import counted
 
 Pairs = list[tuple[str, str]]
@@ -27,10 +28,24 @@ class Table:
     rows: list[tuple[str, ...]]
 
 
+def agreement(totals: Totals) -> str:
+    if totals.agreement_rate is None:
+        return "not reviewed yet"
+    disputed = f", {totals.disputed} disputed" if totals.disputed else ""
+    return f"{totals.agreement_rate:.0%} agreement ({totals.agreed} of {totals.reviewed} reviewed{disputed})"
+
+
+def label_text(label: Label | None) -> str:
+    if not (label and label.status):
+        return "–"
+    return f"{label.status} (from reviews)" if label_source(label) == "reviews" else label.status
+
+
 def totals_rows(totals: Totals) -> Pairs:
     rows = [
         ("Complete", f"{totals.complete} of {totals.targets}"),
         ("Success", str(totals.success)),
+        ("Agreement", agreement(totals)),
         ("Answers", f"{totals.asked:,} asked, {totals.reused:,} reused"),
         ("Tokens", f"{totals.input_tokens:,} in, {totals.output_tokens:,} out"),
         ("Time", f"{totals.seconds:,.1f} s"),
@@ -42,8 +57,14 @@ def totals_rows(totals: Totals) -> Pairs:
 
 def score_rows(score: Score) -> Pairs:
     """Only for what has labels."""
-    accuracies = {"Status": score.status, "Outcome": score.outcome, "Fit": score.fit, "Parameters": score.parameters}
-    rows = [(f"{name} right", str(accuracy)) for name, accuracy in accuracies.items() if accuracy.total]
+    accuracies = {
+        "Status right": score.status_by_source["results"],
+        "Status right, by reviews": score.status_by_source["reviews"],
+        "Outcome right": score.outcome,
+        "Fit right": score.fit,
+        "Parameters right": score.parameters,
+    }
+    rows = [(name, str(accuracy)) for name, accuracy in accuracies.items() if accuracy.total]
     if score.status.total:
         accepted = listed(map(target_label, score.false_accepts))
         rows.insert(0, ("False accepts", f"{len(score.false_accepts)}{f' ({accepted})' if accepted else ''}"))
@@ -84,7 +105,7 @@ def evaluation_rows(evaluation: Evaluation) -> Pairs:
         "Parameters": "; ".join(map(parameter_text, evaluation.parameter_checks)),
         "Reading": reading_text(evaluation.reading),
         "Significance": evaluation.significance,
-        "Label": evaluation.label and evaluation.label.status,
+        "Label": label_source(evaluation.label) and label_text(evaluation.label),
     }
     return [(name, text) for name, text in rows.items() if text]
 
@@ -132,7 +153,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
     targets = [
         (
             *(target_label(row.target), ", ".join(row_badges(row)), decision_text(row.a), decision_text(row.b)),
-            (row.label and row.label.status) or "–",
+            label_text(row.label),
         )
         for row in comparison.rows_by_importance()
     ]

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from qverdict import __version__
-from qverdict.cli import drafts, evaluating, knowledge, reading, site, workspace
+from qverdict.cli import drafts, evaluating, github, knowledge, reading, reviewing, site, store, workspace
 from qverdict.cli.output import say
 from qverdict.errors import Refusal, Unfinished
 
@@ -58,6 +58,11 @@ for _command in (
     reading.runs,
     reading.show_one,
     reading.compare,
+    reviewing.agree,
+    reviewing.disagree,
+    store.sync,
+    store.verify,
     site.site,
+    github.github,
 ):
     main.add_command(_command)

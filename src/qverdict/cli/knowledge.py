@@ -104,6 +104,21 @@ def zip_task(task: str, out: Path | None, as_json: bool) -> None:
     save(out or Path(f"{task}.zip"), task_zip(task, folder.files), as_json=as_json)
 
 
+@knowledge.command(epilog="Example: qverdict knowledge promote latest Q07")
+@click.argument("run")
+@click.argument("target")
+@click.option("--branch", metavar="NAME", help="A new or existing draft branch. [default: a new one]")
+@options.push
+@options.as_json
+def promote(run: str, target: str, branch: str | None, push: bool, as_json: bool) -> None:
+    """Turn a reviewed evaluation into a labelled example, on a draft branch."""
+    from qverdict.reviews import promoting
+
+    done = promoting.promote(options.history_here(), run, target, branch, push=push)
+    text = f"Added the {done.status} example {done.example}.\nNext: qverdict try {done.branch} --examples in-context"
+    show_json(done) if as_json else show(text)
+
+
 @click.command(epilog="Example: qverdict preview CheckT1 --examples in-context --target Q04")
 @click.argument("task")
 @options.examples

@@ -52,14 +52,15 @@ def evaluation_settings(command: Command) -> Command:
     return command
 
 
+def split_at_commas(arguments: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part for argument in arguments for part in argument.split(",") if part)
+
+
 def options_from(settings: dict[str, Any]) -> "Options":
     from qverdict.evaluation.requests import Options
     from qverdict.task_results.selection import Selection
 
-    targets, exclude = (
-        tuple(part for typed in settings.pop(key) for part in typed.split(",") if part)
-        for key in ("targets", "exclude")
-    )
+    targets, exclude = split_at_commas(settings.pop("targets")), split_at_commas(settings.pop("exclude"))
     return Options(Selection(settings.pop("chip"), targets, exclude, settings.pop("results")), **settings)
 
 

@@ -6,7 +6,6 @@ import click
 
 from qverdict.cli import options
 from qverdict.cli.output import say, show, show_json
-from qverdict.errors import Refusal, listed
 
 _RECENT = 50
 
@@ -34,9 +33,9 @@ def runs(every: bool, as_json: bool) -> None:
         show_runs(reports)
     if next(stored, None):
         say(f"These are the latest {_RECENT}. --all lists the rest.")
-    for damage in history.damaged:
+    for damage in history.damaged + history.verdicts.damaged:
         say(f"Error: {damage}")
-    raise SystemExit(1 if history.damaged else 0)
+    raise SystemExit(1 if history.damaged + history.verdicts.damaged else 0)
 
 
 @click.command("show", epilog="Example: qverdict show latest Q04")
@@ -48,16 +47,11 @@ def show_one(run: str, target: str | None, as_json: bool) -> None:
     import msgspec
 
     from qverdict.cli.run_view import show_evaluation, show_run
-    from qverdict.targets import target_label, typed_target
 
     history = options.history_here()
     report = history.report(history.load(run))
     if target:
-        chosen = [evaluation for evaluation in report.evaluations if evaluation.target == typed_target(target)]
-        if not chosen:
-            known = listed(target_label(evaluation.target) for evaluation in report.evaluations)
-            raise Refusal(f"Run {report.id} has no evaluation of {target}. Choose from: {known}.")
-        report = msgspec.structs.replace(report, evaluations=chosen)
+        report = msgspec.structs.replace(report, evaluations=[report.evaluation_of(target)])
     if as_json:
         show_json(report)
     elif target:
@@ -79,8 +73,7 @@ def compare(a: str, b: str, only_differences: bool, markdown: bool, as_json: boo
 
     if markdown and as_json:
         raise click.UsageError("Choose one of --json and --markdown.")
-    history = options.history_here()
-    comparison = history.compare(history.side(history.load(a)), history.side(history.load(b)))
+    comparison = options.history_here().compare_by_name(a, b)
     if only_differences:
         comparison = comparison.only_differences()
     if as_json:

@@ -1,6 +1,5 @@
 """The request summary, the question, and the progress bar."""
 
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ import click
 from qverdict.cli.output import say
 from qverdict.errors import Refusal, listed
 from qverdict.evaluation.asking import Progress
-from qverdict.evaluation.work import RunSummary, Work
+from qverdict.evaluation.work import RunSummary, Work, stoppable
 from qverdict.targets import target_label
 from qverdict.wording import counted
 
@@ -37,21 +36,8 @@ def confirm(work: Work, *, yes: bool, connect: bool = True) -> None:
 
 
 def carry_out(work: Work) -> None:
-    # GitHub Actions cancels with SIGTERM, and a shell starts background jobs with SIGINT ignored.
-    previous = {number: signal.signal(number, _cancel) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        with _progress() as progress:
-            work.carry_out(progress)
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-
-
-def _cancel(*_: object) -> None:
-    # A second signal must not cut short the commit of what has arrived.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
+    with stoppable(), _progress() as progress:
+        work.carry_out(progress)
 
 
 def _described(summary: RunSummary) -> Iterator[str]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qverdict.evaluation.planning import NewRun
-from qverdict.evaluation.reuse import EarlierAnswers, StoredReply, model_hash, request_key, what_changed
+from qverdict.evaluation.reuse import EarlierAnswers, StoredReply, what_changed
 from qverdict.models.exchange import Model
-from qverdict.store.records import Plan, Shard, Slot, Subject
+from qverdict.store.records import Plan, Shard, Slot, Subject, request_keys
 from qverdict.store.runs import Store
 
 
@@ -41,13 +41,12 @@ class Call:
 def gather_calls(store: Store, jobs: Sequence[Job]) -> list[Call]:
     calls: dict[tuple[str, int, str], Call] = {}
     for job in jobs:
-        plan, settings, of_model = job.plan, job.plan.settings, model_hash(job.plan)
+        plan, settings = job.plan, job.plan.settings
         # The baseline's answer depends on examples that are in no request.
         private_to = plan.id if settings.fresh or settings.model.is_baseline else ""
         own, seen = [], Counter[str]()
         subjects = {subject.target: subject for subject in plan.subjects}
-        for target, question, repeat in job.wanted:
-            key = request_key(plan, subjects[target], question, repeat, of_model)
+        for (target, question, repeat), key in zip(job.wanted, request_keys(plan, job.wanted), strict=True):
             # Within one run, every target gets answers of its own.
             seen[key] += 1
             call = calls.setdefault((key, seen[key], private_to), Call(key, []))

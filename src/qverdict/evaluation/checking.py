@@ -6,7 +6,7 @@ import msgspec
 
 from qverdict.errors import Refusal
 from qverdict.evaluation.preview import preview
-from qverdict.knowledge.drafts import open_draft
+from qverdict.knowledge.drafts import Draft, open_draft
 from qverdict.knowledge.records import Knowledge
 from qverdict.knowledge.sources import Source, working_tree
 from qverdict.workspace import Workspace
@@ -38,7 +38,10 @@ def check_knowledge(workspace: Workspace, tasks: Sequence[str], draft: str | Non
     if not draft:
         source = working_tree(workspace)
         return check_tasks(source, tasks or list(source.folders))
-    opened = open_draft(workspace, draft)
+    return check_draft(open_draft(workspace, draft), tasks)
+
+
+def check_draft(opened: Draft, tasks: Sequence[str]) -> list[Checked]:
     for task in tasks:
         opened.check_holds(task)
     reached = opened.source.folders if opened.changes_templates else opened.only_tasks or opened.changed_tasks

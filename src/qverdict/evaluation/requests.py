@@ -15,7 +15,7 @@ from qverdict.history import History
 from qverdict.knowledge.drafts import open_draft
 from qverdict.knowledge.sources import Edition, working_tree
 from qverdict.models.providers import open_model
-from qverdict.store.records import Settings, Shard
+from qverdict.store.records import Settings, Shard, StoredRun
 from qverdict.task_results.selection import Selection
 from qverdict.vocabulary import ExampleMode
 from qverdict.workspace import Workspace
@@ -67,8 +67,12 @@ def prepare_evaluation(history: History, task: str, draft: str | None, options: 
 
 
 def prepare_retry(history: History, name: str, shard: Shard, *, allow_remote: bool, push: bool) -> Work:
+    return Work(history.store, [retry_job(history, history.load(name), shard, allow_remote=allow_remote)], push=push)
+
+
+def retry_job(history: History, run: StoredRun, shard: Shard, *, allow_remote: bool) -> Job:
     """With the run's own model, knowledge and figures, whatever has changed since."""
-    store, run = history.store, history.load(name)
+    store = history.store
     plan, recorded = run.plan, run.plan.settings.model
     store.check_is_free(plan, shard)
     # The key, the permission and the pace are today's, from an entry for the same server.
@@ -76,7 +80,7 @@ def prepare_retry(history: History, name: str, shard: Shard, *, allow_remote: bo
     entries.sort(key=lambda entry: entry.name != recorded.name)
     model = _allowed(recorded.reached_as(entries[0]) if entries else recorded.as_recorded(), allow_remote)
     opened = open_model(model, partial(baseline_exemplars, plan, store.read_object))
-    return Work(store, [Job(plan, opened, shard, run.unfinished_slots(shard))], push=push)
+    return Job(plan, opened, shard, run.unfinished_slots(shard))
 
 
 def _allowed(model: ModelConfig, allow_remote: bool) -> ModelConfig:

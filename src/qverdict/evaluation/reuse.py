@@ -3,12 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from qverdict.hashing import sha256_of_json
 from qverdict.models.exchange import Reply
 from qverdict.protocol import questions
 from qverdict.protocol.slots import example_figures
 from qverdict.protocol.templates import question_of
-from qverdict.store.records import DamagedRecord, Plan, Subject
+from qverdict.store.records import DamagedRecord, Plan, Shard, Subject, request_keys
 from qverdict.store.runs import Store
 
 
@@ -18,13 +17,13 @@ class StoredReply:
     run: str  # the run that paid for it
 
 
-def request_key(plan: Plan, subject: Subject, question: str, repeat: int, model_hash: str) -> str:
-    parts = [part if isinstance(part, str) else {"image": part.sent} for part in plan.prompt(subject, question)]
-    return sha256_of_json({"scheme": 1, "model": model_hash, "parts": parts, "repeat": repeat})[:32]
-
-
-def model_hash(plan: Plan) -> str:
-    return sha256_of_json(plan.settings.model.answering_settings())
+def asks_the_same(a: Plan, b: Plan) -> bool:
+    """Whether one run's answers are, request for request, the other's."""
+    if (a.task, a.chip, [s.result_id for s in a.subjects]) != (b.task, b.chip, [s.result_id for s in b.subjects]):
+        return False
+    if a.settings.model.is_baseline and a.knowledge.labelled_examples != b.knowledge.labelled_examples:
+        return False
+    return request_keys(a, a.slots(Shard())) == request_keys(b, b.slots(Shard()))
 
 
 class EarlierAnswers:

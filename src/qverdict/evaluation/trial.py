@@ -10,7 +10,7 @@ from qverdict.evaluation.planning import Batch, NewRun, check_task_exists
 from qverdict.evaluation.requests import Options
 from qverdict.evaluation.work import Work, jobs_for
 from qverdict.history import History
-from qverdict.knowledge.drafts import open_draft
+from qverdict.knowledge.drafts import Draft, open_draft
 from qverdict.task_results.selection import NothingSelected, chips_by_task
 
 
@@ -21,6 +21,8 @@ class Untested(msgspec.Struct, frozen=True, kw_only=True):
     b: None = None
     task: str
     headline: str
+    warnings: list[str]
+    has_no_results: bool = False
     settings_differ: list[str] = []
     rows: list[None] = []
     labelled: int = 0
@@ -37,18 +39,32 @@ class Trial:
     notes: list[str]
 
     def outcomes(self, history: History) -> list[Comparison | Untested]:
-        def compared(a: NewRun, b: NewRun) -> Comparison:
-            return history.compare(*(history.side(history.load(run.plan.id)) for run in (a, b)))
-
-        return [task if isinstance(task, Untested) else compared(*task) for task in self.tasks]
+        return [
+            task if isinstance(task, Untested) else history.compare_by_name(task[0].plan.id, task[1].plan.id)
+            for task in self.tasks
+        ]
 
 
 def prepare_trial(history: History, typed: str, only_task: str | None, options: Options) -> Trial:
+    draft = open_draft(history.workspace, typed)
+    tasks = plan_trial(history, draft, only_task, options)
+    untested = [task for task in tasks if isinstance(task, Untested)]
+    if tasks and sum(task.has_no_results for task in untested) == len(tasks):
+        raise Refusal("\n".join(task.headline for task in untested))
+    notes = draft.notes + ([] if tasks else [f"{draft.name} changes no task and no template."])
+    notes += [warning for task in untested for warning in task.warnings]
+    runs = [run for task in tasks if isinstance(task, tuple) for run in task]
+    work = Work(history.store, jobs_for(runs, options.model_in(history.workspace)), push=options.push) if runs else None
+    return Trial(work, tasks, notes)
+
+
+def plan_trial(
+    history: History, draft: Draft, only_task: str | None, options: Options
+) -> list[tuple[NewRun, NewRun] | Untested]:
+    """For each task that the draft reaches: the shared run and the draft's, or why there are none."""
     workspace = history.workspace
     settings = options.settings_in(workspace, for_draft=True)
-    draft = open_draft(workspace, typed)
     names = sorted({*draft.changed_tasks, *(chips_by_task(workspace) if draft.changes_templates else ())})
-    notes = list(draft.notes) if names else [*draft.notes, f"{draft.name} changes no task and no template."]
     if only_task:
         check_task_exists(workspace, draft.source, only_task)
         if only_task not in names:
@@ -56,23 +72,16 @@ def prepare_trial(history: History, typed: str, only_task: str | None, options: 
         names = [only_task]
 
     tasks: list[tuple[NewRun, NewRun] | Untested] = []
-    unselected: list[str] = []
     for task in names:
         shared, drafted = draft.base.load(task), draft.load(task)
+        warnings = drafted.knowledge.warnings
         try:
             batch = Batch(workspace, task, options.selection)
         except NothingSelected as nothing:
-            unselected.append(str(nothing))
-            tasks.append(Untested(task=task, headline=f"Not tested. {nothing}"))
+            tasks.append(Untested(task=task, headline=f"Not tested. {nothing}", warnings=warnings, has_no_results=True))
             continue
         a = batch.plan(shared, settings)
         b = batch.plan(drafted, settings, compared_with=a.plan.id)
         reason = why_untested(a.plan, b.plan)
-        tasks.append(Untested(task=task, headline=reason) if reason else (a, b))
-        notes += drafted.knowledge.warnings if reason else []
-    if unselected and len(unselected) == len(names):
-        raise Refusal("\n".join(unselected))
-
-    runs = [run for task in tasks if isinstance(task, tuple) for run in task]
-    work = Work(history.store, jobs_for(runs, options.model_in(workspace)), push=options.push) if runs else None
-    return Trial(work, tasks, notes)
+        tasks.append(Untested(task=task, headline=reason, warnings=warnings) if reason else (a, b))
+    return tasks

@@ -1,7 +1,9 @@
 """The one path from planned runs to committed answers. `evaluate`, `retry` and `try` all take it."""
 
+import signal
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -46,6 +48,24 @@ def jobs_for(runs: Sequence[NewRun], model: ModelConfig) -> list[Job]:
     return [
         Job(run.plan, opened, Shard(), run.plan.slots(Shard()), run) for run, opened in zip(runs, models, strict=True)
     ]
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """Makes SIGTERM, with which GitHub Actions cancels, act as Ctrl-C. A second signal cannot cut the commit short."""
+    stops = (signal.SIGINT, signal.SIGTERM)
+
+    def cancel(*_: object) -> None:
+        for number in stops:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    previous = {number: signal.signal(number, cancel) for number in stops}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 class Work:

@@ -1,6 +1,7 @@
 """Draft branches: making one without a checkout, and listing those that exist."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,27 +25,44 @@ class DraftBranch:
 
 def new_branch(workspace: Workspace, name: str, zip_path: Path | None, *, push: bool) -> DraftBranch:
     """Starts at the default branch. An uploaded task replaces that task's Markdown and images."""
-    git, default = workspace.git, workspace.default_branch
-    if name.startswith("-") or git.ask("check-ref-format", "--branch", name) != name:
-        raise Refusal(f"{name} cannot be a branch's name. Use letters, digits and `-`, as in t1-short-window.")
-    if name in git.branches() or name == workspace.config.runs_branch:
+    if name in workspace.git.branches():
         raise Refusal(f"The branch {name} already exists. Choose another name.")
-    if not default.commit:
-        raise Refusal("A draft starts from a commit, and there is none yet. Commit the workspace first.")
-    upload = draft_in_zip(workspace, zip_path) if zip_path else None
-    commit, tasks = default.commit, upload.changed_tasks if upload else []
-    if upload:
-        if not tasks:
+    files: dict[str, bytes | None] = {}
+    tasks = []
+    if zip_path:
+        upload = draft_in_zip(workspace, zip_path)
+        if not (tasks := upload.changed_tasks):
             raise Refusal(f"{upload.name}: is the same as the shared knowledge. Edit it, and zip it again.")
         folder, shared = upload.source.folders[tasks[0]], upload.base.folders.get(tasks[0])
         place = shared.path if shared else _place_of_new_task(folder)
-        entries = [Entry("0", "0" * len(commit), f"{place}/{path}") for path in (shared.files if shared else ())]
-        entries += [git.store_file(f"{place}/{path}", data) for path, data in folder.files.items()]
-        commit = git.commit_tree(git.tree_with(commit, entries), [commit], f"Propose a draft of {folder.name}\n")
-    git.run("branch", "--no-track", name, commit, env=git.identity)
+        contents = {**dict.fromkeys(shared.files if shared else ()), **folder.files}
+        files = {f"{place}/{path}": data for path, data in contents.items()}
+    commit = commit_on_branch(workspace, name, files, f"Propose a draft of {''.join(tasks)}\n", push=push)
+    return DraftBranch(name, commit, tasks, changes_templates=False)
+
+
+def commit_on_branch(
+    workspace: Workspace, name: str, files: Mapping[str, bytes | None], message: str, *, push: bool
+) -> str:
+    """Without a checkout. A new branch starts at the default branch, and None removes a file."""
+    git, default = workspace.git, workspace.default_branch
+    if name.startswith("-") or git.ask("check-ref-format", "--branch", name) != name:
+        raise Refusal(f"{name} cannot be a branch's name. Use letters, digits and `-`, as in t1-short-window.")
+    if name in (default.name, workspace.config.runs_branch, git.current_branch()):
+        raise Refusal(f"{name} is checked out, or is not a draft branch. Name another branch.")
+    commit = git.branches().get(name) or default.commit
+    if not commit:
+        raise Refusal("A draft starts from a commit, and there is none yet. Commit the workspace first.")
+    if files:
+        entries = [
+            Entry("0", "0" * len(commit), path) if data is None else git.store_file(path, data)
+            for path, data in files.items()
+        ]
+        commit = git.commit_tree(git.tree_with(commit, entries), [commit], message)
+    git.run("branch", "--no-track", "--force", name, commit, env=git.identity)
     if push:
         _push(workspace, name)
-    return DraftBranch(name, commit, tasks, changes_templates=False)
+    return commit
 
 
 def draft_branches(workspace: Workspace) -> list[DraftBranch]:

@@ -1,5 +1,6 @@
 """Pushes runs, and only runs. A lost race is fetched and retried, never forced."""
 
+import os
 import random
 import re
 import time
@@ -25,32 +26,50 @@ def fetch(git: Git, branch: str) -> str | None:
     return git.commit_of(tracking)
 
 
-def push_runs(git: Git, only_under: str | None) -> None:
-    """`only_under` is the folder of runs on a user's branch, and None on a branch that holds nothing else."""
-    branch = str(git.current_branch())
-    try:
-        for tries in range(1, _TRIES + 1):
-            commit = _commit_to_push(git, branch, fetch(git, branch), only_under)
-            try:
+def push_runs(git: Git, branch: str, only_under: str | None) -> str | None:
+    """Returns the remote's new tip. `only_under` is the folder of runs on a user's branch, and None on their own."""
+    tries = 0
+    while True:
+        tries += 1
+        try:
+            remote_tip = fetch(git, branch)
+            commit = _commit_to_push(git, branch, remote_tip, only_under)
+            if commit != remote_tip:
                 git.run("push", "--quiet", REMOTE, f"{commit}:refs/heads/{branch}")
-                break
-            except GitError as error:
-                if tries == _TRIES or not _LOST_RACE.search(str(error)):
-                    raise
-            time.sleep(random.uniform(0, 0.1 * tries))
-        # A user's own branch is theirs to pull.
-        if only_under is None:
-            git.run("merge", "--quiet", "--ff-only", commit, env=git.identity)
-    except GitError as error:
-        cure = "If the branch is protected, set `runs_branch` in qverdict.toml. " if only_under else ""
-        raise Unfinished(
-            f"The run is committed here, but not pushed: {error}\n{cure}`qverdict retry RUN --push` pushes it later."
-        ) from error
+            return commit
+        except GitError as error:
+            if tries == _TRIES or not _LOST_RACE.search(str(error)):
+                cure = "If the branch is protected, set `runs_branch` in qverdict.toml. " if only_under else ""
+                raise Unfinished(
+                    f"Everything is committed here, but not pushed: {error}\n{cure}`qverdict sync` pushes it later."
+                ) from error
+        time.sleep(random.uniform(0, 0.1 * tries))
 
 
-def _commit_to_push(git: Git, branch: str, remote_tip: str | None, only_under: str | None) -> str:
-    head = str(git.commit_of("HEAD"))
+def take_runs(git: Git, tip: str, only_under: str | None, *, with_other_work: bool) -> None:
+    """Bring the runs of `tip` here: by fast-forward where possible and wanted, else as a commit of their own."""
+    head, folder = git.commit_of("HEAD"), only_under or ""
+    if not head or git.is_ancestor(tip, head):
+        return
+    is_wanted = with_other_work or all(path.startswith(folder) for path in git.paths("diff", "--name-only", head, tip))
+    if is_wanted and git.ask("merge", "--quiet", "--ff-only", tip) is not None:
+        return
+    added = git.paths("diff", "--name-only", "--no-renames", "--diff-filter=A", head, tip, "--", folder or ".")
+    if added and with_other_work:
+        paths = os.fsencode("\0".join(added))
+        git.run(
+            "restore", f"--source={tip}", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=paths
+        )
+        git.commit_files(added, "Take in runs\n")
+
+
+def _commit_to_push(git: Git, branch: str, remote_tip: str | None, only_under: str | None) -> str | None:
+    head = git.commit_of("HEAD")
+    if not head or head == remote_tip:
+        return remote_tip
     added, has_other_work = _unpushed(git, head, remote_tip or f"--remotes={REMOTE}", only_under)
+    if not added:
+        return remote_tip
     if not remote_tip:
         if has_other_work:
             raise GitError(
@@ -62,7 +81,7 @@ def _commit_to_push(git: Git, branch: str, remote_tip: str | None, only_under: s
         return head
     # Records are only ever added, under names of their own, so a merge is the union of both sides.
     tree = git.tree_with(remote_tip, added)
-    if has_other_work or not added:
+    if has_other_work:
         is_new = tree != git.run("rev-parse", f"{remote_tip}^{{tree}}")
         return git.commit_tree(tree, [remote_tip], "Record runs\n") if is_new else remote_tip
     return git.commit_tree(tree, [remote_tip, head], "Merge runs\n")

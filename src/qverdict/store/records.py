@@ -1,5 +1,6 @@
 """The records under runs/, and their one reader and one writer. docs/formats.md describes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ import msgspec
 from qverdict.config import ModelConfig
 from qverdict.errors import Refusal
 from qverdict.figures import Figure
+from qverdict.hashing import sha256_of_json
 from qverdict.knowledge.records import Knowledge, Origin
 from qverdict.models.exchange import Reply
 from qverdict.protocol.questions import QUESTIONS
@@ -168,6 +170,18 @@ class StoredRun:
         return [slot for slot in self.plan.slots(shard) if slot not in readable]
 
 
+def request_keys(plan: Plan, slots: Sequence[Slot]) -> list[str]:
+    """A hash of each exact request: all that can change its answer, and nothing else."""
+    model = sha256_of_json(plan.settings.model.answering_settings())
+    subjects = {subject.target: subject for subject in plan.subjects}
+    keys = []
+    for target, question, repeat in slots:
+        prompt = plan.prompt(subjects[target], question)
+        parts = [part if isinstance(part, str) else {"image": part.sent} for part in prompt]
+        keys.append(sha256_of_json({"scheme": 1, "model": model, "parts": parts, "repeat": repeat})[:32])
+    return keys
+
+
 class _Versioned(msgspec.Struct):
     format: int
 
@@ -175,7 +189,7 @@ class _Versioned(msgspec.Struct):
 Record = TypeVar("Record", bound=msgspec.Struct)
 
 
-def encode_record(record: Plan | Attempt) -> bytes:
+def encode_record(record: msgspec.Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
 
 

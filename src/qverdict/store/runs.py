@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 from filelock import BaseFileLock, FileLock
 
 from qverdict import limits
@@ -14,7 +15,7 @@ from qverdict.errors import Refusal, Unfinished, listed, suggestion
 from qverdict.figures import Figure, Picture, prepare
 from qverdict.files import read_bytes, subfolders, write_whole
 from qverdict.git import GitError
-from qverdict.hashing import is_content_of
+from qverdict.hashing import is_content_of, sha256
 from qverdict.store.branch import RunsBranch
 from qverdict.store.journal import Journal, discard_journal, journal_paths, read_journal
 from qverdict.store.records import Attempt, DamagedRecord, Plan, PlanHead, Shard, StoredRun, encode_record, read_record
@@ -22,6 +23,7 @@ from qverdict.workspace import RUNS, TASK_RESULTS, Workspace
 
 _PLAN_FILE = "run.json"
 _RUN_FOLDER = re.compile(r"[0-9]{6}\.[0-9]{6}-([0-9a-f]{12})")
+_OWN_FILE = re.compile(r"objects/../[0-9a-f]{64}\.\w+|([0-9]{4}|verdicts|pulls|notes)/.*/[^./][^/]*\.json")
 _OBJECT_NAME = re.compile(r"[0-9a-f]{64}\.[a-z]+")
 # Stored text is named by its hash, so no checkout may change its line ends.
 _ATTRIBUTES = (".gitattributes", b"* -text linguist-generated\n")
@@ -43,11 +45,11 @@ class Store:
         self._workspace = workspace
         self.branch = RunsBranch(workspace)
         self.branch.attach_if_it_exists()
-        self._root = workspace.root / RUNS
+        self.root = workspace.root / RUNS
 
     def folders(self) -> Iterator[RunFolder]:
         """Newest first. Lists no more days than the caller reads."""
-        years = [folder for folder in subfolders(self._root) if folder.name.isdigit()]
+        years = [folder for folder in subfolders(self.root) if folder.name.isdigit()]
         for day in (day for year in reversed(years) for day in reversed(subfolders(year))):
             for folder in reversed(subfolders(day)):
                 # Git leaves empty folders behind, and a crash can come before run.json.
@@ -74,27 +76,25 @@ class Store:
         return next((folder for folder in self.folders() if folder.id == run_id), None)
 
     def folder_of(self, plan: Plan) -> RunFolder:
-        return RunFolder(plan.id, self._root / f"{plan.created_at:%Y/%m-%d/%H%M%S.%f}-{plan.id}")
+        return RunFolder(plan.id, self.root / f"{plan.created_at:%Y/%m-%d/%H%M%S.%f}-{plan.id}")
 
     def plan(self, folder: RunFolder) -> Plan:
         path = folder.path / _PLAN_FILE
-        plan = read_record(path, Plan, self._workspace.relative(path))
+        plan = read_record(path, Plan, self.shown(path))
         if self.folder_of(plan) != folder or not plan.is_consistent():
-            raise DamagedRecord(
-                f"{self._workspace.relative(path)}: was altered or moved. Restore it from Git's history."
-            )
+            raise DamagedRecord(f"{self.shown(path)}: was altered or moved. Restore it from Git's history.")
         return plan
 
     def task_of(self, folder: RunFolder) -> str:
         """Much quicker than reading the plan."""
         path = folder.path / _PLAN_FILE
-        return read_record(path, PlanHead, self._workspace.relative(path)).task
+        return read_record(path, PlanHead, self.shown(path)).task
 
     def attempts(self, folder: RunFolder) -> list[Attempt]:
         # Journals first: one that is filed meanwhile is then seen twice under one name, rather than not at all.
         parts = {name: part for path in self._journals(folder) for name, part in read_journal(path).items()}
         for path in (folder.path / "attempts").glob("*.json"):
-            parts[path.name] = read_record(path, Attempt, self._workspace.relative(path))
+            parts[path.name] = read_record(path, Attempt, self.shown(path))
         return [parts[name] for name in sorted(parts, key=lambda name: (parts[name].started_at, name))]
 
     def load(self, folder: RunFolder) -> StoredRun:
@@ -102,10 +102,10 @@ class Store:
 
     def read_object(self, name: str) -> bytes:
         path = self._object_path(name)
-        data = read_bytes(path, self._workspace.relative(path), limits.FIGURE_BYTES)
+        data = read_bytes(path, self.shown(path), limits.FIGURE_BYTES)
         if not is_content_of(name, data):
             raise DamagedRecord(
-                f"{self._workspace.relative(path)}: does not match its hash. Restore it from Git's history; "
+                f"{self.shown(path)}: does not match its hash. Restore it from Git's history; "
                 "with Git LFS, run `git lfs pull`."
             )
         return data
@@ -138,13 +138,41 @@ class Store:
 
     def create(self, plan: Plan, content_of: Callable[[str], bytes]) -> None:
         """run.json comes last, so that a run which can be seen has all that it read."""
-        self.branch.attach()
-        if not (self._root / _ATTRIBUTES[0]).exists():
-            write_whole(self._root / _ATTRIBUTES[0], _ATTRIBUTES[1])
+        self._open_for_writing()
         for name in plan.object_names():
             if not (path := self._object_path(name)).exists():
                 write_whole(path, content_of(name))
         write_whole(self.folder_of(plan).path / _PLAN_FILE, encode_record(plan))
+
+    def add_record(self, folder: str, record: msgspec.Struct) -> str:
+        """Named by its content, so two clones that choose one name write the same bytes. Returns its path."""
+        data = encode_record(record)
+        path = f"{folder}/{sha256(data)[:32]}.json"
+        if not (self.root / _ATTRIBUTES[0]).exists():
+            self._open_for_writing()
+        write_whole(self.root / path, data)
+        return path
+
+    def records_in(self, folder: str) -> list[Path]:
+        return sorted((self.root / folder).glob("[!.]*.json"))
+
+    def commit_records(self, paths: Sequence[str], subject: str) -> None:
+        try:
+            with self._lock:
+                if paths:
+                    self.branch.commit([self.root / path for path in (_ATTRIBUTES[0], *paths)], f"{subject}\n")
+        except GitError as error:
+            raise Unfinished(
+                f"It is kept on disk, but not committed: {error}\nMend that; `qverdict sync` commits it."
+            ) from error
+
+    def shown(self, path: Path) -> str:
+        return self._workspace.relative(path)
+
+    def _open_for_writing(self) -> None:
+        self.branch.attach()
+        if not (self.root / _ATTRIBUTES[0]).exists():
+            write_whole(self.root / _ATTRIBUTES[0], _ATTRIBUTES[1])
 
     def check_is_free(self, plan: Plan, shard: Shard) -> None:
         live = [part for part in self._journalled(self.folder_of(plan)) if part.ending == "running"]
@@ -161,7 +189,7 @@ class Store:
         ids = [plan.id for plan in plans]
         try:
             with self._lock:
-                paths = [self._root / _ATTRIBUTES[0]]
+                paths = [self.root / _ATTRIBUTES[0]]
                 for plan in plans:
                     folder = self.folder_of(plan)
                     self._file_journals(folder)
@@ -178,6 +206,24 @@ class Store:
     def push(self) -> None:
         with self._lock:
             self.branch.push()
+
+    def pull(self) -> None:
+        with self._lock:
+            self.branch.pull()
+
+    def sync(self) -> None:
+        """Also commits what a killed process or a failed commit left behind."""
+        self.branch.check_can_commit(and_push=True)
+        with self._lock:
+            for folder in filter(None, (self.folder_by_id(f.name) for f in subfolders(self._journal_folder("")))):
+                self._file_journals(folder)
+            left = [path.relative_to(self.root).as_posix() for path in self.branch.uncommitted()]
+            self.commit_records(
+                [path for path in left if _OWN_FILE.fullmatch(path)], "Record what was left uncommitted"
+            )
+            self.branch.push(and_take_all=True)
+            if not self.root.exists():
+                self.branch.pull()
 
     def _file_journals(self, folder: RunFolder) -> None:
         for path in self._journals(folder):
@@ -201,7 +247,7 @@ class Store:
     def _object_path(self, name: str) -> Path:
         if not _OBJECT_NAME.fullmatch(name):
             raise DamagedRecord(f"A record names the file {name!r}, which is no hash. Restore it from Git's history.")
-        return self._root / "objects" / name[:2] / name
+        return self.root / "objects" / name[:2] / name
 
     @cached_property
     def _lock(self) -> BaseFileLock:

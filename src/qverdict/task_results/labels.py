@@ -44,7 +44,7 @@ class TrustedLabels:
     def _edited_on_a_branch(self) -> dict[str, Entry | None]:
         """The default branch's copy of each tracked file that differs from it."""
         git, default = self._workspace.git, self._workspace.default_branch
-        if not default.commit or git.current_branch() == default.name:
+        if not default.commit or self._workspace.branch_name() == default.name:
             return {}
         edited = git.paths("diff", "--name-only", "--no-renames", default.commit, "--", TASK_RESULTS)
         trusted = {entry.path: entry for entry in git.entries(default.commit, TASK_RESULTS)} if edited else {}

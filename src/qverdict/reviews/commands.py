@@ -1,0 +1,126 @@
+"""Finds the commands that a person typed in a comment, and never those that they only quoted."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+
+from qverdict.errors import Refusal, suggestion
+from qverdict.targets import parse_target
+from qverdict.vocabulary import CATEGORIES, Category
+
+# Every comment of ours starts with the first, and shows the second.
+OWN_MARK = "<!-- qverdict"
+OWN_TITLE = "⚖️ qverdict"
+
+_PARSER = MarkdownIt("commonmark").disable("inline")
+_START_OF_QUOTED_MAIL = re.compile(
+    rf"{OWN_MARK}|⚖\ufe0f? ?qverdict|^On [^\n]{{0,300}}(\n[^\n]{{0,300}})?wrote:|^-{{2,}} ?(Original|Forwarded) message"
+    r"|^_{10,}\s*\nFrom:|^From: [^\n]*\n(Sent|Date):",
+    re.MULTILINE | re.IGNORECASE,
+)
+_QUOTING_HTML = re.compile(r"<(pre|code|blockquote)\b.*?(</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)", re.DOTALL)
+_COMMAND = re.compile(r"[/／](agree|disagree|evaluate)(?:[:\s]+|$)(.*)", re.IGNORECASE)
+_WORD = re.compile(r"[\s,;、，]*([^\s,;、，]+)")
+_RUN = re.compile(r"[a-f][0-9a-f]{0,11}|latest", re.IGNORECASE)
+_CATEGORY = re.compile(
+    r"[\s,;:–—-]*`?(" + "|".join(name.replace("-", "[-_ ]") for name in CATEGORIES) + r")\b`?[,:;.]?", re.I | re.ASCII
+)
+_STATUS = re.compile(r"(?<!\S)status\s*[=:]\s*[`\"']?([\w-]+)[`\"']?[,.;]?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Judgment:
+    agree: bool
+    targets: tuple[str, ...]
+    category: Category | None = None
+    status: str | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+    verb: str
+    arguments: str
+
+
+def commands_in(body: str) -> list[Command]:
+    found = (_COMMAND.fullmatch(line.strip()) for line in _own_lines(body)) if re.search("[/／]", body) else ()
+    return [Command(match[0], match[1].lower(), match[2].strip()) for match in found if match]
+
+
+def parse_judgment(command: Command) -> tuple[str | None, Judgment]:
+    """The run as it was typed, if it was, and what is said of it."""
+    agree = command.verb == "agree"
+    form = f"Write `/{command.verb} RUN Q4 Q0-Q1{'' if agree else ' CATEGORY'}`."
+    run, rest = None, command.arguments
+    if (first := _WORD.match(rest)) and _RUN.fullmatch(_bare(first[1])):
+        run, rest = _bare(first[1]).lower(), rest[first.end() :]
+    typed = []
+    while (word := _WORD.match(rest)) and (parse_target(_bare(word[1])) or _joins_targets(word, rest)):
+        typed += [_bare(word[1])] if parse_target(_bare(word[1])) else []
+        rest = rest[word.end() :]
+    if not typed:
+        raise Refusal(f"{f'{word[1][:40]} is neither a run nor a target' if word else 'It names no target'}. {form}")
+    if word and re.match(r"q\d", word[1], re.IGNORECASE):
+        raise Refusal(f"{word[1][:40]} is not a target. {form}")
+    targets = tuple(dict.fromkeys(str(parse_target(name)) for name in typed))
+    if agree:
+        note = _note(rest)
+        if note and len(typed) > 1 and typed[-1][0].isdigit():
+            raise Refusal(f"{typed[-1]} could be a target or the start of the note. Write each target with its Q.")
+        if _STATUS.search(rest):
+            raise Refusal("`status=` corrects an answer, so it goes with `/disagree`.")
+        return run, Judgment(True, targets, note=note)
+
+    statuses = {status.upper() for status in _STATUS.findall(rest)}
+    if len(statuses) > 1:
+        raise Refusal("It gives several statuses. Keep one.")
+    rest = _STATUS.sub("", rest)
+    if not (category := _CATEGORY.match(rest)):
+        raise Refusal(f"A category must follow the targets. {suggestion(word[1][:40] if word else '', CATEGORIES)}")
+    name = next(name for name in CATEGORIES if name == re.sub("[_ ]", "-", category[1].lower()))
+    return run, Judgment(False, targets, name, next(iter(statuses), None), _note(rest[category.end() :]))
+
+
+def commit_named_by(command: Command) -> str | None:
+    match = re.fullmatch(r"`?(?:https://\S+/commits?/)?([0-9a-f]{7,64})`?\.?(\s.*)?", command.arguments, re.IGNORECASE)
+    return match[1].lower() if match and command.verb == "evaluate" else None
+
+
+def _own_lines(body: str) -> Iterator[str]:
+    text = re.sub(r"\r\n?", "\n", body).removeprefix("\ufeff")
+    if mail := _START_OF_QUOTED_MAIL.search(text):
+        text = text[: mail.start()]
+    quotes = 0
+    for token in _PARSER.parse(_blanked(_QUOTING_HTML, text)):
+        quotes += token.nesting if token.tag == "blockquote" else 0
+        # A line of dashes under a command makes it a heading, but `# /agree` is no command.
+        if token.type == "heading_open" and token.markup.startswith("#"):
+            quotes += 1
+        elif token.type == "heading_close" and token.markup.startswith("#"):
+            quotes -= 1
+        elif token.type == "inline" and not quotes:
+            yield from _blanked(_CODE_SPAN, re.sub(r"<!--.*?(-->|\Z)", "", token.content, flags=re.DOTALL)).split("\n")
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    """Within one line such markup is a part of a note. Across lines it quotes them."""
+    return pattern.sub(lambda match: "…" if "\n" in match[0].rstrip("\n") else match[0], text)
+
+
+def _joins_targets(word: re.Match[str], text: str) -> bool:
+    following = _WORD.match(text, word.end())
+    return word[1].lower() in ("and", "&") and bool(following and parse_target(_bare(following[1])))
+
+
+def _bare(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).strip("`*.:!")
+
+
+def _note(text: str) -> str | None:
+    return re.sub(r"^[\s,;:]*(?:[-–—]+\s)?", "", text).strip() or None
