@@ -1,0 +1,115 @@
+name: qverdict chip
+
+# Spreads one run over several runners.
+
+on:
+  workflow_dispatch:
+    inputs:
+      task:
+        description: The task, such as CheckT1
+        required: true
+      chip:
+        description: The chip, if there are several
+      shards:
+        description: How many runners
+        type: choice
+        options: ["1", "2", "4", "8", "16"]
+        default: "4"
+
+permissions: {}
+
+jobs:
+  plan:
+    runs-on: ${{ vars.QVERDICT_RUNNER || 'ubuntu-latest' }}
+    permissions:
+      contents: write
+    outputs:
+      run: ${{ steps.plan.outputs.run }}
+      shards: ${{ steps.plan.outputs.shards }}
+    steps:
+      # Only the default branch is ever checked out. qverdict reads a pull request's files as data.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.repository.default_branch }}
+          fetch-depth: 1
+          lfs: true
+          persist-credentials: true
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+      - name: Install qverdict
+        env:
+          SOURCE: ${{ vars.QVERDICT_SOURCE }}
+        run: |
+          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            exit 1
+          fi
+          python -m pip install --quiet "${SOURCE:-.}"
+      - name: Plan the run
+        id: plan
+        env:
+          TASK: ${{ inputs.task }}
+          CHIP: ${{ inputs.chip }}
+          SHARDS: ${{ inputs.shards }}
+          LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+        run: |
+          qverdict evaluate --chip="$CHIP" --plan-only --yes --push --json -- "$TASK" > "$RUNNER_TEMP/run.json"
+          python - "$RUNNER_TEMP/run.json" "$SHARDS" >> "$GITHUB_OUTPUT" <<'PYTHON'
+          import json, sys
+          print("run=" + json.load(open(sys.argv[1], encoding="utf-8"))["id"])
+          print("shards=" + json.dumps([f"{i + 1}/{sys.argv[2]}" for i in range(int(sys.argv[2]))]))
+          PYTHON
+
+  shard:
+    needs: plan
+    runs-on: ${{ vars.QVERDICT_RUNNER || 'ubuntu-latest' }}
+    permissions:
+      contents: write
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: ${{ fromJSON(needs.plan.outputs.shards) }}
+    steps:
+      # Only the default branch is ever checked out. qverdict reads a pull request's files as data.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.repository.default_branch }}
+          fetch-depth: 1
+          lfs: true
+          persist-credentials: true
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+      - name: Install qverdict
+        env:
+          SOURCE: ${{ vars.QVERDICT_SOURCE }}
+        run: |
+          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            exit 1
+          fi
+          python -m pip install --quiet "${SOURCE:-.}"
+      - name: Work off one shard
+        env:
+          RUN: ${{ needs.plan.outputs.run }}
+          SHARD: ${{ matrix.shard }}
+          LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+        run: exec qverdict retry "$RUN" --shard "$SHARD" --yes --push
+
+  # A push made with the job's token starts no workflow, so the site's is asked for.
+  site:
+    needs: shard
+    if: ${{ !cancelled() && needs.shard.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    permissions:
+      actions: write
+    steps:
+      - name: Rebuild the site
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          BRANCH: ${{ github.event.repository.default_branch }}
+        run: |
+          curl --fail-with-body --silent --show-error --header "Authorization: Bearer $GITHUB_TOKEN" \
+            --data "{\"ref\": \"$BRANCH\"}" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/workflows/qverdict-site.yml/dispatches"

@@ -1,0 +1,98 @@
+name: qverdict evaluate
+
+on:
+  pull_request:
+  # Safe here: no job checks out the pull request, and no comment text reaches a script.
+  issue_comment: # zizmor: ignore[dangerous-triggers]
+    types: [created]
+
+permissions: {}
+
+jobs:
+  evaluate:
+    # A comment only starts the job. qverdict itself checks who wrote it, and for which commit.
+    if: >-
+      (github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name == github.repository)
+      || (github.event.issue.pull_request && contains(github.event.comment.body, '/evaluate'))
+    runs-on: ${{ vars.QVERDICT_RUNNER || 'ubuntu-latest' }}
+    permissions:
+      contents: write
+      pull-requests: write
+    concurrency:
+      group: qverdict-evaluate-${{ github.event.pull_request.number || github.event.issue.number }}
+    steps:
+      # Only the default branch is ever checked out. qverdict reads a pull request's files as data.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.repository.default_branch }}
+          fetch-depth: 1
+          lfs: true
+          persist-credentials: true
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+      - name: Install qverdict
+        env:
+          SOURCE: ${{ vars.QVERDICT_SOURCE }}
+        run: |
+          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            exit 1
+          fi
+          python -m pip install --quiet "${SOURCE:-.}"
+      - name: Evaluate
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          PR: ${{ github.event.pull_request.number || github.event.issue.number }}
+          LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+        # With exec, a cancellation reaches qverdict, which then commits what has arrived.
+        run: exec qverdict github evaluate --pr "$PR"
+
+  check-fork:
+    if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: read
+    steps:
+      # Only the default branch is ever checked out. qverdict reads a pull request's files as data.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.repository.default_branch }}
+          fetch-depth: 1
+          lfs: true
+          persist-credentials: true
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+      - name: Install qverdict
+        env:
+          SOURCE: ${{ vars.QVERDICT_SOURCE }}
+        run: |
+          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            exit 1
+          fi
+          python -m pip install --quiet "${SOURCE:-.}"
+      - name: Check the knowledge and preview the prompts
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          PR: ${{ github.event.pull_request.number }}
+        run: qverdict github evaluate --pr "$PR" --check-only
+
+  # A push made with the job's token starts no workflow, so the site's is asked for.
+  site:
+    needs: evaluate
+    if: ${{ !cancelled() && needs.evaluate.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    permissions:
+      actions: write
+    steps:
+      - name: Rebuild the site
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          BRANCH: ${{ github.event.repository.default_branch }}
+        run: |
+          curl --fail-with-body --silent --show-error --header "Authorization: Bearer $GITHUB_TOKEN" \
+            --data "{\"ref\": \"$BRANCH\"}" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/workflows/qverdict-site.yml/dispatches"

@@ -1,0 +1,66 @@
+name: qverdict reviews
+
+on:
+  # Safe here: no job checks out the pull request, and no comment text reaches a script.
+  issue_comment: # zizmor: ignore[dangerous-triggers]
+    types: [created, edited, deleted]
+  pull_request_review:
+    types: [submitted, edited]
+  pull_request_review_comment:
+    types: [created, edited, deleted]
+
+permissions: {}
+
+jobs:
+  reviews:
+    # On a fork, a review's job may not write. The next comment's job reads that review too.
+    if: github.event.issue.pull_request || github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+      pull-requests: write
+    # GitHub drops all waiting jobs but the last, which is enough: each job reads every comment.
+    concurrency:
+      group: qverdict-reviews-${{ github.event.pull_request.number || github.event.issue.number }}
+    steps:
+      # Only the default branch is ever checked out. qverdict reads a pull request's files as data.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.repository.default_branch }}
+          fetch-depth: 1
+          lfs: true
+          persist-credentials: true
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+      - name: Install qverdict
+        env:
+          SOURCE: ${{ vars.QVERDICT_SOURCE }}
+        run: |
+          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            exit 1
+          fi
+          python -m pip install --quiet "${SOURCE:-.}"
+      - name: Record the verdicts
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          PR: ${{ github.event.pull_request.number || github.event.issue.number }}
+        run: qverdict github reviews --pr "$PR"
+
+  # A push made with the job's token starts no workflow, so the site's is asked for.
+  site:
+    needs: reviews
+    if: ${{ !cancelled() && needs.reviews.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    permissions:
+      actions: write
+    steps:
+      - name: Rebuild the site
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          BRANCH: ${{ github.event.repository.default_branch }}
+        run: |
+          curl --fail-with-body --silent --show-error --header "Authorization: Bearer $GITHUB_TOKEN" \
+            --data "{\"ref\": \"$BRANCH\"}" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/workflows/qverdict-site.yml/dispatches"

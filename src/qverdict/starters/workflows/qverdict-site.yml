@@ -1,0 +1,52 @@
+[% import "_parts.j2" as parts %]
+name: qverdict site
+
+# The site is uploaded as an artifact, which only readers of this repository can download.
+# Setting the repository variable QVERDICT_PAGES to `public` also publishes it on GitHub Pages.
+# A Pages site is PUBLIC, even for a private repository: figures, knowledge and reviews included.
+
+on:
+  push:
+  workflow_dispatch:
+
+permissions: {}
+
+jobs:
+  build:
+    if: github.ref_name == github.event.repository.default_branch
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    concurrency:
+      group: qverdict-site
+    steps:
+[[ parts.setup("false", 0) ]]
+      - name: Build the site
+        id: build
+        run: qverdict site build --out _site
+      # A damaged record fails the build step, but the rest of the site is still worth having.
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        if: ${{ !cancelled() }}
+        with:
+          name: qverdict-site
+          path: _site
+          retention-days: 14
+      - name: Warn that Pages is public
+        if: vars.QVERDICT_PAGES == 'public'
+        run: echo "::warning::QVERDICT_PAGES is set, so anyone can read this site, even if the repository is private."
+      - uses: actions/upload-pages-artifact@fc324d3547104276b827a68afc52ff2a11cc49c9 # v5.0.0
+        if: vars.QVERDICT_PAGES == 'public'
+
+  publish:
+    needs: build
+    if: vars.QVERDICT_PAGES == 'public'
+    runs-on: ubuntu-latest
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+    concurrency:
+      group: qverdict-pages
+    steps:
+      - uses: actions/deploy-pages@cd2ce8fcbc39b97be8ca5fce6e763baed58fa128 # v5.0.0
