@@ -90,6 +90,7 @@ def test_the_demo_needs_no_model_and_shows_a_drafts_true_result(tmp_path):
     comparison = lab.json("compare", a["id"], b["id"])
     assert comparison["fixed"] > comparison["broke"]
     assert comparison["headline"] in html.unescape(lab.read(f"_site/compare/{a['id']}-{b['id']}.html"))
+    assert "demo-reviewer (scripted) agrees" in lab.read(f"_site/runs/{b['id']}.html")
     check_links(lab.root / "_site")
     assert lab.git("status", "--porcelain") == ""
     assert "already exists" in Lab(tmp_path).run("demo", exit=2).stderr

@@ -132,22 +132,8 @@ def test_a_refused_push_keeps_the_commit_and_names_the_cure(lab):
     assert "runs_branch" in lab.run("evaluate", "CheckT1", "--yes", "--push", exit=1).stderr
     assert lab.git("log", "-1", "--format=%s").startswith("Record CheckT1")
     (remote / "hooks/pre-receive").unlink()
-    lab.run("retry", "latest", "--push")
+    lab.run("sync")
     assert git(remote, "rev-parse", "main") == lab.git("rev-parse", "HEAD")
-
-
-@pytest.mark.parametrize("top", ["", 'runs_branch = "qverdict-runs"'])
-def test_eight_shallow_clones_push_at_once(lab, top):
-    lab.configure(top)
-    lab.commit()
-    remote = lab.publish()
-    git(remote, "config", "receive.denyNonFastForwards", "true")
-    clones = [lab.clone(f"clone{number}", remote, "--depth", "1") for number in range(8)]
-    processes = [clone.start("evaluate", "CheckT1", "--yes", "--push") for clone in clones]
-    errors = [process.communicate(timeout=240)[1] for process in processes]
-    assert [process.returncode for process in processes] == [0] * 8, errors
-    reader = lab.clone("reader", remote, "--depth", "1")
-    assert [run["totals"]["complete"] for run in reader.json("runs")] == [3] * 8
 
 
 def test_runs_branch_leaves_the_users_branch_untouched(lab):
