@@ -28,6 +28,8 @@ def judgments(body):
             None,
             Judgment(False, ("7", "8"), "parameter-extraction", note="2 is off"),
         ),
+        ("/disagree Q7 other flat status=NO_SIGNAL", None, Judgment(False, ("7",), "other", "NO_SIGNAL", "flat")),
+        ("/disagree Q7 other no status=X fits", None, Judgment(False, ("7",), "other", note="no status=X fits")),
         ("/disagree Q7 status = no_signal other", None, Judgment(False, ("7",), "other", "NO_SIGNAL")),
     ],
 )

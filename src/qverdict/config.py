@@ -56,6 +56,10 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
             return "baseline" if self.name == "baseline" else f"{self.name} (baseline)"
         return f"{self.name} ({self.model}{f', revision {self.revision}' if self.revision else ''})"
 
+    @property
+    def sampling(self) -> str:
+        return f"temperature {self.temperature:g}, at most {self.max_output_tokens} tokens out"
+
     def answering_settings(self) -> dict[str, Any]:
         """All that can change an answer. Built by leaving out, so that a new setting counts by default."""
         settings = {**msgspec.structs.asdict(self), "base_url": self.endpoint}
@@ -93,6 +97,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     ] = ("false-accepts", "net-broke")
     tolerance: Annotated[_Fraction, expects("a fraction from 0 to 1, such as 0.1")] = 0.1
     tolerances: Annotated[dict[str, _Fraction], expects("fractions by name, as in { qubit_frequency = 0.001 }")] = {}
+    site_megabytes: Annotated[float, expects("a number, such as 950", gt=0)] = 950
     github: Annotated[GitHubConfig, expects("a table that starts with [github]")] = GitHubConfig()
 
     def tolerance_of(self, parameter: str) -> float:

@@ -60,6 +60,20 @@ def subfolders(folder: Path) -> list[Path]:
         return [folder / name for name in sorted(e.name for e in entries if e.is_dir() and e.name[0] != ".")]
 
 
+def stamp(path: Path | str) -> str:
+    """Changes when the file does. For disposable caches only."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ""
+    return f"{status.st_mtime_ns}.{status.st_ctime_ns}.{status.st_size}"
+
+
+def stamps_under(folder: Path | str) -> list[tuple[str, str]]:
+    walked = ((top, files) for top, _, files in os.walk(folder) if not top.endswith("__pycache__"))
+    return sorted((name, stamp(f"{top}/{name}")) for top, files in walked for name in files)
+
+
 def bundled(name: str) -> Path:
     """A top-level folder of this project that the wheel ships; in a source checkout, the folder itself."""
     package = Path(__file__).parent

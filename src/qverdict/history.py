@@ -15,6 +15,13 @@ from qverdict.task_results.labels import TrustedLabels
 from qverdict.workspace import Workspace
 
 
+def branch_of(plan: Plan) -> str | None:
+    """The draft branch that a run read, however its name was typed."""
+    origin = plan.origin
+    is_of_a_branch = origin.kind == "draft" and origin.commit
+    return re.sub(rf"^(refs/)?(heads/|(remotes/)?{REMOTE}/)", "", origin.name) if is_of_a_branch else None
+
+
 class History:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
@@ -41,8 +48,7 @@ class History:
         """For each draft branch, its newest run of each task."""
         latest: dict[str, dict[str, Plan]] = {branch: {} for branch in branches}
         for plan in self.plans(self.store.folders()) if branches else ():
-            name = re.sub(rf"^(refs/)?(heads/|(remotes/)?{REMOTE}/)", "", plan.origin.name)
-            if plan.origin.kind == "draft" and plan.origin.commit and name in latest:
+            if (name := branch_of(plan)) in latest:
                 latest[name].setdefault(plan.task, plan)
         return {branch: list(plans.values()) for branch, plans in latest.items()}
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from qverdict.analysis.difference import CONTENT, DIFFERENCE_TITLES, Difference, difference, keys_of
 from qverdict.analysis.evaluation import DECISIONS, Evaluation
 from qverdict.analysis.parameters import Tolerance, units_of
 from qverdict.analysis.prompt_diff import PromptDiff, prompt_diffs
@@ -19,18 +20,6 @@ from qverdict.store.records import Plan
 from qverdict.targets import target_label, target_order
 from qverdict.task_results.records import Label
 from qverdict.wording import counted
-
-Difference = Literal["same", "content", "decision", "not_comparable", "only_a", "only_b"]
-
-DIFFERENCE_TITLES: dict[Difference, str] = {
-    "decision": "Decision differs",
-    "not_comparable": "Not comparable",
-    "only_a": "Missing in B",
-    "only_b": "Missing in A",
-    "content": "Content differs",
-    "same": "Same",
-}
-_CONTENT = ("reading", "outcome_reason", "significance", "fit_reason", "parameters", "suggested_range", "notes")
 
 
 @dataclass(frozen=True)
@@ -135,7 +124,7 @@ def compare(a: Side, b: Side, tolerance: Tolerance) -> Comparison:
     examples = example_pixels(a.plan) | example_pixels(b.plan)
     of_a, of_b = ({evaluation.target: evaluation for evaluation in side.report.evaluations} for side in (a, b))
     rows = [
-        _row(target, of_a.get(target), of_b.get(target), examples, a.plan.chip == b.plan.chip, trusts_b)
+        _row(target, of_a.get(target), of_b.get(target), examples, (a.plan.chip, b.plan.chip), trusts_b)
         for target in sorted(of_a | of_b, key=target_order)
     ]
     label_units = units_of((b if trusts_b else a).plan.knowledge.reference)
@@ -201,25 +190,18 @@ def why_untested(a: Plan, b: Plan) -> str | None:
 
 
 def _row(
-    target: str, a: Evaluation | None, b: Evaluation | None, examples: set[str], same_chip: bool, trusts_b: bool
+    target: str, a: Evaluation | None, b: Evaluation | None, examples: set[str], chips: tuple[str, str], trusts_b: bool
 ) -> Row:
+    kind, different_results = difference(keys_of(a, chips[0]) if a else None, keys_of(b, chips[1]) if b else None)
     if not a or not b:
-        return Row(target=target, difference="only_a" if a else "only_b", a=a, b=b)
-    decisions = [
-        name for name in DECISIONS if None not in (pair := (getattr(a, name), getattr(b, name))) and pair[0] != pair[1]
-    ]
-    content = [name for name in _CONTENT if getattr(a, name) != getattr(b, name)]
-    difference: Difference = "content" if content else "same"
-    if decisions or a.missing or b.missing:
-        difference = "decision" if decisions else "not_comparable"
-    different_results = not same_chip or (a.result_id, a.figure.pixels) != (b.result_id, b.figure.pixels)
+        return Row(target=target, difference=kind, a=a, b=b)
     excluded = not different_results and a.figure.pixels in examples
     label = None if different_results or excluded else (b if trusts_b else a).label
     return Row(
         target=target,
-        difference=difference,
+        difference=kind,
         different_results=different_results,
-        changed_fields=decisions + content,
+        changed_fields=[name for name in (*DECISIONS, *CONTENT) if getattr(a, name) != getattr(b, name)],
         label=label,
         excluded=excluded,
         effect=_effect(a, b, label.status) if label and label.status else None,
@@ -236,26 +218,23 @@ def _effect(a: Evaluation, b: Evaluation, right: str) -> Literal["fixed", "broke
     return "fixed" if b.status == right and questions.DIAGNOSIS not in a.unanswered else None
 
 
-def _settings(a: Side, b: Side) -> list[SettingRow]:
-    def described(side: Side) -> dict[str, tuple[str, object]]:
-        """key -> (what is shown, what must be equal)"""
-        plan, settings = side.plan, side.plan.settings
-        model, version = settings.model, side.report.prompt.reference_version
-        sampling = (
-            ""
-            if model.is_baseline
-            else f" at {model.endpoint}, temperature {model.temperature:g}, cap {model.max_output_tokens}"
-        )
-        overrides = f", with {listed(plan.templates)}" if plan.templates else ""
-        return {
-            "model": (model.title + sampling, (model.name, model.answering_settings())),
-            "prompt": (settings.prompt, settings.prompt),
-            "examples": (settings.examples, settings.examples),
-            "knowledge": (f"{plan.origin}, version {version}{overrides}", (plan.origin.kind, version, plan.templates)),
-            "repeats": (str(settings.repeats), settings.repeats),
-        }
+def described_settings(side: Side) -> dict[str, tuple[str, object]]:
+    """key -> (what is shown, what must be equal)"""
+    plan, settings = side.plan, side.plan.settings
+    model, version = settings.model, side.report.prompt.reference_version
+    sampling = "" if model.is_baseline else f" at {model.endpoint}, {model.sampling}"
+    overrides = f", with {listed(plan.templates)}" if plan.templates else ""
+    return {
+        "model": (model.title + sampling, (model.name, model.answering_settings())),
+        "prompt": (settings.prompt, settings.prompt),
+        "examples": (settings.examples, settings.examples),
+        "knowledge": (f"{plan.origin}, version {version}{overrides}", (plan.origin.kind, version, plan.templates)),
+        "repeats": (str(settings.repeats), settings.repeats),
+    }
 
-    of_a, of_b = described(a), described(b)
+
+def _settings(a: Side, b: Side) -> list[SettingRow]:
+    of_a, of_b = described_settings(a), described_settings(b)
     return [SettingRow(key, of_a[key][0], of_b[key][0], of_a[key][1] != of_b[key][1]) for key in of_a]
 
 

@@ -31,7 +31,7 @@ class Accuracy(msgspec.Struct, frozen=True):
         if not self.interval:
             return "no labels"
         return (
-            f"{self.right}/{self.total} = {self.rate:.0%} (95% interval {self.interval[0]:.0%}–{self.interval[1]:.0%})"
+            f"{self.right}/{self.total} = {self.rate:.0%} (95% CI {100 * self.interval[0]:.0f}–{self.interval[1]:.0%})"
         )
 
 

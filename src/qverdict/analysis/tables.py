@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from qverdict.analysis.comparison import DIFFERENCE_TITLES, Comparison, Row
+from qverdict.analysis.comparison import Comparison, Row
+from qverdict.analysis.difference import DIFFERENCE_TITLES
 from qverdict.analysis.evaluation import DECISIONS, Evaluation
 from qverdict.analysis.parameters import ParameterCheck
 from qverdict.analysis.prompt_diff import PromptDiff
@@ -13,6 +14,7 @@ from qverdict.analysis.report import Totals
 from qverdict.analysis.score import Score, label_source
 from qverdict.errors import listed
 from qverdict.protocol.questions import TITLES
+from qverdict.store.records import Settings
 from qverdict.targets import target_label
 from qverdict.task_results.records import Label
 from qverdict.wording import counted
@@ -108,6 +110,19 @@ def evaluation_rows(evaluation: Evaluation) -> Pairs:
         "Label": label_source(evaluation.label) and label_text(evaluation.label),
     }
     return [(name, text) for name, text in rows.items() if text]
+
+
+def problems_by_cause(evaluation: Evaluation) -> dict[str, str]:
+    """Why answers are missing, and which."""
+    causes: dict[str, list[str]] = {}
+    for question, why in evaluation.problems.items():
+        causes.setdefault(why, []).append(TITLES[question])
+    return {why: ", ".join(titles) for why, titles in causes.items()}
+
+
+def sampling_text(settings: Settings) -> str:
+    repeats = f", {settings.repeats} repeats" if settings.repeats > 1 else ""
+    return f"{settings.model.sampling}{repeats}"
 
 
 def settings_table(comparison: Comparison) -> Table:

@@ -65,7 +65,7 @@ def show_evaluation(report: Report, evaluation: Evaluation) -> None:
         f"{evaluation.state}\n"
     )
     rows = [("Result", evaluation.result_id), ("Figure", evaluation.figure.path), *tables.evaluation_rows(evaluation)]
-    rows += [(f"Missing {TITLES[question]}", why) for question, why in evaluation.problems.items()]
+    rows += [("Missing", f"{which}: {why}") for why, which in tables.problems_by_cause(evaluation).items()]
     rows += [(f"Reused {TITLES[question]}", f"from run {run}") for question, run in evaluation.reused_from.items()]
     rows += [(f"Verdict, {v.standing}", f"{v.at:%Y-%m-%d %H:%M} {v}") for v in evaluation.verdicts]
     show_table(("", ""), rows + [("Warning", warning) for warning in evaluation.warnings])

@@ -34,10 +34,11 @@ def build(out: Path | None, as_json: bool) -> None:
 @_out
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free one.")
 def serve(out: Path | None, port: int) -> None:
-    """Build the site and serve it to this machine, until Ctrl-C."""
-    from qverdict.site.serving import serve_folder
+    """Serve the site to this machine and rebuild it on every change, until Ctrl-C."""
+    from qverdict.site.serving import serve_site
 
-    serve_folder(Path(_build(out).index).parent, port, lambda address: show(f"Serving {address}"))
+    folder = Path(_build(out).index).parent
+    serve_site(options.workspace_here().root, folder, port, lambda address: show(f"Serving {address}"), say)
 
 
 def _build(out: Path | None) -> "Built":
@@ -46,4 +47,6 @@ def _build(out: Path | None) -> "Built":
     built = build_site(options.history_here(), out)
     for damage in built.damaged:
         say(f"Error: {damage}")
+    if built.left_out:
+        say(f"Left out {counted(built.left_out, 'older run')}, to stay under `site_megabytes`.")
     return built

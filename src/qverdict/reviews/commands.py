@@ -29,7 +29,7 @@ _RUN = re.compile(r"[a-f][0-9a-f]{0,11}|latest", re.IGNORECASE)
 _CATEGORY = re.compile(
     r"[\s,;:–—-]*`?(" + "|".join(name.replace("-", "[-_ ]") for name in CATEGORIES) + r")\b`?[,:;.]?", re.I | re.ASCII
 )
-_STATUS = re.compile(r"(?<!\S)status\s*[=:]\s*[`\"']?([\w-]+)[`\"']?[,.;]?", re.IGNORECASE)
+_STATUS = re.compile(r"[\s,]*status\s*[=:]\s*[`\"']?([\w-]+)[`\"']?[,.;]?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -73,18 +73,23 @@ def parse_judgment(command: Command) -> tuple[str | None, Judgment]:
         note = _note(rest)
         if note and len(typed) > 1 and typed[-1][0].isdigit():
             raise Refusal(f"{typed[-1]} could be a target or the start of the note. Write each target with its Q.")
-        if _STATUS.search(rest):
+        if _STATUS.match(rest):
             raise Refusal("`status=` corrects an answer, so it goes with `/disagree`.")
         return run, Judgment(True, targets, note=note)
 
-    statuses = {status.upper() for status in _STATUS.findall(rest)}
+    before = _STATUS.match(rest)
+    if not (category := _CATEGORY.match(rest, before.end() if before else 0)):
+        raise Refusal(f"A category must follow the targets. {suggestion(word[1][:40] if word else '', CATEGORIES)}")
+    statuses, rest = {before[1].upper()} if before else set(), rest[category.end() :]
+    while after := _STATUS.match(rest):
+        statuses, rest = statuses | {after[1].upper()}, rest[after.end() :]
+    # Inside a note, a status may be only mentioned. A dash says that all the rest is a note.
+    if not statuses and not re.match(r"\s*[-–—]+\s", rest) and (last := re.search(r"\sstatus=([\w-]+)$", rest, re.I)):
+        statuses, rest = {last[1].upper()}, rest[: last.start()]
     if len(statuses) > 1:
         raise Refusal("It gives several statuses. Keep one.")
-    rest = _STATUS.sub("", rest)
-    if not (category := _CATEGORY.match(rest)):
-        raise Refusal(f"A category must follow the targets. {suggestion(word[1][:40] if word else '', CATEGORIES)}")
     name = next(name for name in CATEGORIES if name == re.sub("[_ ]", "-", category[1].lower()))
-    return run, Judgment(False, targets, name, next(iter(statuses), None), _note(rest[category.end() :]))
+    return run, Judgment(False, targets, name, next(iter(statuses), None), _note(rest))
 
 
 def commit_named_by(command: Command) -> str | None:

@@ -1,85 +1,86 @@
-"""Decides which pages there are, and writes them."""
+"""Builds the site. A page whose inputs have not changed since the last build is left as it is."""
 
+import os
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
-import msgspec
+from filelock import FileLock
 
-from qverdict.analysis.comparison import Side
-from qverdict.analysis.report import Report
+import qverdict
+from qverdict import limits
+from qverdict.errors import Refusal
+from qverdict.files import stamps_under
 from qverdict.history import History
+from qverdict.site.catalogue import choose_runs, read_catalogue
 from qverdict.site.folder import SiteFolder
-from qverdict.site.frame import build_frames
-from qverdict.site.rendering import Renderer
-from qverdict.store.records import DamagedRecord, StoredRun
+from qverdict.site.frame import Frames, build_frames, frame_inputs
+from qverdict.site.knowledge_pages import KnowledgePages
+from qverdict.site.overview import write_overview
+from qverdict.site.rendering import Renderer, template_folders
+from qverdict.site.result_pages import write_result_pages
+from qverdict.site.run_pages import RunPages
 
 DEFAULT_FOLDER = "_site"
-_TARGETS_PER_PROMPT_PAGE = 16
+_TABS = {"Runs": "index.html", "Compare": "compare/index.html", "Knowledge": "knowledge/index.html"}
 
 
 @dataclass(frozen=True)
 class Built:
     index: str
     runs: int
+    left_out: int
+    size: int
     damaged: list[str]
 
 
 def build_site(history: History, out: Path | None) -> Built:
-    root = history.workspace.root
-    site = SiteFolder(out.resolve() if out else root / DEFAULT_FOLDER)
-    renderer = Renderer(root, history.store, site, build_frames(root, {"Runs": "index.html"}, site))
-    reports: list[Report] = []
-    comparisons = []
-    for run in history.runs():
-        side = history.side(run)
-        compared = _write_comparison(renderer, history, side)
-        comparisons += [compared] if compared else []
-        _write_run(renderer, run, side.report, compared)
-        reports.append(msgspec.structs.replace(side.report, evaluations=[]))
-    damaged = [*history.damaged, *renderer.damaged.values()]
-    renderer.page("index.html", "Runs", "runs.html", reports=reports, comparisons=comparisons, damaged=damaged)
-    site.remove_the_rest()
-    return Built(str(site.path / "index.html"), len(reports), damaged)
+    workspace = history.workspace
+    folder = out.resolve() if out else workspace.root / DEFAULT_FOLDER
+    limit = workspace.config.site_megabytes * limits.MB
+    budget = 0.9 * limit
+    with FileLock(workspace.local_folder / "site.lock"):
+        # Which runs fit is first a guess, and then measured.
+        while (built := _build(history, folder, budget)).size > limit and built.runs > 2 and budget > limit / 100:
+            budget *= 0.9 * limit / built.size
+    return built
 
 
-@dataclass(frozen=True)
-class _ComparisonLink:
-    path: str
-    title: str
-    headline: str
+def _build(history: History, folder: Path, budget: float) -> Built:
+    workspace, as_of = history.workspace, _build_time()
+    root, default = workspace.root, workspace.default_branch
+    setup = [
+        [stamps_under(place) for place in (*template_folders(root), Path(qverdict.__file__).parent)],
+        frame_inputs(root),
+        (workspace.config.tolerance, workspace.config.tolerances),
+        # On any other branch, labels are read from the default branch.
+        None if workspace.branch_name() == default.name else (default.commit, history.labels.overridden()),
+    ]
+    site = SiteFolder(folder, workspace.local_folder / "site", setup)
+    renderer = Renderer(
+        root, history.store, site, site.unit("frames", (), Frames, partial(build_frames, root, _TABS, site))
+    )
+    site.unit("assets", (), type(None), renderer.copy_assets)
+    # In one file, so that a build which changes nothing else changes no page. A style sheet needs no JavaScript.
+    site.write("assets/as-of.css", f'.qv-as-of::after {{ content: "{as_of:%Y-%m-%d %H:%M} UTC"; }}\n'.encode())
+
+    catalogue = read_catalogue(history, renderer)
+    knowledge = KnowledgePages(workspace, renderer)
+    cards = choose_runs(catalogue, {draft.name for draft in knowledge.drafts}, budget)
+    run_pages = RunPages(history, renderer, catalogue, cards)
+    runs, pairs = run_pages.write(knowledge.tasks)
+    write_result_pages(renderer, catalogue, cards, run_pages)
+    tasks = knowledge.write(runs, pairs)
+    left_out = len(catalogue.cards) - len(cards)
+    facts = (runs, pairs, tasks, knowledge.drafts, left_out)
+    site.unit("overview", (facts, list(renderer.damaged)), type(None), partial(write_overview, renderer, *facts))
+    return Built(str(folder / "index.html"), len(cards), left_out, site.finish(), sorted(renderer.damaged))
 
 
-def _write_comparison(renderer: Renderer, history: History, b: Side) -> _ComparisonLink | None:
-    folder = history.store.folder_by_id(b.plan.compared_with) if b.plan.compared_with else None
+def _build_time() -> datetime:
+    epoch = os.environ.get("SOURCE_DATE_EPOCH")
     try:
-        a = folder and history.side(history.store.load(folder))
-    except DamagedRecord:
-        return None
-    if not a:
-        return None
-    comparison = history.compare(a, b)
-    link = _ComparisonLink(
-        f"compare/{a.plan.id}-{b.plan.id}.html", f"{b.plan.task}, {b.plan.origin}", comparison.headline
-    )
-    renderer.page(link.path, link.title, "comparison.html", comparison=comparison)
-    return link
-
-
-def _write_run(renderer: Renderer, run: StoredRun, report: Report, compared: _ComparisonLink | None) -> None:
-    plan, size = run.plan, _TARGETS_PER_PROMPT_PAGE
-    prompt_pages = {subject.target: f"{plan.id}-{at // size + 1}.html" for at, subject in enumerate(plan.subjects)}
-    title = f"{plan.task} on {plan.chip}"
-    renderer.page(
-        f"runs/{plan.id}.html",
-        title,
-        "run.html",
-        report=report,
-        plan=plan,
-        prompt_pages=prompt_pages,
-        compared=compared,
-    )
-    answers = run.current_answers()
-    for at in range(0, len(plan.subjects), size):
-        subjects = plan.subjects[at : at + size]
-        path = f"prompts/{prompt_pages[subjects[0].target]}"
-        renderer.page(path, f"Prompts: {title}", "prompts.html", plan=plan, subjects=subjects, answers=answers)
+        return datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC)
+    except (ValueError, OverflowError, OSError) as error:
+        raise Refusal("SOURCE_DATE_EPOCH must be a whole number of seconds since 1970. Mend or unset it.") from error

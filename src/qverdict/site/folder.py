@@ -1,37 +1,112 @@
-"""The output folder. Only a folder that a build made is ever emptied."""
+"""The output folder, and what an earlier build left in it that is still right."""
 
+import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from qverdict.errors import Refusal
+from qverdict.files import stamp, write_whole
+from qverdict.hashing import sha256, sha256_of_json
+
+T = TypeVar("T")
 
 _MARK = ".qverdict-site"
 
 
+class _Unit(msgspec.Struct, array_like=True):
+    inputs: str
+    files: list[str]
+    value: msgspec.Raw
+
+
+class _Manifest(msgspec.Struct):
+    mark: str = ""  # the stamp of the folder's mark, which shows that it is still the folder that was built
+    setup: str = ""
+    units: dict[str, _Unit] = {}
+    sizes: dict[str, int] = {}
+
+
 class SiteFolder:
-    def __init__(self, path: Path) -> None:
+    """Only a folder that a build made is ever emptied. The manifest is a disposable cache, kept outside it."""
+
+    def __init__(self, path: Path, cache_root: Path, setup: object) -> None:
         if path.exists() and not (path / _MARK).exists() and (not path.is_dir() or any(path.iterdir())):
             raise Refusal(f"{path} holds files that `site build` did not make. Name a new or empty folder with --out.")
         self.path = path
-        self._written: set[str] = set()
+        self.cache = cache_root / sha256(os.fsencode(path))[:16]
+        self._old, self._new = _Manifest(), _Manifest(setup=sha256_of_json(setup))
+        with suppress(OSError, msgspec.DecodeError):
+            found = msgspec.json.decode((self.cache / "manifest.json").read_bytes(), type=_Manifest)
+            if (found.mark, found.setup) == (stamp(path / _MARK), self._new.setup):
+                self._old = found
+        # After a crash halfway, the next build starts afresh.
+        (self.cache / "manifest.json").unlink(missing_ok=True)
+        self._files: list[str] = []
+        self._is_repeatable = True
+        self._made_folders: set[str] = set()
         self.write(_MARK, b"`qverdict site build` replaces everything in this folder.\n")
         self.write(".gitignore", b"*\n")
 
-    def has(self, name: str) -> bool:
-        return name in self._written
+    def unit(self, name: str, inputs: object, kind: type[T], make: Callable[[], T]) -> T:
+        """Calls `make`, unless an earlier build did with the same inputs. Either way, its files stay."""
+        key, old = sha256_of_json(inputs), self._old.units.get(name)
+        if old and old.inputs == key:
+            self._new.units[name] = old
+            self._new.sizes.update((file, self._new.sizes.get(file) or self._old.sizes[file]) for file in old.files)
+            return msgspec.json.decode(old.value, type=kind)
+        outer = self._files, self._is_repeatable
+        self._files, self._is_repeatable = [], True
+        try:
+            value = make()
+            files = list(dict.fromkeys(self._files))
+            self._new.units[name] = _Unit(
+                key if self._is_repeatable else "", files, msgspec.Raw(msgspec.json.encode(value))
+            )
+        finally:
+            self._files, self._is_repeatable = outer
+        return value
+
+    def redo_next_time(self) -> None:
+        """For a unit that met damage, which may be mended without any of its inputs changing."""
+        self._is_repeatable = False
+
+    def keep(self, name: str) -> bool:
+        """For a file that is named by its content. False if it has yet to be written."""
+        size = self._new.sizes.get(name) or self._old.sizes.get(name)
+        if size:
+            self._new.sizes[name] = size
+            self._files.append(name)
+        return bool(size)
 
     def write(self, name: str, data: bytes) -> None:
-        path = self.path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-        self._written.add(name)
+        folder = name.rpartition("/")[0]
+        if folder not in self._made_folders:
+            (self.path / folder).mkdir(parents=True, exist_ok=True)
+            self._made_folders.add(folder)
+        (self.path / name).write_bytes(data)
+        self._new.sizes[name] = len(data)
+        self._files.append(name)
 
-    def remove_the_rest(self) -> None:
-        """What an earlier build left. A checkout of a Pages branch keeps its .git."""
-        for path in sorted(self.path.rglob("*"), reverse=True):
-            name = path.relative_to(self.path).as_posix()
-            if name in self._written or name.partition("/")[0] == ".git":
-                continue
-            if path.is_symlink() or not path.is_dir():
-                path.unlink()
-            elif not any(path.iterdir()):
-                path.rmdir()
+    def finish(self) -> int:
+        """Removes what an earlier build left, and returns the site's size."""
+        if self._old.mark:
+            stale = [self.path / name for name in self._old.sizes.keys() - self._new.sizes.keys()]
+        else:
+            # A checkout of a Pages branch keeps its .git.
+            names = (
+                Path(top, file).relative_to(self.path).as_posix()
+                for top, _, files in os.walk(self.path)
+                for file in files
+            )
+            stale = [self.path / n for n in names if n not in self._new.sizes and n.partition("/")[0] != ".git"]
+        for path in stale:
+            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                os.removedirs(path.parent)
+        self._new.mark = stamp(self.path / _MARK)
+        write_whole(self.cache / "manifest.json", msgspec.json.encode(self._new))
+        return sum(self._new.sizes.values())

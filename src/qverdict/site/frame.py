@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import yaml
 from markupsafe import escape
 
 from qverdict.errors import Refusal
-from qverdict.files import read_text
+from qverdict.files import read_text, stamps_under
 from qverdict.site.folder import SiteFolder
 from qverdict.typed_yaml import parse_table
 
@@ -75,7 +76,7 @@ def build_frames(root: Path, tabs: dict[str, str], site: SiteFolder) -> Frames:
             "use_directory_urls": False,
             "nav": nav + _prose_pages(root, own, source),
             "plugins": [],
-            "extra_css": ["assets/qverdict.css"],
+            "extra_css": ["assets/qverdict.css", "assets/as-of.css"],
             "markdown_extensions": ["attr_list", "admonition", "tables", "pymdownx.superfences"],
             "theme": {
                 "name": "material",
@@ -97,7 +98,30 @@ def build_frames(root: Path, tabs: dict[str, str], site: SiteFolder) -> Frames:
             name = path.relative_to(built).as_posix()
             if path.is_file() and name not in pages and _is_needed(name):
                 site.write(name, path.read_bytes())
-        return Frames({page: (built / page).read_text("utf-8") for page in pages})
+        return Frames({page: _with_our_parts((built / page).read_text("utf-8"), page) for page in pages})
+
+
+def frame_inputs(root: Path) -> object:
+    own = _workspace_settings(root)
+    return own, stamps_under(root / str(own.get("docs_dir", _PROSE_FOLDER))) if _prose_tab(own) else None
+
+
+def _with_our_parts(frame: str, page: str) -> str:
+    top = "../" * page.count("/")
+    search = (
+        f'<form class="qv-search" role="search" action="{top}search/index.html">'
+        '<input type="search" name="q" placeholder="Search" aria-label="Search tasks, runs and statuses"></form>'
+    )
+    frame = frame.replace("</nav>", f"{search}</nav>", 1)
+    frame = frame.replace("</head>", f'<script src="{top}assets/common.js"></script></head>', 1)
+    frame = frame.replace(_BODY, f'{_BODY}<p class="qv-small qv-as-of">This is a static page, as of </p>')
+    # Material indents its frame deeply, and every page would carry that.
+    return re.sub(r"\n\s+", "\n", frame)
+
+
+def _prose_tab(own: dict[str, Any]) -> Any:
+    """Only when asked for: a repository's docs/ may be about something else, and not meant to be published."""
+    return own["extra"].get("qverdict_tab") if isinstance(own.get("extra"), dict) else None
 
 
 def _workspace_settings(root: Path) -> dict[str, Any]:
@@ -107,9 +131,7 @@ def _workspace_settings(root: Path) -> dict[str, Any]:
 
 
 def _prose_pages(root: Path, own: dict[str, Any], source: Path) -> list[Any]:
-    """Only when asked for: a repository's docs/ may be about something else, and not meant to be published."""
-    extra = own.get("extra")
-    if not (isinstance(extra, dict) and (tab := extra.get("qverdict_tab"))):
+    if not (tab := _prose_tab(own)):
         return []
     folder = root / str(own.get("docs_dir", _PROSE_FOLDER))
     if not folder.is_dir() or root.is_relative_to(folder.resolve()):

@@ -1,75 +1,114 @@
 """Fills the frame from the Jinja templates. A workspace's site_templates/ overrides them one at a time."""
 
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import msgspec
+from markupsafe import Markup
 
 from qverdict.analysis import tables
+from qverdict.analysis.difference import DIFFERENCE_TITLES
 from qverdict.analysis.report import CAVEAT
 from qverdict.errors import Refusal
 from qverdict.figures import Figure
 from qverdict.files import bundled
+from qverdict.hashing import content_name
 from qverdict.protocol.questions import TITLES
+from qverdict.site import addresses
 from qverdict.site.folder import SiteFolder
 from qverdict.site.frame import Frames
 from qverdict.store.runs import Store
 from qverdict.targets import target_label
+from qverdict.vocabulary import CATEGORIES
 from qverdict.wording import counted
 from qverdict.workspace import SITE_TEMPLATES
 
 
+def template_folders(root: Path) -> list[Path]:
+    return [root / SITE_TEMPLATES, bundled(SITE_TEMPLATES)]
+
+
 class Renderer:
     def __init__(self, root: Path, store: Store, site: SiteFolder, frames: Frames) -> None:
-        self._store, self._site, self._frames = store, site, frames
-        self.damaged: dict[str, str] = {}  # by figure
-        folders = [root / SITE_TEMPLATES, bundled(SITE_TEMPLATES)]
-        self._environment = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
+        self._folders, self._store, self.site, self._frames = template_folders(root), store, site, frames
+        self.damaged: dict[str, None] = {}
+
+    def copy_assets(self) -> None:
+        for folder in reversed(self._folders):
+            for asset in sorted((folder / "assets").rglob("*")):
+                if asset.is_file():
+                    self.site.write(asset.relative_to(folder).as_posix(), asset.read_bytes())
+
+    def page(self, path: str, title: str, template: str, **variables: Any) -> None:
+        body = self._guarded(template, lambda: self._environment.get_template(template).render(variables))
+        self.site.write(path, self._frames.fill(path, title, body).encode())
+
+    def part(self, macro: str, *arguments: Any) -> Markup:
+        """A macro of parts.html, for a fragment that is shown on several pages."""
+        module = self._guarded("parts.html", lambda: self._environment.get_template("parts.html").module)
+        return Markup(self._guarded("parts.html", lambda: getattr(module, macro)(*arguments)))
+
+    def data(self, path: str, name: str, value: object) -> None:
+        """As a script, since a page that is opened from disk may not fetch JSON."""
+        self.site.write(path, b'qverdict.receive("%s", %s);\n' % (name.encode(), msgspec.json.encode(value)))
+
+    def file_url(self, folder: str, data: bytes, suffix: str) -> str:
+        """Like every address in a template: from a page one folder below the top."""
+        name = addresses.by_content(folder, content_name(data, suffix))
+        if not self.site.keep(name):
+            self.site.write(name, data)
+        return f"../{name}"
+
+    def figure_url(self, figure: Figure) -> str | None:
+        """A figure is copied when a page first shows it."""
+        name = addresses.by_content("figures", figure.sent)
+        try:
+            if not (figure.is_stored and self.site.keep(name)):
+                self.site.write(name, self._store.sent_image(figure))
+        except Refusal as refusal:
+            if figure.is_stored:
+                self.note_damage(str(refusal))
+                return None
+            # The evaluation's warning says that this is no longer what was judged.
+            picture = self._store.source_as_it_is_now(figure)
+            return self.file_url("figures", picture.sent_bytes, Path(picture.figure.sent).suffix) if picture else None
+        return f"../{name}"
+
+    def note_damage(self, message: str) -> None:
+        self.damaged[message] = None
+        self.site.redo_next_time()
+
+    def _guarded(self, template: str, render: Callable[[], Any]) -> Any:
+        try:
+            return render()
+        except (jinja2.TemplateError, UnicodeDecodeError, TypeError, AttributeError) as error:
+            if not self._folders[0].is_dir():
+                raise
+            where = f"{error.name}:{error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else template
+            raise Refusal(f"{SITE_TEMPLATES}/{where}: {error}. Mend it, or remove it to get the default.") from error
+
+    @cached_property
+    def _environment(self) -> jinja2.Environment:
+        environment = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(self._folders, encoding="utf-8-sig"),
             autoescape=True,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._environment.globals |= {
+        environment.globals |= {
+            "addresses": addresses,
+            "categories": CATEGORIES,
             "caveat": CAVEAT,
             "counted": counted,
-            "figure_url": self._figure_url,
+            "difference_titles": DIFFERENCE_TITLES,
+            "figure_url": self.figure_url,
             "question_titles": TITLES,
             "tables": tables,
         }
-        self._environment.filters["target"] = target_label
-        for folder in reversed(folders):
-            for asset in sorted((folder / "assets").rglob("*")):
-                if asset.is_file():
-                    site.write(asset.relative_to(folder).as_posix(), asset.read_bytes())
-
-    def page(self, path: str, title: str, template: str, **variables: Any) -> None:
-        try:
-            body = self._environment.get_template(template).render(variables)
-        except (jinja2.TemplateError, UnicodeDecodeError) as error:
-            where = f"{error.name}:{error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else template
-            raise Refusal(f"{SITE_TEMPLATES}/{where}: {error}. Mend it, or remove it to get the default.") from error
-        self._site.write(path, self._frames.fill(path, title, body).encode())
-
-    def _figure_url(self, figure: Figure) -> str | None:
-        """From a page one folder below the top. A figure is copied when a page first shows it."""
-        name = f"figures/{Path(figure.sent).name[:2]}/{Path(figure.sent).name}"
-        if not self._site.has(name) and name not in self.damaged:
-            try:
-                self._site.write(name, self._store.sent_image(figure))
-            except Refusal as refusal:
-                if figure.is_stored:
-                    self.damaged[name] = str(refusal)
-                else:
-                    return self._changed_source_url(figure)
-        return f"../{name}" if self._site.has(name) else None
-
-    def _changed_source_url(self, figure: Figure) -> str | None:
-        """The evaluation's warning says that this is no longer what was judged."""
-        if not (picture := self._store.source_as_it_is_now(figure)):
-            return None
-        name = f"figures/changed/{picture.figure.sent}"
-        self._site.write(name, picture.sent_bytes)
-        return f"../{name}"
+        environment.filters |= {"target": target_label, "time": lambda moment: f"{moment:%Y-%m-%d %H:%M}"}
+        return environment

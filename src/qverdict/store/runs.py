@@ -1,5 +1,6 @@
 """The store of one workspace: where each record lives, and how it is added."""
 
+import os
 import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
@@ -13,9 +14,9 @@ from filelock import BaseFileLock, FileLock
 from qverdict import limits
 from qverdict.errors import Refusal, Unfinished, listed, suggestion
 from qverdict.figures import Figure, Picture, prepare
-from qverdict.files import read_bytes, subfolders, write_whole
+from qverdict.files import read_bytes, stamp, stamps_under, subfolders, write_whole
 from qverdict.git import GitError
-from qverdict.hashing import is_content_of, sha256
+from qverdict.hashing import is_content_of, sha256, sha256_of_json
 from qverdict.store.branch import RunsBranch
 from qverdict.store.journal import Journal, discard_journal, journal_paths, read_journal
 from qverdict.store.records import Attempt, DamagedRecord, Plan, PlanHead, Shard, StoredRun, encode_record, read_record
@@ -53,7 +54,7 @@ class Store:
         for day in (day for year in reversed(years) for day in reversed(subfolders(year))):
             for folder in reversed(subfolders(day)):
                 # Git leaves empty folders behind, and a crash can come before run.json.
-                if (match := _RUN_FOLDER.fullmatch(folder.name)) and any(folder.glob("[!.]*")):
+                if (match := _RUN_FOLDER.fullmatch(folder.name)) and any(name[0] != "." for name in os.listdir(folder)):
                     yield RunFolder(match[1], folder)
 
     def find(self, name: str) -> RunFolder:
@@ -99,6 +100,17 @@ class Store:
 
     def load(self, folder: RunFolder) -> StoredRun:
         return StoredRun(self.plan(folder), self.attempts(folder))
+
+    def stamp(self, folder: RunFolder) -> str:
+        """Changes when the run does. One that is in a journal can change with no file changing: its process can die."""
+        return secrets.token_hex() if folder.id in self._journalled_runs else sha256_of_json(stamps_under(folder.path))
+
+    def object_stamp(self, name: str) -> str:
+        return stamp(f"{self.root}/objects/{name[:2]}/{name}")
+
+    @cached_property
+    def _journalled_runs(self) -> set[str]:
+        return {folder.name for folder in subfolders(self._journal_folder("")) if journal_paths(folder)}
 
     def read_object(self, name: str) -> bytes:
         path = self._object_path(name)

@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from qverdict.files import stamps_under, subfolders
 from qverdict.hashing import sha256_of_json
 from qverdict.store.records import FORMAT, DamagedRecord, Plan, Subject, read_record
 from qverdict.store.runs import Store
@@ -57,18 +58,25 @@ class VerdictShelf:
 
     def of_figure(self, plan: Plan, subject: Subject) -> list[Verdict]:
         """From every run that judged this figure of this target."""
-        if not self._fan_out:
-            return []
-        folder = _folder_of(plan, subject)
+        return self.in_folder(figure_folder(plan, subject)) if self._fan_out else []
+
+    def in_folder(self, folder: str) -> list[Verdict]:
         if folder not in self._read:
             self._read[folder] = self._read_folder(folder) if folder.split("/")[1] in self._fan_out else []
         return self._read[folder]
+
+    def stamps(self) -> dict[str, str]:
+        """By folder: changes when its verdicts do."""
+        root = self._store.root
+        groups = (f"{_FOLDER}/{group.name}" for group in subfolders(root / _FOLDER))
+        folders = (f"{group}/{name}" for group in groups for name in sorted(os.listdir(root / group)))
+        return {folder: sha256_of_json(stamps_under(f"{root}/{folder}")) for folder in folders}
 
     def add(self, events: Sequence[tuple[Plan, Subject, Verdict]]) -> list[str]:
         """Writes the files, and returns their paths for a commit."""
         self._read.clear()
         vars(self).pop("_fan_out", None)
-        return [self._store.add_record(_folder_of(plan, subject), verdict) for plan, subject, verdict in events]
+        return [self._store.add_record(figure_folder(plan, subject), verdict) for plan, subject, verdict in events]
 
     def _read_folder(self, folder: str) -> list[Verdict]:
         verdicts = []
@@ -82,9 +90,9 @@ class VerdictShelf:
     @cached_property
     def _fan_out(self) -> set[str]:
         folder = self._store.root / _FOLDER
-        return set(os.listdir(folder)) if folder.is_dir() else set()  # noqa: PTH208
+        return set(os.listdir(folder)) if folder.is_dir() else set()
 
 
-def _folder_of(plan: Plan, subject: Subject) -> str:
+def figure_folder(plan: Plan, subject: Subject) -> str:
     key = sha256_of_json([plan.task, plan.chip, subject.target, subject.figure.pixels])[:16]
     return f"{_FOLDER}/{key[:2]}/{key}"

@@ -27,6 +27,10 @@ class TrustedLabels:
         today = self._known[result_path]
         return today[0] if today and figure.source.startswith(today[1]) else recorded
 
+    def overridden(self) -> list[str]:
+        """The files for which the default branch's copy counts."""
+        return list(self._edited_on_a_branch)
+
     def _label_and_figure_hash(self, path: str) -> tuple[Label | None, str] | None:
         root = self._workspace.root
         try:

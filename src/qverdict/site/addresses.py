@@ -1,0 +1,49 @@
+"""Where each page is, from the top of the site. A name that a user chose never becomes a path as it is."""
+
+import re
+from pathlib import PurePosixPath
+
+from qverdict.hashing import sha256
+
+TARGETS_PER_PROMPT_PAGE = 16
+
+
+def run(run_id: str) -> str:
+    return f"runs/{run_id}.html"
+
+
+def prompts(run_id: str, position: int) -> str:
+    return f"prompts/{run_id}-{position // TARGETS_PER_PROMPT_PAGE + 1}.html"
+
+
+def comparison(a: str, b: str) -> str:
+    return f"compare/{a}-{b}.html"
+
+
+def digest(run_id: str) -> str:
+    return f"digests/{run_id}.js"
+
+
+def result(result_path: str, older_page: int | None = None) -> str:
+    return f"results/{_key(result_path)}{f'-{older_page}' if older_page else ''}.html"
+
+
+def task(name: str) -> str:
+    return f"knowledge/{_slug(name)}.html"
+
+
+def draft(branch: str) -> str:
+    return f"knowledge/draft-{_slug(branch)}.html"
+
+
+def by_content(folder: str, content_name: str) -> str:
+    name = PurePosixPath(content_name.replace("\\", "/")).name
+    return f"{folder}/{name[:2].replace('.', '_')}/{name}"
+
+
+def _key(text: str) -> str:
+    return sha256(text.encode(errors="replace"))[:16]
+
+
+def _slug(name: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:60]}-{_key(name)[:6]}"

@@ -1,0 +1,164 @@
+"""The few facts about every run that decide which pages there are, and when they are out of date."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache, partial
+
+import msgspec
+
+from qverdict.files import stamp
+from qverdict.hashing import sha256_of_json
+from qverdict.history import History, branch_of
+from qverdict.site.rendering import Renderer
+from qverdict.store.pulls import PullLink, linked_pulls, links_of
+from qverdict.store.records import DamagedRecord
+from qverdict.store.runs import RunFolder
+from qverdict.store.verdicts import figure_folder
+
+# What one target adds to the site besides its answers and prompts, and how often its answers are shown.
+_BYTES_PER_TARGET = 14_000
+_COPIES_OF_AN_ANSWER = 5
+
+
+class Measured(msgspec.Struct, frozen=True, array_like=True):
+    result_path: str
+    verdict_folder: str
+    figures: tuple[tuple[str, str, int], ...]  # path, content name, size
+
+
+class Card(msgspec.Struct, frozen=True):
+    id: str
+    task: str
+    chip: str
+    created_at: datetime
+    branch: str | None
+    compared_with: str | None
+    reused_from: list[str]
+    weight: int  # a guess at the bytes of its pages
+    batch: str  # alike for runs of the same results
+    measured: msgspec.Raw  # a list of Measured, read only for the runs that are shown
+
+
+@dataclass
+class Catalogue:
+    cards: dict[str, Card] = field(default_factory=dict)  # newest first
+    folders: dict[str, RunFolder] = field(default_factory=dict)
+    stamps: dict[str, str] = field(default_factory=dict)
+    reviewed: set[str] = field(default_factory=set)
+    pulls: dict[str, PullLink] = field(default_factory=dict)  # by run
+    verdict_stamps: dict[str, str] = field(default_factory=dict)
+    _batches: dict[str, list[Measured]] = field(default_factory=dict)
+
+    def measured(self, card: Card) -> list[Measured]:
+        if card.batch not in self._batches:
+            self._batches[card.batch] = msgspec.json.decode(card.measured, type=list[Measured])
+        return self._batches[card.batch]
+
+
+def read_catalogue(history: History, renderer: Renderer) -> Catalogue:
+    store, site, catalogue = history.store, renderer.site, Catalogue()
+    for folder in store.folders():
+        try:
+            catalogue.stamps[folder.id] = store.stamp(folder)
+            card = site.unit(f"card {folder.id}", catalogue.stamps[folder.id], Card, partial(_card, history, folder))
+            catalogue.cards[folder.id], catalogue.folders[folder.id] = card, folder
+        except DamagedRecord as damage:
+            renderer.note_damage(str(damage))
+
+    catalogue.verdict_stamps = history.verdicts.stamps()
+
+    def reviewed_runs(group: list[str]) -> tuple[list[str], list[str]]:
+        before = len(history.verdicts.damaged)
+        runs = {verdict.run for folder in group for verdict in history.verdicts.in_folder(folder)}
+        return sorted(runs), history.verdicts.damaged[before:]
+
+    groups: dict[str, list[str]] = {}
+    for name in catalogue.verdict_stamps:
+        groups.setdefault(name.rpartition("/")[0], []).append(name)
+    for name, group in groups.items():
+        inputs = [(folder, catalogue.verdict_stamps[folder]) for folder in group]
+        runs, damaged = site.unit(name, inputs, tuple[list[str], list[str]], partial(reviewed_runs, group))
+        catalogue.reviewed.update(runs)
+        renderer.damaged.update(dict.fromkeys(damaged))
+    for pull in linked_pulls(store):
+        try:
+            for link in links_of(store, pull):
+                if link.role != "reviewed" and link.url.startswith(("https://", "http://")):
+                    catalogue.pulls[link.run] = link
+        except DamagedRecord as damage:
+            renderer.note_damage(str(damage))
+    return catalogue
+
+
+def choose_runs(catalogue: Catalogue, open_drafts: Collection[str], budget: float) -> list[Card]:
+    """Newest first. Those of open drafts come first, then the latest few, reviewed ones, and other recent ones."""
+    cards = list(catalogue.cards.values())
+    by_priority = [
+        *(card for card in cards if card.branch in open_drafts),
+        *cards[:20],
+        *(card for card in cards if card.id in catalogue.reviewed),
+        *cards,
+    ]
+    chosen: set[str] = set()
+    batches: set[str] = set()
+    figures: set[str] = set()
+    for card in by_priority:
+        # A draft's run is no use without the run that it was compared with.
+        group = [
+            c for run in (card.id, card.compared_with) if (c := catalogue.cards.get(run or "")) and c.id not in chosen
+        ]
+        unseen = (item for member in group if member.batch not in batches for item in catalogue.measured(member))
+        sizes = {name: size for item in unseen for _, name, size in item.figures if name not in figures}
+        budget -= sum(member.weight for member in group) + sum(sizes.values())
+        if budget < 0 and chosen:
+            break
+        chosen.update(member.id for member in group)
+        batches.update(member.batch for member in group)
+        figures.update(sizes)
+    return [card for card in cards if card.id in chosen]
+
+
+def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[Card]) -> dict[str, str]:
+    """By run: changes whenever its records, its results' labels, its figures or the reviews of them do."""
+    root = str(history.workspace.root)
+
+    @cache
+    def of_measured(item: Measured) -> list[str | None]:
+        figures = [
+            mark
+            for path, name, _ in item.figures
+            for mark in (stamp(f"{root}/{path}"), history.store.object_stamp(name))
+        ]
+        return [stamp(f"{root}/{item.result_path}"), catalogue.verdict_stamps.get(item.verdict_folder), *figures]
+
+    one_of_each = {card.batch: card for card in cards}
+    batches = {
+        key: sha256_of_json([of_measured(m) for m in catalogue.measured(card)]) for key, card in one_of_each.items()
+    }
+    return {card.id: catalogue.stamps[card.id] + batches[card.batch] for card in cards}
+
+
+def _card(history: History, folder: RunFolder) -> Card:
+    run = history.store.load(folder)
+    plan, answers = run.plan, [answer for attempt in run.attempts for answer in attempt.answers]
+    measured = msgspec.json.encode(
+        [
+            Measured(s.result_path, figure_folder(plan, s), tuple((f.path, f.sent, f.size) for f in s.figures))
+            for s in plan.subjects
+        ]
+    )
+    prompt_bytes = [len(msgspec.json.encode(prompts)) for prompts in plan.prompt_sets]
+    said = sum(len(answer.reply.text) + len(answer.reply.reasoning or "") for answer in answers if answer.reply)
+    return Card(
+        id=plan.id,
+        task=plan.task,
+        chip=plan.chip,
+        created_at=plan.created_at,
+        branch=branch_of(plan),
+        compared_with=plan.compared_with,
+        reused_from=sorted({answer.reused_from for answer in answers if answer.reused_from}),
+        weight=_COPIES_OF_AN_ANSWER * said + sum(_BYTES_PER_TARGET + prompt_bytes[s.prompt_set] for s in plan.subjects),
+        batch=sha256_of_json(measured.decode())[:16],
+        measured=msgspec.Raw(measured),
+    )

@@ -1,0 +1,252 @@
+"""A run's own pages, and the pairs of runs that Python compares."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, lru_cache, partial
+from typing import Any
+
+import msgspec
+from markupsafe import Markup
+
+from qverdict.analysis import tables
+from qverdict.analysis.comparison import Side, described_settings
+from qverdict.analysis.difference import keys_of
+from qverdict.analysis.evaluation import Evaluation
+from qverdict.errors import Refusal
+from qverdict.files import stamp, write_whole
+from qverdict.hashing import sha256_of_json
+from qverdict.history import History
+from qverdict.protocol.context import PLACEHOLDER
+from qverdict.protocol.slots import as_text, example_figures
+from qverdict.site import addresses
+from qverdict.site.catalogue import Card, Catalogue, input_stamps
+from qverdict.site.chip_map import ChipMap, lay_out
+from qverdict.site.rendering import Renderer
+from qverdict.store.exports import knowledge_zip
+from qverdict.store.records import StoredRun
+from qverdict.targets import target_label, target_order
+from qverdict.task_results.topology import TOPOLOGY_FILE, Topology, load_topology
+from qverdict.vocabulary import SUCCESS
+from qverdict.workspace import TASK_RESULTS
+
+
+class Listed(msgspec.Struct, frozen=True, kw_only=True):
+    """A run as other pages list it."""
+
+    id: str
+    task: str
+    chip: str
+    created_at: datetime
+    model: str
+    origin: str
+    branch: str | None
+    accuracy: float | None
+    agreement: float | None
+    statuses: dict[str, int]
+    row: str  # its line in the table of runs
+
+
+class Paired(msgspec.Struct, frozen=True):
+    a: str
+    b: str
+    is_draft: bool
+    headline: str
+
+
+@dataclass(frozen=True)
+class _Opened:
+    run: StoredRun
+    side: Side
+    diagnoses: dict[str, Markup]  # by target; rendered once, and shown on three kinds of page
+
+
+class RunPages:
+    def __init__(self, history: History, renderer: Renderer, catalogue: Catalogue, cards: Sequence[Card]) -> None:
+        self._history, self._renderer, self._catalogue = history, renderer, catalogue
+        self._cards = {card.id: card for card in cards}
+        self.stamps = input_stamps(history, catalogue, cards)
+        self._open = lru_cache(maxsize=4)(self._opened)
+        self._topology = cache(self._read_topology)
+
+    def write(self, tasks_with_pages: Mapping[str, Any]) -> tuple[list[Listed], list[Paired]]:
+        """Newest first. They are made oldest first, task by task, so that each run is read once."""
+        unit, root = self._renderer.site.unit, self._history.workspace.root
+        topologies = {
+            card.chip: stamp(root / TASK_RESULTS / card.chip / TOPOLOGY_FILE) for card in self._cards.values()
+        }
+        listed, paired = {}, {}
+        previous: dict[tuple[str, str], str] = {}
+        for card in sorted(self._cards.values(), key=lambda card: (card.task, card.chip, card.created_at)):
+            others = dict.fromkeys((card.compared_with, previous.get((card.task, card.chip))))
+            previous[card.task, card.chip] = card.id
+            paired[card.id] = [
+                unit(
+                    f"pair {other} {card.id}",
+                    (self.stamps[other], self.stamps[card.id], topologies[card.chip]),
+                    Paired,
+                    partial(self._write_pair, other, card),
+                )
+                for other in others
+                if other and other in self._cards and self._cards[other].task == card.task
+            ]
+            links = {
+                "pairs": paired[card.id],
+                "pull": self._catalogue.pulls.get(card.id),
+                "has_task_page": card.task in tasks_with_pages,
+                "runs_on_site": [run for run in card.reused_from if run in self._cards],
+            }
+            inputs = (self.stamps[card.id], topologies[card.chip], links)
+            listed[card.id] = unit(f"run {card.id}", inputs, Listed, partial(self._write_run, card, links))
+        return [listed[run] for run in self._cards], [pair for run in self._cards for pair in paired[run]]
+
+    def entries_of(self, run_id: str) -> dict[str, tuple[str, str]]:
+        """By result: the head of its page, and this run's line on it. Cached, as they outlive the run's rendering."""
+        try:
+            return msgspec.json.decode(
+                (self._renderer.site.cache / f"{run_id}.json").read_bytes(), type=dict[str, tuple[str, str]]
+            )
+        except (OSError, msgspec.DecodeError):
+            return self._save_entries(self._open(run_id))
+
+    def _opened(self, run_id: str) -> _Opened:
+        run = self._history.store.load(self._catalogue.folders[run_id])
+        side = self._history.side(run)
+        return _Opened(run, side, {e.target: self._renderer.part("diagnosis", e) for e in side.report.evaluations})
+
+    def _write_pair(self, other: str, card: Card) -> Paired:
+        a, b = self._open(other), self._open(card.id)
+        comparison = self._history.compare(a.side, b.side)
+        self._renderer.page(
+            addresses.comparison(other, card.id),
+            f"{card.task}: {b.run.plan.origin if other == card.compared_with else 'against the run before'}",
+            "comparison.html",
+            comparison=comparison,
+            diagnoses={"a": a.diagnoses, "b": b.diagnoses},
+            chip_map=self._map(card.chip, [row.target for row in comparison.rows]),
+        )
+        return Paired(other, card.id, other == card.compared_with, comparison.headline)
+
+    def _write_run(self, card: Card, links: dict[str, Any]) -> Listed:
+        opened, renderer = self._open(card.id), self._renderer
+        plan, report = opened.run.plan, opened.side.report
+        chip_map = self._map(card.chip, [subject.target for subject in plan.subjects])
+        statuses = Counter(evaluation.status for evaluation in report.evaluations if evaluation.status)
+        failures = [code for code in plan.knowledge.reference.codes if code != SUCCESS]
+        title = f"{plan.task} on {plan.chip}"
+        renderer.page(
+            addresses.run(plan.id),
+            title,
+            "run.html",
+            plan=plan,
+            report=report,
+            ordered=sorted(enumerate(report.evaluations), key=lambda numbered: _urgency(numbered[1])),
+            diagnoses=opened.diagnoses,
+            chip_map=chip_map,
+            statuses=statuses,
+            failure_numbers={code: number for number, code in enumerate(failures)},
+            zip_url=self._zip_url(opened.run),
+            **links,
+        )
+        answers, size = opened.run.current_answers(), addresses.TARGETS_PER_PROMPT_PAGE
+        for at in range(0, len(plan.subjects), size):
+            variables = {"plan": plan, "subjects": plan.subjects[at : at + size], "answers": answers}
+            renderer.page(addresses.prompts(plan.id, at), f"Prompts: {title}", "prompts.html", **variables, **links)
+        renderer.data(addresses.digest(plan.id), plan.id, self._digest(opened, chip_map))
+        self._save_entries(opened)
+        return Listed(
+            id=plan.id,
+            task=plan.task,
+            chip=plan.chip,
+            created_at=plan.created_at,
+            model=report.model_title,
+            origin=str(plan.origin),
+            branch=card.branch,
+            accuracy=report.score.status.rate,
+            agreement=report.totals.agreement_rate,
+            statuses=statuses,
+            row=str(renderer.part("run_row", report)),
+        )
+
+    def _digest(self, opened: _Opened, chip_map: ChipMap) -> dict[str, Any]:
+        """Opaque keys and escaped fragments: all that the browser needs to join any two runs."""
+        plan, report, part = opened.run.plan, opened.side.report, self._renderer.part
+        return {
+            "id": plan.id,
+            "task": plan.task,
+            "settings": [
+                (key, text, sha256_of_json(value)[:12])
+                for key, (text, value) in described_settings(opened.side).items()
+            ],
+            "totals": tables.score_rows(report.score) + tables.totals_rows(report.totals),
+            "map": str(part("blank_map", chip_map)),
+            "placeholder": PLACEHOLDER.text,
+            "prompts": [
+                {
+                    question: {
+                        "text": as_text(prompt, PLACEHOLDER.text),
+                        "figures": {
+                            e.figure.sent: str(part("picture", e.figure, e.figure.path))
+                            for e in example_figures({question: prompt})
+                        },
+                    }
+                    for question, prompt in prompts.items()
+                }
+                for prompts in plan.prompt_sets
+            ],
+            "targets": {
+                evaluation.target: {
+                    "label": target_label(evaluation.target),
+                    "order": "{}{}{}".format(*_padded(target_order(evaluation.target))),
+                    "keys": keys_of(evaluation, plan.chip),
+                    "decision": tables.decision_text(evaluation),
+                    "figure": str(part("picture", evaluation.figure, evaluation.result_id)),
+                    "diagnosis": str(opened.diagnoses[evaluation.target]),
+                    "prompts": subject.prompt_set,
+                    "context": subject.context,
+                }
+                for subject, evaluation in zip(plan.subjects, report.evaluations, strict=True)
+            },
+        }
+
+    def _save_entries(self, opened: _Opened) -> dict[str, tuple[str, str]]:
+        plan, report, part = opened.run.plan, opened.side.report, self._renderer.part
+        entries = {
+            subject.result_path: (
+                str(part("result_head", plan, subject, evaluation)),
+                str(part("result_line", report, evaluation, at)),
+            )
+            for at, (subject, evaluation) in enumerate(zip(plan.subjects, report.evaluations, strict=True))
+        }
+        write_whole(self._renderer.site.cache / f"{plan.id}.json", msgspec.json.encode(entries))
+        return entries
+
+    def _zip_url(self, run: StoredRun) -> str | None:
+        try:
+            data = knowledge_zip(self._history.store, run.plan) if run.plan.knowledge.files else None
+        except Refusal as refusal:
+            self._renderer.note_damage(str(refusal))
+            return None
+        return self._renderer.file_url("downloads", data, ".zip") if data else None
+
+    def _map(self, chip: str, targets: list[str]) -> ChipMap:
+        topology, problem = self._topology(chip)
+        if problem:
+            self._renderer.note_damage(problem)
+        return lay_out(targets, topology)
+
+    def _read_topology(self, chip: str) -> tuple[Topology | None, str | None]:
+        try:
+            return load_topology(self._history.workspace, chip), None
+        except Refusal as refusal:
+            return None, str(refusal)
+
+
+def _urgency(evaluation: Evaluation) -> tuple[bool, bool, bool]:
+    is_false_accept = bool(evaluation.success and evaluation.label and evaluation.label.status not in (None, SUCCESS))
+    return not is_false_accept, evaluation.state == "complete", not evaluation.needs_attention
+
+
+def _padded(order: tuple[int, list[int], str]) -> tuple[int, str, str]:
+    return order[0], "".join(f"{number:06}" for number in order[1]), order[2]
