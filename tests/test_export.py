@@ -47,6 +47,14 @@ def test_a_run_becomes_one_row_for_each_target_with_text_kept_as_text(lab):
     assert lab.json("export", "latest")[3]["notes"] == "@SUM(1);+2"
 
 
+def test_a_verdict_fills_its_columns(lab):
+    lab.evaluate()
+    lab.run("disagree", "latest", "Q2", "--category", "diagnosis", "--status", "SHORT_T1", "--note", "=too fast")
+    row = table(lab.run("export", "latest").stdout_bytes)[2]
+    verdict = [row[f"verdict_{key}"] for key in ("agree", "category", "status", "note")]
+    assert verdict == ["FALSE", "diagnosis", "SHORT_T1", "'=too fast"]
+
+
 def test_an_export_overwrites_nothing_and_says_what_is_unanswered(lab):
     lab.run("evaluate", "CheckT1", "--plan-only", "--yes")
     assert "lacks 18 answers" in lab.run("export", "latest", "--out", "t1.csv").stderr

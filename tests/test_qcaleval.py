@@ -137,6 +137,7 @@ def test_in_context_prompts_take_their_images_in_order_even_from_another_clone(l
     own, others = IMAGES["fringes"], IMAGES["jumps"]
     assert [sent[number].images for number in "356"] == [[others[0], *own], own, [others[1], *own]]
     assert (run["qcaleval"]["questions"], run["skipped"][0]["result_id"]) == ({"Q5": 75, "Q6": 100}, "jumps")
+    clone.run("verify")
     exported = clone.json("export", "latest", "--format", "qcaleval")
     assert (exported["mode"], tuple(exported["results"][0]["responses"])) == ("icl", qcaleval.IN_CONTEXT)
 

@@ -66,7 +66,7 @@ def import_labels(workspace: Workspace, path: Path, options: LabelOptions) -> Im
         imported.results.append(
             Labelled(result.id, result.task, result.chip, result.target, label, result.label, label != result.label)
         )
-    if workspace.git.current_branch() != (default := workspace.default_branch.name):
+    if workspace.branch_name() != (default := workspace.default_branch.name):
         imported.warnings.append(f"Scores use the labels of {default}, so these count once they are merged there.")
     return imported
 

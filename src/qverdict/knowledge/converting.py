@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from qverdict.errors import Refusal, listed
-from qverdict.git import Entry
-from qverdict.knowledge.branches import new_branch, push_branch
+from qverdict.knowledge.branches import commit_on_branch
 from qverdict.knowledge.folders import TASK_FILES, TaskFolder, task_file_in
 from qverdict.knowledge.markdown import parse_document
 from qverdict.knowledge.records import Origin
@@ -29,7 +28,7 @@ class Conversion:
 
 def convert_knowledge(workspace: Workspace, tasks: Sequence[str], branch: str, *, push: bool) -> Conversion:
     """The branch starts at the default branch, and the checkout stays as it is."""
-    git, default, conversion = workspace.git, workspace.default_branch, Conversion()
+    default, conversion = workspace.default_branch, Conversion()
     here = working_tree(workspace)
     older = [f for f in map(here.folder, dict.fromkeys(tasks or here.folders)) if _file_of(f).lower() == _OLD_FILE]
     edited = set(edits_since(workspace, default.commit))
@@ -39,25 +38,21 @@ def convert_knowledge(workspace: Workspace, tasks: Sequence[str], branch: str, *
             f"{listed(unshared)}. Commit them on {default.name} first."
         )
     shared = at_commit(workspace, Origin(kind="shared", source="ref", name=default.name, commit=default.commit))
-    entries = []
+    files: dict[str, bytes | None] = {}
     for folder in (shared.folder(folder.name) for folder in older):
         try:
             text = _converted(folder)
         except Refusal as refusal:
             conversion.problems.append(str(refusal))
             continue
-        removed = Entry("0", "0" * len(str(default.commit)), f"{folder.path}/{_file_of(folder)}")
-        entries += [removed, git.store_file(f"{folder.path}/{_NEW_FILE}", text.encode())]
+        files |= {f"{folder.path}/{_file_of(folder)}": None, f"{folder.path}/{_NEW_FILE}": text.encode()}
         conversion.tasks.append(folder.name)
-    if not entries:
+    if not files:
         return conversion
-    start = str(default.commit)
+    if branch in workspace.git.branches():
+        raise Refusal(f"The branch {branch} already exists. Merge or delete it, or name another with --branch.")
     message = f"Convert {counted(len(conversion.tasks), 'task')} to {_NEW_FILE}\n\nThe prompts stay the same.\n"
-    conversion.commit = git.commit_tree(git.tree_with(start, entries), [start], message)
-    conversion.branch = new_branch(workspace, branch, None, push=False).name
-    git.run("update-ref", f"refs/heads/{branch}", conversion.commit, start, env=git.identity)
-    if push:
-        push_branch(workspace, branch)
+    conversion.branch, conversion.commit = branch, commit_on_branch(workspace, branch, files, message, push=push)
     return conversion
 
 
