@@ -9,6 +9,7 @@ import msgspec
 
 from qverdict.analysis.evaluation import DECISIONS, Evaluation, field_of, flipped_decisions, state_of, tokens_of
 from qverdict.analysis.parameters import Tolerance, check_parameters, units_of
+from qverdict.analysis.qcaleval import BenchmarkScore, benchmark_score
 from qverdict.analysis.score import Score, score
 from qverdict.analysis.verdicts import history_of, readable_values, reviewed_status, seen_in, with_reviewed_status
 from qverdict.errors import Refusal, listed
@@ -96,6 +97,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     totals: Totals
     prompt: PromptFacts
     score: Score
+    qcaleval: BenchmarkScore | None = None
     notes: list[str]
     skipped: list[Skipped]
     evaluations: list[Evaluation]
@@ -165,6 +167,7 @@ def report(run: StoredRun, today: Today) -> Report:
             context_window=_context_window(run.attempts),
         ),
         score=score(scored, evaluator.units, today.tolerance),
+        qcaleval=benchmark_score(plan, answers),
         notes=_notes(run, state, answers, evaluator.examples_used),
         skipped=plan.skipped,
         evaluations=evaluations,

@@ -7,7 +7,20 @@ from typing import Any
 import click
 
 from qverdict import __version__
-from qverdict.cli import drafts, evaluating, github, knowledge, reading, reviewing, site, store, workspace
+from qverdict.cli import (
+    converting,
+    drafts,
+    evaluating,
+    exporting,
+    github,
+    importing,
+    knowledge,
+    reading,
+    reviewing,
+    site,
+    store,
+    workspace,
+)
 from qverdict.cli.output import say
 from qverdict.errors import Refusal, Unfinished
 
@@ -49,6 +62,8 @@ for _command in (
     workspace.init,
     workspace.demo,
     workspace.add,
+    importing.import_data,
+    exporting.export,
     knowledge.knowledge,
     knowledge.preview,
     evaluating.evaluate,
@@ -66,3 +81,4 @@ for _command in (
     github.github,
 ):
     main.add_command(_command)
+knowledge.knowledge.add_command(converting.convert)

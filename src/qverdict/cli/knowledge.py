@@ -131,13 +131,14 @@ def preview(
 ) -> None:
     """Print the six prompts. Calls no model."""
     from qverdict.evaluation import preview as previewing
+    from qverdict.evaluation.qcaleval import with_own_preview
     from qverdict.evaluation.requests import load_edition
     from qverdict.task_results.selection import Selection, select
 
     workspace = options.workspace_here()
     edition = load_edition(workspace, task, draft)
     result = select(workspace, task, Selection(chip, (target,))).results[0] if target else None
-    previewed = previewing.preview(edition, examples, result)
+    previewed = with_own_preview(previewing.preview(edition, examples, result), workspace.root, result, examples)
     if as_json:
         return show_json(previewed)
     show(f"# {task} ({previewed.origin}, {examples})\n")

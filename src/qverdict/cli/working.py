@@ -36,7 +36,7 @@ def confirm(work: Work, *, yes: bool, connect: bool = True) -> None:
 
 
 def carry_out(work: Work) -> None:
-    with stoppable(), _progress() as progress:
+    with stoppable(), progress_bar("Asking", "calls") as progress:
         work.carry_out(progress)
 
 
@@ -61,7 +61,7 @@ def _described(summary: RunSummary) -> Iterator[str]:
 
 
 @contextmanager
-def _progress() -> Iterator[Progress]:
+def progress_bar(doing: str, things: str) -> Iterator[Progress]:
     if not sys.stderr.isatty():
         logged_at = time.monotonic()
 
@@ -69,14 +69,14 @@ def _progress() -> Iterator[Progress]:
             nonlocal logged_at
             if time.monotonic() - logged_at >= _LOG_SECONDS:
                 logged_at = time.monotonic()
-                say(f"{done:,} of {total:,} calls done")
+                say(f"{done:,} of {total:,} {things} done")
 
         yield log
         return
     from rich import progress as bars
     from rich.console import Console
 
-    columns = ("Asking", bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
+    columns = (doing, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
     with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -133,7 +133,8 @@ class Asker:
             if reply:
                 characters = sum(len(part) for part in plan.prompt(use.subject, use.question) if isinstance(part, str))
                 try:
-                    value, problem = read_reply(use.question, reply, plan.knowledge.reference, characters), None
+                    reference = None if use.subject.qcaleval else plan.knowledge.reference
+                    value, problem = read_reply(use.question, reply, reference, characters), None
                 except Unreadable as doubt:
                     problem = str(doubt)
             answer = Answer(

@@ -12,6 +12,7 @@ from weakref import finalize
 
 from qverdict import __version__, limits
 from qverdict.errors import Refusal, refuse_if_any, suggestion
+from qverdict.evaluation.qcaleval import with_own_prompts
 from qverdict.figures import Figure
 from qverdict.files import read_bytes
 from qverdict.hashing import is_content_of
@@ -106,7 +107,7 @@ class Batch:
             subjects=subjects,
             skipped=self._selected.skipped,
         )
-        return NewRun(plan, edition, self)
+        return NewRun(with_own_prompts(plan, self._workspace.root, self._selected.results, self._open), edition, self)
 
     def content_of(self, name: str) -> bytes:
         path = self._paths[name]

@@ -27,8 +27,7 @@ class Sections:
 
 
 def read_sections(document: Document) -> Sections:
-    headings = [_heading_key(block) for block in document.blocks if block.kind == "heading"]
-    is_older = sum(key in _OLDER_HEADINGS for key in headings) > sum(key in _HEADINGS for key in headings)
+    is_older = _is_older(document)
     parts = _split(document, is_older)
     for name in (_EXPECTED, _FAILURES, _PARAMETERS):
         if name not in parts:
@@ -48,6 +47,17 @@ def read_sections(document: Document) -> Sections:
         if dropped := [block for block in blocks if block is not sent and block.kind in ("paragraph", "bullet")]:
             document.warn(dropped[0].line, "only a section's first paragraph reaches the model. Join this text to it.")
     return Sections(_first_paragraph(intro), _first_paragraph(expected), bullets(failures), bullets(parameters))
+
+
+def older_sections(document: Document) -> list[list[Block]]:
+    """The blocks of the four parts of a July 2026 index.md, in order. Empty for any other file."""
+    parts = _split(document, is_older=True) if _is_older(document) else {}
+    return [parts.get(name, []) for name in (_INTRO, _EXPECTED, _FAILURES, _PARAMETERS) if parts]
+
+
+def _is_older(document: Document) -> bool:
+    headings = [_heading_key(block) for block in document.blocks if block.kind == "heading"]
+    return sum(key in _OLDER_HEADINGS for key in headings) > sum(key in _HEADINGS for key in headings)
 
 
 def _heading_key(block: Block) -> str:

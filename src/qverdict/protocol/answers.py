@@ -8,7 +8,7 @@ import msgspec
 
 from qverdict.knowledge.records import Example, Reference
 from qverdict.models.exchange import Reply
-from qverdict.protocol import questions
+from qverdict.protocol import qcaleval, questions
 from qverdict.protocol.choices import Options, field_text, is_template_echo, read_fields
 from qverdict.protocol.json_objects import json_objects
 from qverdict.protocol.parameters import read_parameters
@@ -57,8 +57,8 @@ _MOST_CHARACTERS_PER_TOKEN = 8
 _SHORTEST_CUT_PROMPT = 6000
 
 
-def read_reply(question: str, reply: Reply, reference: Reference, prompt_characters: int) -> Any:
-    """Raises Unreadable."""
+def read_reply(question: str, reply: Reply, reference: Reference | None, prompt_characters: int) -> Any:
+    """Raises Unreadable. An entry of QCalEval has no reference, and is read by that benchmark's rules."""
     tokens = reply.input_tokens
     if tokens and prompt_characters > max(_SHORTEST_CUT_PROMPT, tokens * _MOST_CHARACTERS_PER_TOKEN):
         raise Unreadable(
@@ -69,7 +69,7 @@ def read_reply(question: str, reply: Reply, reference: Reference, prompt_charact
         raise Unreadable("the model only thought, and gave no answer. Raise `max_output_tokens`, or turn thinking off")
     if reply.cut_off:
         raise Unreadable("the reply was cut off. Raise `max_output_tokens`, or the server's context window")
-    return read_answer(question, reply.text, reference)
+    return read_answer(question, reply.text, reference) if reference else qcaleval.read_answer(question, reply.text)
 
 
 def read_answer(question: str, text: str, reference: Reference) -> Any:

@@ -15,7 +15,8 @@ from qverdict.hashing import sha256_of_json
 from qverdict.knowledge.records import Knowledge, Origin
 from qverdict.models.exchange import Reply
 from qverdict.protocol.questions import QUESTIONS
-from qverdict.protocol.slots import FigureSlot, PromptSet, fill
+from qverdict.protocol.slots import FigureSlot, PromptSet, example_figures, fill
+from qverdict.task_results.qcaleval import AnswerKey
 from qverdict.task_results.records import Label, Quantity
 from qverdict.task_results.selection import Skipped
 from qverdict.vocabulary import ExampleMode
@@ -49,6 +50,7 @@ class Subject(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     prompt_set: int
     fitted: dict[str, Quantity] = {}
     label: Label | None = None
+    qcaleval: AnswerKey | None = None
     warnings: list[str] = []
 
     @property
@@ -100,6 +102,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     def stored_figures(self) -> list[Figure]:
         """An example is always stored, whatever its size, as a part of the knowledge."""
         of_examples = [figure for example in self.knowledge.examples for figure in example.figures]
+        of_examples += [part.figure for prompts in self.prompt_sets for part in example_figures(prompts)]
         return [figure for subject in self.subjects for figure in subject.figures if figure.is_stored] + of_examples
 
     def object_names(self) -> list[str]:

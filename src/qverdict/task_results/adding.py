@@ -42,8 +42,7 @@ class Added:
 
 def add_figures(workspace: Workspace, paths: Sequence[Path], task: str, chip: str | None, target: str | None) -> Added:
     """Checks every figure before it writes any. Adding a figure again changes nothing."""
-    if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", task):
-        raise Refusal(f"--task {task}: a task's name holds only letters, digits and `_`, as in CheckT1.")
+    check_task_name(task)
     if target and not parse_target(target):
         raise Refusal(f"--target {target}: write a qubit such as Q04, or a coupling such as Q0-Q1.")
     added = Added(task, _choose_chip(workspace, chip))
@@ -74,10 +73,19 @@ def add_figures(workspace: Workspace, paths: Sequence[Path], task: str, chip: st
     return added
 
 
+def check_task_name(task: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", task):
+        raise Refusal(f"--task {task}: a task's name holds only letters, digits and `_`, as in CheckT1.")
+
+
+def check_chip_name(chip: str) -> None:
+    if not re.fullmatch(r"\w([\w .+#-]{0,98}\w)?", chip):
+        raise Refusal(f"--chip {chip}: a chip's name holds letters, digits, spaces, `.`, `-` and `_`, as in 64Q-a.")
+
+
 def _choose_chip(workspace: Workspace, chip: str | None) -> str:
     if chip:
-        if not re.fullmatch(r"\w([\w .+#-]{0,98}\w)?", chip):
-            raise Refusal(f"--chip {chip}: a chip's name holds letters, digits, spaces, `.`, `-` and `_`, as in 64Q-a.")
+        check_chip_name(chip)
         return chip
     known = chips(workspace)
     if len(known) > 1:

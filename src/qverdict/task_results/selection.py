@@ -81,7 +81,7 @@ def select(workspace: Workspace, task: str, selection: Selection) -> Selected:
             raise NothingSelected(f"There is no target {typed} in {among}. Choose from: {choices}.")
     wanted = (set(map(typed_target, selection.targets)) or known) - set(map(typed_target, selection.exclude))
 
-    by_target = _named(results, selection.results, among) if selection.results else _latest(results)
+    by_target = _named(results, selection.results, among) if selection.results else latest_results(results)
     selected = Selected(chip)
     for target in sorted(wanted & by_target.keys(), key=target_order):
         result = by_target[target]
@@ -133,7 +133,7 @@ def _named(results: list[TaskResult], ids: tuple[str, ...], among: str) -> dict[
     return by_target
 
 
-def _latest(results: list[TaskResult]) -> dict[str, TaskResult]:
+def latest_results(results: list[TaskResult]) -> dict[str, TaskResult]:
     def recency(result: TaskResult) -> tuple[datetime, int, str]:
         undated = datetime.max if result.status in UNFINISHED else datetime.min  # noqa: DTZ901
         return result.finished_at or undated.replace(tzinfo=UTC), len(result.id), result.id
