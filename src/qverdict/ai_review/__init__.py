@@ -1,0 +1,1 @@
+"""The single-prompt review note. Production and replay differ only in where a case comes from."""
