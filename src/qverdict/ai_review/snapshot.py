@@ -56,7 +56,10 @@ class Snapshot:
 def capture(workspace: Workspace, source: Identifiers, output: Path, choice: ModelChoice) -> list[str]:
     """Writes the snapshot, asks no model, and returns the warnings."""
     reviewer = Reviewer(workspace.config, choice)
-    result = Finder(workspace).identified(source)
+    try:
+        result = Finder(workspace).identified(source)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} Check the four identifiers against the result's result.json.") from refusal
     case = CaseBuilder(workspace, working_tree(workspace), reviewer.settings.max_expected_images).case_of(result)
     if output.exists() and not _is_snapshot_of(output, case.source):
         raise Refusal(f"{output} exists, and is no snapshot of this result. Remove it, or name another --output.")
