@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint sample
+.PHONY: demo test lint lint-js sample screenshots
 
 demo: .venv/.core
 	rm -rf .demo
@@ -16,6 +16,16 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/zizmor --offline --quiet .github/workflows
+
+# Needs Node.js. The browser tests use axe-core once it is installed.
+lint-js: .venv/js
+	.venv/js/node_modules/.bin/biome ci
+
+.venv/js: | $(BIN)/python
+	npm install --silent --prefix $@ @biomejs/biome@~2.6 axe-core@4
+
+screenshots: .venv/.test
+	$(BIN)/python docs/images/screenshots.py
 
 # Redraws the simulated figures of the sample workspace.
 sample: .venv/.sample

@@ -26,5 +26,5 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: python -m pip install --editable ".[test]"
       - run: python -m pytest -n auto
-      - run: make lint
+      - run: make lint lint-js
         if: matrix.os == 'ubuntu-latest'

@@ -62,8 +62,8 @@
     const kinds = new Map(rows.map(({ target, kind }) => [target, kind]));
     for (const node of part("map").querySelectorAll("a")) {
       const [sign, title] = legend.get(kinds.get(node.dataset.target)).children;
-      node.setAttribute("class", sign.className);
-      node.querySelector("title").append(title.textContent);
+      node.className = sign.className;
+      node.title += title.textContent;
       node.lastElementChild.textContent = sign.textContent;
     }
   }

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import get_args
 
 from qverdict import limits
+from qverdict.ai_review.notes import Noted, review_results
+from qverdict.ai_review.settings import ModelChoice
 from qverdict.analysis.comparison import Comparison
 from qverdict.analysis.evaluation import Evaluation
 from qverdict.analysis.report import Report
@@ -106,12 +108,28 @@ class Lab:
 
     def compare(self, a: Report | str, b: Report | str) -> Comparison:
         """What differs between two runs of one task, and whether `b` did better."""
-        history = self._history()
-        return history.compare(history.side(history.load(_id(a))), history.side(history.load(_id(b))))
+        return self._history().compare_by_name(_id(a), _id(b))
 
     def rows(self, *runs: Report | str) -> list[Row]:
         """One flat dict for each target of these runs, or of the latest: what `pandas.DataFrame` takes."""
         return [row for run in runs or ["latest"] for row in rows_of(self.run(run))]
+
+    def review(
+        self,
+        results: Names = (),
+        *,
+        chip: str | None = None,
+        task: str | None = None,
+        model: str | None = None,
+        fresh: bool = False,
+        allow_remote: bool = False,
+        push: bool = False,
+    ) -> Noted:
+        """`qverdict ai-review note`: commits a review note on each result. Failed calls are listed in `.failed`."""
+        choice = ModelChoice(entry=model, allow_remote=allow_remote)
+        return review_results(
+            Workspace(self.root), _names(results), chip=chip, task=task, model=choice, fresh=fresh, push=push
+        )
 
     def _history(self) -> History:
         return History(Workspace(self.root))

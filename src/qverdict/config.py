@@ -25,7 +25,10 @@ Gate = Literal["false-accepts", "net-broke", "any-broke"]
 
 class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     name: Annotated[_Text, expects('a name in quotes, such as "lab"')]
-    provider: Annotated[Literal["openai-compatible", "baseline"], expects('"openai-compatible" or "baseline"')]
+    provider: Annotated[
+        Literal["openai-compatible", "openai", "anthropic", "ollama", "baseline"],
+        expects('"openai-compatible", "openai", "anthropic", "ollama" or "baseline"'),
+    ]
     base_url: Annotated[str, expects('an address in quotes, such as "http://127.0.0.1:8080/v1"')] = ""
     model: Annotated[str, expects("the server's name for the model, in quotes")] = ""
     revision: Annotated[_Text | None, expects('text in quotes, such as "2026-11"')] = None
@@ -36,6 +39,8 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     context_window: Annotated[_Count | None, expects("a whole number of tokens, such as 16384")] = None
     max_output_tokens: Annotated[_Count, expects("a whole number of tokens, such as 2048")] = 2048
     temperature: Annotated[float, expects("a number from 0 to 2", ge=0, le=2)] = 0.0
+    reasoning_effort: Annotated[_Text | None, expects('a level in quotes, such as "low"')] = None
+    api_style: Annotated[Literal["chat", "responses"], expects('"chat" or "responses"')] = "chat"
     concurrency: Annotated[int, expects("a whole number from 1 to 256", ge=1, le=256)] = 8
     timeout: Annotated[float, expects("a number of seconds up to 86400", gt=0, le=86400)] = 600.0
     max_retries: Annotated[int, expects("a whole number from 0 to 10", ge=0, le=10)] = 3
@@ -99,6 +104,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     tolerances: Annotated[dict[str, _Fraction], expects("fractions by name, as in { qubit_frequency = 0.001 }")] = {}
     site_megabytes: Annotated[float, expects("a number, such as 950", gt=0)] = 950
     github: Annotated[GitHubConfig, expects("a table that starts with [github]")] = GitHubConfig()
+    ai_review: Annotated[dict[str, Any], expects("a table that starts with [ai_review]")] = {}
 
     def tolerance_of(self, parameter: str) -> float:
         return self.tolerances.get(parameter, self.tolerance)
@@ -127,7 +133,7 @@ def parse_config(text: str) -> Config:
     problems = []
     for number, entry in enumerate(config.models, 1):
         try:
-            models.append(_parse_model(entry, f"{CONFIG_FILE}, [[models]] number {number}", models))
+            models.append(parse_model(entry, f"{CONFIG_FILE}, [[models]] number {number}", models))
         except Refusal as refusal:
             problems.append(str(refusal))
     refuse_if_any(problems)
@@ -137,7 +143,7 @@ def parse_config(text: str) -> Config:
     return msgspec.structs.replace(config, models=models)
 
 
-def _parse_model(entry: object, where: str, earlier: list[ModelConfig]) -> ModelConfig:
+def parse_model(entry: object, where: str, earlier: list[ModelConfig]) -> ModelConfig:
     if isinstance(entry, dict) and (misplaced := [key for key in Config.__struct_fields__ if key in entry]):
         raise Refusal(f"{where}: `{misplaced[0]}` is a workspace setting. Move it above the first [[models]].")
     model = build(ModelConfig, entry, where)

@@ -10,6 +10,7 @@ from qverdict.analysis.difference import CONTENT, DIFFERENCE_TITLES, Difference,
 from qverdict.analysis.evaluation import DECISIONS, Evaluation
 from qverdict.analysis.parameters import Tolerance, units_of
 from qverdict.analysis.prompt_diff import PromptDiff, prompt_diffs
+from qverdict.analysis.qcaleval import benchmark_rows
 from qverdict.analysis.report import BASELINE_NOTE, Report, Totals, example_pixels
 from qverdict.analysis.score import LABEL_SOURCES, Score, is_false_accept, label_source, score
 from qverdict.analysis.statistics import FEWEST_DISCORDANT, mcnemar_p
@@ -85,6 +86,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     p_value: float | None
     false_accepts: dict[str, int]
     scores: dict[str, Score]
+    qcaleval: dict[str, list[tuple[str, str]]]  # each run's own score on that benchmark, if it is of it
     labels_not_offered: list[str]
     prompt_diffs: list[PromptDiff]
     rows: list[Row]
@@ -160,6 +162,7 @@ def compare(a: Side, b: Side, tolerance: Tolerance) -> Comparison:
         p_value=mcnemar_p(fixed, broke) if labelled else None,
         false_accepts={key: len(side.false_accepts) for key, side in scores.items()},
         scores=scores,
+        qcaleval={"a": benchmark_rows(a.report.qcaleval), "b": benchmark_rows(b.report.qcaleval)},
         labels_not_offered=[code for code in scores["b"].confusion if code not in b.plan.knowledge.reference.codes],
         prompt_diffs=prompt_diffs(a.plan, b.plan),
         rows=rows,

@@ -10,7 +10,8 @@ from qverdict.analysis.difference import DIFFERENCE_TITLES
 from qverdict.analysis.evaluation import DECISIONS, Evaluation
 from qverdict.analysis.parameters import ParameterCheck
 from qverdict.analysis.prompt_diff import PromptDiff
-from qverdict.analysis.report import Totals
+from qverdict.analysis.qcaleval import benchmark_rows
+from qverdict.analysis.report import Report, Totals
 from qverdict.analysis.score import Score, label_source
 from qverdict.errors import listed
 from qverdict.protocol.questions import TITLES
@@ -73,6 +74,10 @@ def score_rows(score: Score) -> Pairs:
     return rows
 
 
+def run_rows(report: Report) -> Pairs:
+    return totals_rows(report.totals) + score_rows(report.score) + benchmark_rows(report.qcaleval)
+
+
 def confusion_table(score: Score, name: str = "") -> Table:
     answers = score.answers_given
     rows = [(label, *(str(row.get(answer, "·")) for answer in answers)) for label, row in score.confusion.items()]
@@ -131,7 +136,10 @@ def settings_table(comparison: Comparison) -> Table:
 
 
 def totals_table(comparison: Comparison) -> Table:
-    a, b = (dict(score_rows(comparison.scores[side]) + totals_rows(comparison.totals[side])) for side in "ab")
+    a, b = (
+        dict(score_rows(comparison.scores[side]) + totals_rows(comparison.totals[side]) + comparison.qcaleval[side])
+        for side in "ab"
+    )
     return Table(("Total", "A", "B"), [(name, a.get(name, "–"), b.get(name, "–")) for name in a | b])
 
 

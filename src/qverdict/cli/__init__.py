@@ -8,6 +8,7 @@ import click
 
 from qverdict import __version__
 from qverdict.cli import (
+    ai_review,
     converting,
     drafts,
     evaluating,
@@ -79,6 +80,7 @@ for _command in (
     store.verify,
     site.site,
     github.github,
+    ai_review.ai_review,
 ):
     main.add_command(_command)
 knowledge.knowledge.add_command(converting.convert)

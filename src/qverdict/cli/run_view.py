@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from qverdict.analysis import tables
 from qverdict.analysis.evaluation import Evaluation
-from qverdict.analysis.qcaleval import benchmark_rows
 from qverdict.analysis.report import CAVEAT, Report
 from qverdict.cli.output import show, show_table
 from qverdict.protocol.questions import TITLES
@@ -49,7 +48,7 @@ def show_run(report: Report) -> None:
         ],
     )
     show()
-    show_table(("", ""), tables.totals_rows(totals) + tables.score_rows(report.score) + benchmark_rows(report.qcaleval))
+    show_table(("", ""), tables.run_rows(report))
     notes = [f"Skipped {target_label(skipped.target)}: {skipped.reason}" for skipped in report.skipped]
     notes += [f"Warning, {target_label(e.target)}: {warning}" for e in report.evaluations for warning in e.warnings]
     problems = Counter(problem for evaluation in report.evaluations for problem in evaluation.problems.values())

@@ -1,10 +1,12 @@
 """Commands that make and fill a workspace."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from qverdict.cli import options
+from qverdict.cli.ai_review import review_added, review_options
 from qverdict.cli.output import say, show, show_json, show_table
 from qverdict.wording import counted
 
@@ -46,13 +48,20 @@ def demo(folder: Path, as_json: bool) -> None:
 @click.option("--task", metavar="T", required=True, help="The kind of experiment, such as CheckT1.")
 @options.chip
 @click.option("--target", metavar="Q", help="The qubit or coupling. [default: from names such as Q04.png]")
+@review_options
 @options.as_json
-def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None, as_json: bool) -> None:
+def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None, as_json: bool, **review: Any) -> None:
     """Turn figures into task results."""
     from qverdict.targets import target_label
     from qverdict.task_results.adding import add_figures
 
+    if not review.pop("review"):
+        if any(review.values()):
+            raise click.UsageError("--model, --allow-remote and --push go with --review.")
+        review = {}
     added = add_figures(options.workspace_here(), paths, task, chip, target)
+    if review:
+        return review_added(added, as_json=as_json, **review)
     if as_json:
         return show_json(added)
     rows = [(target_label(r.target), r.figure, r.folder if r.is_new else "already added") for r in added.results]

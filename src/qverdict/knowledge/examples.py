@@ -48,7 +48,7 @@ def read_example(
             cure = suggestion(status, reference.codes)
             document.warn(label.line, f"{label.value} is not a status of this task, so the example is dropped. {cure}")
             return None
-    pictures = _pictures(document, path, files)
+    pictures = linked_pictures(document, path, files)
     if not pictures:
         document.warn(1, "the example has no figure and is dropped. Add one as `![plot](figures/name.png)`.")
         return None
@@ -92,7 +92,7 @@ def _labels_and_diagnosis(document: Document) -> tuple[dict[str, _Label], str]:
     return {key: label for key, label in labels.items() if label.value}, " ".join(diagnosis)
 
 
-def _pictures(document: Document, path: str, files: Mapping[str, bytes]) -> list[Picture]:
+def linked_pictures(document: Document, path: str, files: Mapping[str, bytes]) -> list[Picture]:
     images = {name.casefold(): name for name in files if name.lower().endswith(IMAGE_SUFFIXES)}
     folder, stem = posixpath.dirname(path), PurePosixPath(path).stem
 

@@ -42,7 +42,7 @@ _FITS = Options(
 
 _PICTURE = r"(?:images?|figures?|plots?|pictures?|attachments?|graphs?)"
 _CANNOT = r"(?:can ?not|can['’]t|could ?n[o'’]t|unable to|not able to|do ?n[o'’]t|won['’]t)"
-_DID_NOT_LOOK = re.compile(
+DID_NOT_LOOK = re.compile(
     rf"{_CANNOT} (?:\w+ly )?(?:see|view|access|open|load|process|analy[sz]e|interpret)(?: or \w+)? "
     rf"(?:(?:the|an?|any|your|this|that|attached|provided|uploaded) ){{0,2}}{_PICTURE}\b(?!['’]s| title| legend| label)"
     rf"|\bno {_PICTURE} (?:(?:was|is|were|has been) )?(?:provided|attached|included|uploaded|shared)"
@@ -59,6 +59,12 @@ _SHORTEST_CUT_PROMPT = 6000
 
 def read_reply(question: str, reply: Reply, reference: Reference | None, prompt_characters: int) -> Any:
     """Raises Unreadable. An entry of QCalEval has no reference, and is read by that benchmark's rules."""
+    check_is_whole(reply, prompt_characters)
+    return read_answer(question, reply.text, reference) if reference else qcaleval.read_answer(question, reply.text)
+
+
+def check_is_whole(reply: Reply, prompt_characters: int) -> None:
+    """Raises Unreadable."""
     tokens = reply.input_tokens
     if tokens and prompt_characters > max(_SHORTEST_CUT_PROMPT, tokens * _MOST_CHARACTERS_PER_TOKEN):
         raise Unreadable(
@@ -69,7 +75,6 @@ def read_reply(question: str, reply: Reply, reference: Reference | None, prompt_
         raise Unreadable("the model only thought, and gave no answer. Raise `max_output_tokens`, or turn thinking off")
     if reply.cut_off:
         raise Unreadable("the reply was cut off. Raise `max_output_tokens`, or the server's context window")
-    return read_answer(question, reply.text, reference) if reference else qcaleval.read_answer(question, reply.text)
 
 
 def read_answer(question: str, text: str, reference: Reference) -> Any:
@@ -78,7 +83,7 @@ def read_answer(question: str, text: str, reference: Reference) -> Any:
         raise Unreadable("the reply is empty")
     if is_template_echo(text) and re.search("sentence|option|code from", text):
         raise Unreadable("the reply only repeats the question's form")
-    if _DID_NOT_LOOK.search(text):
+    if DID_NOT_LOOK.search(text):
         raise Unreadable("the model declined, or says that it cannot see the figure")
     match question:
         case questions.READING:

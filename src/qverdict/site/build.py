@@ -19,7 +19,7 @@ from qverdict.site.frame import Frames, build_frames, frame_inputs
 from qverdict.site.knowledge_pages import KnowledgePages
 from qverdict.site.overview import write_overview
 from qverdict.site.rendering import Renderer, template_folders
-from qverdict.site.result_pages import write_result_pages
+from qverdict.site.result_pages import read_noted, write_result_pages
 from qverdict.site.run_pages import RunPages
 
 DEFAULT_FOLDER = "_site"
@@ -67,13 +67,15 @@ def _build(history: History, folder: Path, budget: float) -> Built:
 
     catalogue = read_catalogue(history, renderer)
     knowledge = KnowledgePages(workspace, renderer)
+    noted, notes_left_out = read_noted(history.store, renderer, budget / 4)
+    budget -= sum(item.weight for item in noted)
     cards = choose_runs(catalogue, {draft.name for draft in knowledge.drafts}, budget)
     run_pages = RunPages(history, renderer, catalogue, cards)
     runs, pairs = run_pages.write(knowledge.tasks)
-    write_result_pages(renderer, catalogue, cards, run_pages)
+    write_result_pages(history.store, renderer, catalogue, cards, run_pages, noted)
     tasks = knowledge.write(runs, pairs)
     left_out = len(catalogue.cards) - len(cards)
-    facts = (runs, pairs, tasks, knowledge.drafts, left_out)
+    facts = (runs, pairs, tasks, knowledge.drafts, noted, {"run": left_out, "review note": notes_left_out})
     site.unit("overview", (facts, list(renderer.damaged)), type(None), partial(write_overview, renderer, *facts))
     return Built(str(folder / "index.html"), len(cards), left_out, site.finish(), sorted(renderer.damaged))
 

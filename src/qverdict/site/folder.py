@@ -1,7 +1,7 @@
 """The output folder, and what an earlier build left in it that is still right."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -24,7 +24,7 @@ class _Unit(msgspec.Struct, array_like=True):
 
 
 class _Manifest(msgspec.Struct):
-    mark: str = ""  # the stamp of the folder's mark, which shows that it is still the folder that was built
+    folders: dict[str, str] = {}  # their stamps, which show whether a file was added or removed since the build
     setup: str = ""
     units: dict[str, _Unit] = {}
     sizes: dict[str, int] = {}
@@ -41,7 +41,7 @@ class SiteFolder:
         self._old, self._new = _Manifest(), _Manifest(setup=sha256_of_json(setup))
         with suppress(OSError, msgspec.DecodeError):
             found = msgspec.json.decode((self.cache / "manifest.json").read_bytes(), type=_Manifest)
-            if (found.mark, found.setup) == (stamp(path / _MARK), self._new.setup):
+            if (found.setup, found.folders) == (self._new.setup, self._stamps(found.folders)):
                 self._old = found
         # After a crash halfway, the next build starts afresh.
         (self.cache / "manifest.json").unlink(missing_ok=True)
@@ -93,7 +93,7 @@ class SiteFolder:
 
     def finish(self) -> int:
         """Removes what an earlier build left, and returns the site's size."""
-        if self._old.mark:
+        if self._old.folders:
             stale = [self.path / name for name in self._old.sizes.keys() - self._new.sizes.keys()]
         else:
             # A checkout of a Pages branch keeps its .git.
@@ -107,6 +107,10 @@ class SiteFolder:
             path.unlink(missing_ok=True)
             with suppress(OSError):
                 os.removedirs(path.parent)
-        self._new.mark = stamp(self.path / _MARK)
+        folders = {name.rpartition("/")[0] for name in self._new.sizes}
+        self._new.folders = self._stamps(folders | {folder.rpartition("/")[0] for folder in folders})
         write_whole(self.cache / "manifest.json", msgspec.json.encode(self._new))
         return sum(self._new.sizes.values())
+
+    def _stamps(self, folders: Iterable[str]) -> dict[str, str]:
+        return {folder: stamp(f"{self.path}/{folder}") for folder in folders}

@@ -8,6 +8,7 @@ from qverdict.evaluation.checking import Checked
 from qverdict.knowledge.branches import DraftBranch
 from qverdict.site import addresses
 from qverdict.site.rendering import Renderer
+from qverdict.site.result_pages import Noted
 from qverdict.site.run_pages import Listed, Paired
 
 _CHARTED_RUNS = 40
@@ -32,7 +33,8 @@ def write_overview(
     pairs: Sequence[Paired],
     tasks: Sequence[Checked],
     drafts: Sequence[DraftBranch],
-    left_out: int,
+    noted: Sequence[Noted],
+    left_out: dict[str, int],
 ) -> None:
     by_id = {run.id: run for run in runs}
     scored: dict[str, list[Listed]] = {}
@@ -46,6 +48,7 @@ def write_overview(
         runs=runs,
         trials=[(by_id[pair.b], pair) for pair in pairs if pair.is_draft][:_RECENT_TRIALS],
         charts=[Chart(task, scored[task][-_CHARTED_RUNS:]) for task in sorted(scored)],
+        noted=noted,
         left_out=left_out,
         damaged=sorted(renderer.damaged),
     )
@@ -59,6 +62,7 @@ def write_overview(
         ("Status", code, task.task, f"{addresses.task(task.task)}#statuses") for task in tasks for code in task.statuses
     ]
     entries += [("Draft", draft.name, ", ".join(draft.tasks), addresses.draft(draft.name)) for draft in drafts]
+    entries += [("Note", n.title, f"AI review: {n.decision}", addresses.result(n.result_path)) for n in noted]
     for run in runs:
         found = ", ".join(f"{count} {status}" for status, count in run.statuses.items())
         entries.append(("Run", f"{run.task} {run.id}", f"{titles[run.id]} · {found}", addresses.run(run.id)))

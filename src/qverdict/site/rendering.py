@@ -53,7 +53,8 @@ class Renderer:
 
     def data(self, path: str, name: str, value: object) -> None:
         """As a script, since a page that is opened from disk may not fetch JSON."""
-        self.site.write(path, b'qverdict.receive("%s", %s);\n' % (name.encode(), msgspec.json.encode(value)))
+        encoded = msgspec.json.encode(value).replace(b"<", rb"\x3c")
+        self.site.write(path, b'qverdict.receive("%s", %s);\n' % (name.encode(), encoded))
 
     def file_url(self, folder: str, data: bytes, suffix: str) -> str:
         """Like every address in a template: from a page one folder below the top."""

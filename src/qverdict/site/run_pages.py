@@ -120,7 +120,7 @@ class RunPages:
         comparison = self._history.compare(a.side, b.side)
         self._renderer.page(
             addresses.comparison(other, card.id),
-            f"{card.task}: {b.run.plan.origin if other == card.compared_with else 'against the run before'}",
+            f"{card.task}, {b.run.plan.origin if other == card.compared_with else 'against the run before'}",
             "comparison.html",
             comparison=comparison,
             diagnoses={"a": a.diagnoses, "b": b.diagnoses},
@@ -179,7 +179,7 @@ class RunPages:
                 (key, text, sha256_of_json(value)[:12])
                 for key, (text, value) in described_settings(opened.side).items()
             ],
-            "totals": tables.score_rows(report.score) + tables.totals_rows(report.totals),
+            "totals": tables.run_rows(report),
             "map": str(part("blank_map", chip_map)),
             "placeholder": PLACEHOLDER.text,
             "prompts": [

@@ -11,7 +11,7 @@ import msgspec
 from qverdict.config import ModelConfig
 from qverdict.errors import listed
 from qverdict.figures import Figure
-from qverdict.files import subfolders, write_whole
+from qverdict.files import stamps_under, subfolders, write_whole
 from qverdict.hashing import sha256_of_json
 from qverdict.models.exchange import Reply
 from qverdict.store.records import FORMAT, encode_record, read_record
@@ -80,14 +80,18 @@ def new_note_id() -> str:
 
 def notes_of(store: Store, chip: str, task: str, result_id: str) -> list[Note]:
     """Newest first."""
-    return _notes_in(store, _folder(store, chip, task, result_id))
+    return notes_in(store, _folder(store, chip, task, result_id))
+
+
+def note_folders(store: Store) -> dict[Path, str]:
+    """Each reviewed result's folder, with a stamp that changes when its notes do."""
+    folders = (folder for group in subfolders(store.root / "notes") for folder in subfolders(group))
+    return {folder: sha256_of_json(stamps_under(folder)) for folder in folders}
 
 
 def all_notes(store: Store) -> Iterator[Note]:
     """Result by result, each result's newest first."""
-    for group in subfolders(store.root / "notes"):
-        for folder in subfolders(group):
-            yield from _notes_in(store, folder)
+    return (note for folder in note_folders(store) for note in notes_in(store, folder))
 
 
 def add_note(store: Store, note: Note, contents: Mapping[str, bytes]) -> None:
@@ -115,6 +119,6 @@ def _path(store: Store, note: Note) -> Path:
     return _folder(store, note.chip, note.task, note.result_id) / f"{note.created_at:%Y%m%dT%H%M%S.%f}-{note.id}.json"
 
 
-def _notes_in(store: Store, folder: Path) -> list[Note]:
+def notes_in(store: Store, folder: Path) -> list[Note]:
     paths = sorted(folder.glob("[!.]*.json"), reverse=True)
-    return [read_record(path, Note, path.relative_to(store.root.parent).as_posix()) for path in paths]
+    return [read_record(path, Note, store.shown(path)) for path in paths]

@@ -113,7 +113,7 @@ class Store:
         return {folder.name for folder in subfolders(self._journal_folder("")) if journal_paths(folder)}
 
     def read_object(self, name: str) -> bytes:
-        path = self._object_path(name)
+        path = self.object_path(name)
         data = read_bytes(path, self.shown(path), limits.FIGURE_BYTES)
         if not is_content_of(name, data):
             raise DamagedRecord(
@@ -124,7 +124,7 @@ class Store:
 
     def sent_image(self, figure: Figure) -> bytes:
         """The image that models got. One that was too large to store is made again from its source, if unchanged."""
-        if figure.is_stored or self._object_path(figure.sent).exists():
+        if figure.is_stored or self.object_path(figure.sent).exists():
             return self.read_object(figure.sent)
         return prepare(self.unstored_source(figure), figure.path).sent_bytes
 
@@ -150,11 +150,14 @@ class Store:
 
     def create(self, plan: Plan, content_of: Callable[[str], bytes]) -> None:
         """run.json comes last, so that a run which can be seen has all that it read."""
-        self._open_for_writing()
-        for name in plan.object_names():
-            if not (path := self._object_path(name)).exists():
-                write_whole(path, content_of(name))
+        self.add_objects(plan.object_names(), content_of)
         write_whole(self.folder_of(plan).path / _PLAN_FILE, encode_record(plan))
+
+    def add_objects(self, names: Sequence[str], content_of: Callable[[str], bytes]) -> None:
+        self._open_for_writing()
+        for name in names:
+            if not (path := self.object_path(name)).exists():
+                write_whole(path, content_of(name))
 
     def add_record(self, folder: str, record: msgspec.Struct) -> str:
         """Named by its content, so two clones that choose one name write the same bytes. Returns its path."""
@@ -205,7 +208,7 @@ class Store:
                 for plan in plans:
                     folder = self.folder_of(plan)
                     self._file_journals(folder)
-                    paths += [*folder.path.rglob("*.json"), *map(self._object_path, plan.object_names())]
+                    paths += [*folder.path.rglob("*.json"), *map(self.object_path, plan.object_names())]
                 lines = [f"{p.id}: {p.task} on {p.chip}, {p.settings.model.title}, {p.origin}" for p in plans]
                 subject = f"Record {listed(dict.fromkeys(plan.task for plan in plans))} run {listed(ids)}"
                 self.branch.commit([path for path in paths if path.exists()], "\n".join([subject, "", *lines, ""]))
@@ -256,7 +259,7 @@ class Store:
     def _journal_folder(self, run_id: str) -> Path:
         return self._workspace.local_folder / "journals" / run_id
 
-    def _object_path(self, name: str) -> Path:
+    def object_path(self, name: str) -> Path:
         if not _OBJECT_NAME.fullmatch(name):
             raise DamagedRecord(f"A record names the file {name!r}, which is no hash. Restore it from Git's history.")
         return self.root / "objects" / name[:2] / name

@@ -7,6 +7,7 @@ from functools import partial
 
 from qverdict.errors import Refusal
 from qverdict.hashing import sha256
+from qverdict.store.notes import all_notes
 from qverdict.store.records import Plan, request_keys
 from qverdict.store.runs import RunFolder, Store
 
@@ -34,6 +35,7 @@ def verify(store: Store) -> Verified:
     objects: set[str] = set()
     for folder in folders:
         attempt(partial(_check_run, store, folder, objects, attempt))
+    attempt(lambda: objects.update(name for note in all_notes(store) for name in note.object_names()))
     files = [path for path in store.root.rglob("*.*") if path.is_file() and not path.name.startswith(".")]
     for path in files:
         if path.parent.parent == store.root / "objects":

@@ -89,7 +89,7 @@ class TaskResult:
 
 
 def parse_result(text: str, path: str) -> TaskResult:
-    table = _parse_json(text, path)
+    table = parse_json(text, path)
     if isinstance(table, dict):
         table = {key: _forgiving(key.lower(), value) for key, value in table.items()}
     file = build(_ResultFile, table, path, allow_extra_keys=True)
@@ -116,7 +116,7 @@ def parse_result(text: str, path: str) -> TaskResult:
     )
 
 
-def _parse_json(text: str, path: str) -> Any:
+def parse_json(text: str, path: str) -> Any:
     def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         table: dict[str, Any] = {}
         for key, value in pairs:

@@ -85,7 +85,7 @@ def select(workspace: Workspace, task: str, selection: Selection) -> Selected:
     selected = Selected(chip)
     for target in sorted(wanted & by_target.keys(), key=target_order):
         result = by_target[target]
-        if reason := _reason_to_skip(workspace, result):
+        if reason := reason_to_skip(workspace, result):
             selected.skipped.append(Skipped(target, result.id, reason))
         else:
             selected.results.append(result)
@@ -141,7 +141,7 @@ def latest_results(results: list[TaskResult]) -> dict[str, TaskResult]:
     return {result.target: result for result in sorted(results, key=recency)}
 
 
-def _reason_to_skip(workspace: Workspace, result: TaskResult) -> str | None:
+def reason_to_skip(workspace: Workspace, result: TaskResult) -> str | None:
     if result.status in UNFINISHED:
         return f"the result is still {result.status}"
     if not result.figures:
