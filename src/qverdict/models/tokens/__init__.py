@@ -1,0 +1,1 @@
+"""Counts tokens with a model's own vocabulary."""
