@@ -1,0 +1,1 @@
+"""Reads, runs and judges OpenQASM. Only the worker process imports this, and so Qiskit."""

@@ -1,0 +1,118 @@
+"""A program with its loops, calls and constants worked out: only what depends on a measurement is left open."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from qiskit.quantum_info import Operator
+
+from qverdict.wording import counted
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A number that is known only while the program runs."""
+
+    compute: Callable[[int], float]  # from all the bits, with bit n at place n
+    reads: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Gate:
+    operator: Operator
+    targets: tuple[int, ...]  # none for a global phase
+    controls: tuple[tuple[int, bool], ...] = ()  # a qubit, and the value on which the gate acts
+
+    @property
+    def qubits(self) -> list[int]:
+        return [*(qubit for qubit, _ in self.controls), *self.targets]
+
+
+@dataclass(frozen=True)
+class Measure:
+    qubit: int
+    bit: int | None
+
+
+@dataclass(frozen=True)
+class Reset:
+    qubit: int
+
+
+@dataclass(frozen=True)
+class Store:
+    bits: tuple[int, ...]
+    value: Measured
+
+
+@dataclass(frozen=True)
+class Choice:
+    condition: Measured
+    then: Sequence["Operation"]
+    otherwise: Sequence["Operation"]
+
+
+Operation = Gate | Measure | Reset | Store | Choice
+
+
+@dataclass(frozen=True)
+class Circuit:
+    qubits: int
+    outcome_bits: tuple[int, ...]  # of the global registers that are measured into, in the order declared
+    operations: Sequence[Operation]
+
+    @cached_property
+    def parts(self) -> tuple[list[Operation], list[Measure]]:
+        """The body, and the final measurements: those whose qubit and bit the body has no later use for."""
+        body: list[Operation] = []
+        final: list[Measure] = []
+        qubits: set[int] = set()
+        bits: set[int] = set()
+        for operation in reversed(self.operations):
+            if isinstance(operation, Measure) and operation.qubit not in qubits and operation.bit not in bits:
+                final.append(operation)
+            else:
+                body.append(operation)
+                _note_use(operation, qubits, bits)
+        return _without_idle_resets(body[::-1]), final[::-1]
+
+    @property
+    def summary(self) -> str:
+        kinds = [type(operation) for operation in _flattened(self.operations)]
+        sizes = {"qubit": self.qubits, "gate": kinds.count(Gate), "measurement": kinds.count(Measure)}
+        return ", ".join(counted(size, noun) for noun, size in sizes.items())
+
+
+def _flattened(operations: Sequence[Operation]) -> list[Operation]:
+    flat: list[Operation] = []
+    for operation in operations:
+        flat += _flattened([*operation.then, *operation.otherwise]) if isinstance(operation, Choice) else [operation]
+    return flat
+
+
+def _note_use(operation: Operation, qubits: set[int], bits: set[int]) -> None:
+    match operation:
+        case Gate():
+            qubits.update(operation.qubits)
+        case Reset(qubit):
+            qubits.add(qubit)
+        case Measure(qubit, bit):
+            qubits.add(qubit)
+            bits.update([] if bit is None else [bit])
+        case Store():
+            bits.update(operation.bits, operation.value.reads)
+        case Choice():
+            bits.update(operation.condition.reads)
+            for inner in (*operation.then, *operation.otherwise):
+                _note_use(inner, qubits, bits)
+
+
+def _without_idle_resets(body: list[Operation]) -> list[Operation]:
+    """Many programs open with `reset q;`, which changes nothing and must not stop them from being unitary."""
+    kept: list[Operation] = []
+    used: set[int] = set()
+    for operation in body:
+        if not isinstance(operation, Reset) or operation.qubit in used:
+            kept.append(operation)
+            _note_use(operation, used, set())
+    return kept

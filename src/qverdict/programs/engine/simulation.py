@@ -1,0 +1,141 @@
+"""Runs a circuit exactly, by following every result that its measurements can give."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+from qiskit.quantum_info import DensityMatrix, Operator, Statevector
+
+from qverdict.programs import limits
+from qverdict.programs.diagnostics import Code, Fault
+from qverdict.programs.engine.circuit import Choice, Circuit, Gate, Measure, Operation, Reset, Store
+from qverdict.programs.engine.gates import full_operator
+from qverdict.programs.engine.noise import channels_after
+from qverdict.programs.engine.values import gather
+from qverdict.programs.jobs import Noise, Sampling
+
+_IMPOSSIBLE = 1e-15
+_KEEP = [Operator(np.diag([1, 0])), Operator(np.diag([0, 1]))]
+_CLEAR = [_KEEP[0], Operator(np.array([[0, 1], [0, 0]]))]
+
+
+@dataclass(frozen=True)
+class History:
+    """One way that the measurements went. The state is not normalised: its weight is the history's probability."""
+
+    bits: int
+    state: Statevector | DensityMatrix
+
+
+@dataclass(frozen=True)
+class Simulation:
+    histories: list[History]  # as they are before the final measurements
+    distribution: dict[str, float]
+
+
+def simulate(circuit: Circuit, noise: Noise | None = None) -> Simulation:
+    if noise and circuit.qubits > limits.MATRIX_QUBITS:
+        raise Fault(Code.TOO_LARGE_TO_RUN, f"A run with noise takes at most {limits.MATRIX_QUBITS} qubits.")
+    start = (DensityMatrix if noise else Statevector).from_int(0, (2,) * circuit.qubits)
+    body, final = circuit.parts
+    histories = evolve([History(0, start)], body, noise)
+    outcome_bits = circuit.outcome_bits
+    if not outcome_bits:
+        outcome_bits = tuple(range(circuit.qubits))
+        final = [Measure(qubit, qubit) for qubit in outcome_bits]
+    return Simulation(histories, _distribution(histories, final, outcome_bits, noise.readout if noise else 0))
+
+
+def evolve(histories: list[History], operations: Sequence[Operation], noise: Noise | None = None) -> list[History]:
+    for operation in operations:
+        histories = [after for history in histories for after in _step(history, operation, noise)]
+        if noise and not isinstance(operation, Gate):
+            histories = _merged(histories)
+        if len(histories) > limits.HISTORIES:
+            raise Fault(
+                Code.TOO_LARGE_TO_RUN,
+                f"The measurements and resets before the end can go more than {limits.HISTORIES} ways.",
+            )
+    return histories
+
+
+def sample(distribution: dict[str, float], sampling: Sampling) -> dict[str, int]:
+    """With Python's generator and rounded weights, so that a seed gives the same counts on any machine."""
+    outcomes = sorted(distribution)
+    bounds = [round(bound, 12) for bound in accumulate(distribution[outcome] for outcome in outcomes)]
+    generator = random.Random(sampling.seed)
+    draws = np.searchsorted(bounds, [generator.random() * bounds[-1] for _ in range(sampling.shots)], side="right")
+    return {outcomes[at]: count for at, count in sorted(Counter(draws.tolist()).items())}
+
+
+def _step(history: History, operation: Operation, noise: Noise | None) -> list[History]:
+    bits, state = history.bits, history.state
+    match operation:
+        case Gate():
+            if not operation.qubits:
+                return [history]
+            state = state.evolve(full_operator(operation), operation.qubits)
+            for channel, qubits in channels_after(operation.qubits, noise) if noise else []:
+                state = state.evolve(channel, qubits)
+            return [History(bits, state)]
+        case Reset(qubit):
+            return _possible([History(bits, state.evolve(clear, [qubit])) for clear in _CLEAR])
+        case Measure(qubit, bit):
+            places = () if bit is None else (bit,)
+            misread = noise.readout if noise else 0
+            return _possible(
+                [
+                    History(_written(bits, places, value ^ flipped), state.evolve(keep, [qubit]) * chance)
+                    for value, keep in enumerate(_KEEP)
+                    for flipped, chance in enumerate((1 - misread, misread))
+                    if chance
+                ]
+            )
+        case Store():
+            return [History(_written(bits, operation.bits, int(operation.value.compute(bits))), state)]
+        case Choice():
+            return evolve(
+                [history], operation.then if operation.condition.compute(bits) else operation.otherwise, noise
+            )
+
+
+def _possible(histories: list[History]) -> list[History]:
+    return [history for history in histories if history.state.probabilities().sum() > _IMPOSSIBLE]
+
+
+def _merged(histories: list[History]) -> list[History]:
+    """Density matrices add, so histories that left the same bits are one."""
+    states: dict[int, DensityMatrix] = {}
+    for history in histories:
+        states[history.bits] = states[history.bits] + history.state if history.bits in states else history.state
+    return [History(bits, state) for bits, state in states.items()]
+
+
+def _written(bits: int, places: Sequence[int], value: int) -> int:
+    for at, place in enumerate(places):
+        bits = bits & ~(1 << place) | (value >> at & 1) << place
+    return bits
+
+
+def _distribution(
+    histories: list[History], final: list[Measure], outcome_bits: tuple[int, ...], misread: float
+) -> dict[str, float]:
+    sources = {measure.bit: measure.qubit for measure in final if measure.bit in outcome_bits}
+    qubits = sorted(set(sources.values()))
+    # The places of the outcome that each measured qubit fills.
+    masks = [sum(1 << at for at, bit in enumerate(outcome_bits) if sources.get(bit) == qubit) for qubit in qubits]
+    filled = [0]
+    for mask in masks:
+        filled += [earlier | mask for earlier in filled]
+    chances: dict[int, float] = defaultdict(float)
+    for history in histories:
+        kept = gather(history.bits, outcome_bits) & ~sum(masks)
+        found = history.state.probabilities(qubits) if qubits else history.state.probabilities().sum(keepdims=True)
+        for axis in range(len(qubits) if misread else 0):
+            found = (1 - misread) * found + misread * found[np.arange(len(found)) ^ 1 << axis]
+        for at in np.flatnonzero(found > _IMPOSSIBLE):
+            chances[kept | filled[at]] += float(found[at])
+    return {format(outcome, f"0{len(outcome_bits)}b"): chance for outcome, chance in chances.items()}
