@@ -1,0 +1,1 @@
+"""Joules from hardware counters, shared out to one process. Nothing here estimates."""
