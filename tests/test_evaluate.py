@@ -215,7 +215,7 @@ def test_a_figure_over_10_mb_is_kept_by_hash_and_warned_about_once_it_changes(la
         (Raw({"error": {"message": "oops"}}), "oops"),
         (Raw([{"error": {"message": "bad field"}}], 400), "HTTP 400: bad field"),
         (Raw(b"<html>gateway</html>"), "not JSON"),
-        (Raw({"choices": []}), "not a chat completion"),
+        (Raw({"choices": []}), "unknown shape"),
         (Raw(b'{"choices', claimed_length=99), "connection broke"),
         (completion("x" * 3_000_000), "over the limit of 2 MB"),
     ],

@@ -84,7 +84,7 @@ def test_add_refuses_names_that_are_paths(lab, option):
     [
         ({"temprature": 0}, "unknown key `temprature`. Did you mean temperature?"),
         ({"concurrency": 0}, "`concurrency` must be a whole number from 1 to 256"),
-        ({"provider": "opnai"}, '`provider` must be "openai-compatible"'),
+        ({"provider": "opnai"}, '`provider` must be "openai-compatible", "openai"'),
         ({"base_url": "localhost:8080"}, "`base_url` must be the server's address"),
         ({"base_url": "http://127.0.0.1:port"}, "`base_url` must be the server's address"),
         ({"model": None}, "`model` is missing"),

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 from qverdict import limits
 from qverdict.ai_review.notes import Noted, review_results
@@ -57,6 +57,7 @@ class Lab:
         exclude: Names = (),
         results: Names = (),
         model: str | None = None,
+        prompt: Literal["fixed", "copilot"] = "fixed",
         examples: ExampleMode = "zero-shot",
         draft: str | os.PathLike[str] | None = None,
         repeats: int = 1,
@@ -72,11 +73,14 @@ class Lab:
         """
         if examples not in get_args(ExampleMode):
             raise Refusal(f"examples={examples!r}: choose 'zero-shot' or 'in-context'.")
+        if prompt not in ("fixed", "copilot"):
+            raise Refusal(f"prompt={prompt!r}: choose 'fixed' or 'copilot'.")
         if not isinstance(repeats, int) or not 1 <= repeats <= limits.REPEATS:
             raise Refusal(f"repeats={repeats!r}: choose a whole number from 1 to {limits.REPEATS}.")
         options = Options(
             Selection(chip, _names(targets), _names(exclude), _names(results)),
             model=model,
+            prompt=prompt,
             examples=examples,
             repeats=repeats,
             fresh=fresh,

@@ -1,7 +1,7 @@
 """qverdict.toml: the models and the settings."""
 
 import tomllib
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
@@ -23,12 +23,25 @@ _BranchName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w-]*([./]\w[\w-]*)*$")]
 Gate = Literal["false-accepts", "net-broke", "any-broke"]
 
 
+class Provider(NamedTuple):
+    opener: str  # under qverdict.models
+    base_url: str = ""
+    api_key_env: str | None = None  # only ever sent to the provider's own address
+
+
+PROVIDERS = {
+    "openai-compatible": Provider("openai_compatible:OpenAICompatible"),
+    "openai": Provider("openai:open_openai", "https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "anthropic": Provider("anthropic:Anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY"),
+    "ollama": Provider("ollama:Ollama", "http://127.0.0.1:11434"),
+}
+_PROVIDER_CHOICES = ", ".join(f'"{name}"' for name in PROVIDERS) + ' or "baseline"'
+_Price = Annotated[Annotated[float, msgspec.Meta(ge=0)] | None, expects("the price of a million tokens, such as 2.5")]
+
+
 class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     name: Annotated[_Text, expects('a name in quotes, such as "lab"')]
-    provider: Annotated[
-        Literal["openai-compatible", "openai", "anthropic", "ollama", "baseline"],
-        expects('"openai-compatible", "openai", "anthropic", "ollama" or "baseline"'),
-    ]
+    provider: Annotated[str, expects(_PROVIDER_CHOICES)]
     base_url: Annotated[str, expects('an address in quotes, such as "http://127.0.0.1:8080/v1"')] = ""
     model: Annotated[str, expects("the server's name for the model, in quotes")] = ""
     revision: Annotated[_Text | None, expects('text in quotes, such as "2026-11"')] = None
@@ -41,6 +54,11 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     temperature: Annotated[float, expects("a number from 0 to 2", ge=0, le=2)] = 0.0
     reasoning_effort: Annotated[_Text | None, expects('a level in quotes, such as "low"')] = None
     api_style: Annotated[Literal["chat", "responses"], expects('"chat" or "responses"')] = "chat"
+    structured: Annotated[bool, expects("true or false")] = False
+    tokenizer: Annotated[_Text | None, expects("a tokenizer.json, a GGUF file or a hub name, in quotes")] = None
+    image_tokens: Annotated[_Count | None, expects("a whole number of tokens for one image, such as 256")] = None
+    input_price: _Price = None
+    output_price: _Price = None
     concurrency: Annotated[int, expects("a whole number from 1 to 256", ge=1, le=256)] = 8
     timeout: Annotated[float, expects("a number of seconds up to 86400", gt=0, le=86400)] = 600.0
     max_retries: Annotated[int, expects("a whole number from 0 to 10", ge=0, le=10)] = 3
@@ -63,7 +81,8 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def sampling(self) -> str:
-        return f"temperature {self.temperature:g}, at most {self.max_output_tokens} tokens out"
+        extras = [f"effort {self.reasoning_effort}"] * bool(self.reasoning_effort) + ["structured"] * self.structured
+        return ", ".join([f"temperature {self.temperature:g}", f"at most {self.max_output_tokens} tokens out", *extras])
 
     def answering_settings(self) -> dict[str, Any]:
         """All that can change an answer. Built by leaving out, so that a new setting counts by default."""
@@ -71,16 +90,19 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
         return {key: value for key, value in settings.items() if key not in _REACHING_SETTINGS and value is not None}
 
     def as_recorded(self) -> "ModelConfig":
-        """With no secret, and no permission that a record could pass on to another clone."""
-        return msgspec.structs.replace(self, base_url=self.endpoint, allow_remote=False)
+        """With no secret, no local path, and no permission that a record could pass on to another clone."""
+        return msgspec.structs.replace(self, base_url=self.endpoint, allow_remote=False, tokenizer=None)
 
     def reached_as(self, other: "ModelConfig") -> "ModelConfig":
         """This model, through another entry's connection to the same server."""
         keys = {"base_url", *_REACHING_SETTINGS} - {"name", "context_window"}
+        # Another model on that server has another vocabulary.
+        keys -= {"tokenizer", "image_tokens"} if other.model != self.model else set()
         return msgspec.structs.replace(self, **{key: getattr(other, key) for key in keys})
 
 
 _REACHING_SETTINGS = {"name", "api_key_env", "allow_remote", "context_window", "concurrency", "timeout", "max_retries"}
+_REACHING_SETTINGS |= {"tokenizer", "image_tokens", "input_price", "output_price"}
 BASELINE = ModelConfig(name="baseline", provider="baseline")
 
 
@@ -151,7 +173,15 @@ def parse_model(entry: object, where: str, earlier: list[ModelConfig]) -> ModelC
         raise Refusal(f"{where}: the `name` {model.name} is used twice. Give each model its own.")
     if model.is_baseline:
         return model
+    if not (provider := PROVIDERS.get(model.provider)):
+        raise Refusal(f"{where}: `provider` must be {_PROVIDER_CHOICES}.")
+    if not model.base_url:
+        model = msgspec.structs.replace(
+            model, base_url=provider.base_url, api_key_env=model.api_key_env or provider.api_key_env
+        )
     problems = []
+    if model.api_style == "responses" and model.provider != "openai":
+        problems.append(f'{where}: `api_style = "responses"` needs `provider = "openai"`.')
     if model.name == BASELINE.name:
         problems.append(f"{where}: the `name` baseline belongs to the built-in baseline. Choose another.")
     if not _is_http_address(model.base_url):

@@ -84,6 +84,10 @@ class Git:
     def git_dir(self) -> Path:
         return Path(self.run("rev-parse", "--absolute-git-dir"))
 
+    @property
+    def version(self) -> tuple[int, ...]:
+        return self._git.version_info
+
     def commit_of(self, ref: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from qverdict.analysis.comparison import Comparison, Side, compare
 from qverdict.analysis.report import Report, Today, report
@@ -24,6 +25,7 @@ def branch_of(plan: Plan) -> str | None:
 
 class History:
     def __init__(self, workspace: Workspace) -> None:
+        self.as_of: datetime | None = None  # else the clock
         self.workspace = workspace
         self.store = Store(workspace)
         self.labels = TrustedLabels(workspace)
@@ -61,6 +63,7 @@ class History:
             labels={s.target: self.labels.of_figure(s.result_path, s.figure, s.label) for s in subjects},
             figure_warnings={s.target: self._changed_sources(s) for s in subjects} if check_figures else {},
             verdicts={s.target: self.verdicts.of_figure(run.plan, s) for s in subjects},
+            now=self.as_of or datetime.now(UTC),
             tolerance=self.workspace.config.tolerance_of,
         )
         return report(run, today)

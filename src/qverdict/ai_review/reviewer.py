@@ -1,6 +1,5 @@
 """The one path from a case to its review, which production and replay both take."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from qverdict.ai_review.settings import ModelChoice, choose_model, read_settings
 from qverdict.config import CONFIG_FILE, Config
 from qverdict.errors import Refusal
 from qverdict.evaluation.asking import Progress
-from qverdict.evaluation.scheduling import Chain, Scheduler
+from qverdict.evaluation.scheduling import Chain, work_through
 from qverdict.hashing import sha256_of_json
 from qverdict.models.exchange import CallFailed, CannotContinue, Model, Reply
 from qverdict.models.providers import open_model
@@ -23,10 +22,6 @@ from qverdict.protocol.questions import Unreadable
 from qverdict.store.notes import ReviewFields
 
 T = TypeVar("T")
-
-_TICK_SECONDS = 0.05
-# Time for the calls in flight to come back, once the command has been stopped.
-_GRACE_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -100,18 +95,14 @@ class Reviewer:
             except (CallFailed, Refusal) as failure:
                 ended[at] = str(failure)
 
-        scheduler = Scheduler((Chain(deque([at]), False) for at in range(len(items))), self._workers, lambda: attempt)
+        chains = (Chain(deque([at]), False) for at in range(len(items)))
+        stopped = "the command was cancelled"
         try:
-            while not scheduler.wait(_TICK_SECONDS) and not scheduler.failure:
-                if progress:
-                    progress(len(ended), len(items))
+            work_through(
+                chains, self._workers, lambda: attempt, lambda: progress(len(ended), len(items)) if progress else None
+            )
         except KeyboardInterrupt:
             pass
-        scheduler.stop()
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while not scheduler.wait(_TICK_SECONDS) and time.monotonic() < deadline:
-            pass
-        if scheduler.failure and not isinstance(scheduler.failure, CannotContinue | OSError):
-            raise scheduler.failure
-        stopped = str(scheduler.failure or "the command was cancelled")
+        except (CannotContinue, OSError) as failure:
+            stopped = str(failure)
         return {at: cause for at in range(len(items)) if (cause := ended.get(at, stopped))}

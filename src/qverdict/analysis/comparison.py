@@ -229,7 +229,9 @@ def described_settings(side: Side) -> dict[str, tuple[str, object]]:
     overrides = f", with {listed(plan.templates)}" if plan.templates else ""
     return {
         "model": (model.title + sampling, (model.name, model.answering_settings())),
-        "prompt": (settings.prompt, settings.prompt),
+        "prompt": (f"via Copilot, by {planner.title}", planner.answering_settings())
+        if (planner := settings.planner)
+        else ("fixed", None),
         "examples": (settings.examples, settings.examples),
         "knowledge": (f"{plan.origin}, version {version}{overrides}", (plan.origin.kind, version, plan.templates)),
         "repeats": (str(settings.repeats), settings.repeats),

@@ -10,7 +10,7 @@ from qverdict.analysis.verdicts import ShownVerdict
 from qverdict.figures import Figure
 from qverdict.knowledge.records import NextAction
 from qverdict.protocol import questions
-from qverdict.store.records import Answer, Ending
+from qverdict.store.records import Answer, Ending, Planning, ToolUse
 from qverdict.task_results.records import Label
 from qverdict.vocabulary import Fit, Outcome
 
@@ -29,6 +29,29 @@ class Tokens(msgspec.Struct, frozen=True):
     largest_prompt: int | None
     context_fill: float | None
     near_limit: bool
+
+
+class ShownPlanning(msgspec.Struct, frozen=True):
+    model: str
+    tool_calls: list[ToolUse]
+    answer: str | None
+    problem: str | None
+    seconds: float
+    tokens: int
+
+    @classmethod
+    def of(cls, model: str, planning: Planning) -> "ShownPlanning":
+        tokens = planning.input_tokens + planning.output_tokens
+        return cls(model, planning.tool_calls, planning.answer, planning.problem, planning.seconds, tokens)
+
+    def __str__(self) -> str:
+        calls = ", ".join(
+            f"{call.name}({call.arguments if call.arguments != '{}' else ''})" for call in self.tool_calls
+        )
+        said = "\n".join(filter(None, [self.answer, self.problem and f"Problem: {self.problem}"]))
+        return (
+            f"{self.model}, {self.seconds:.1f} s, {self.tokens:,} tokens. Called: {calls or 'no tool'}\n{said}".strip()
+        )
 
 
 class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
@@ -64,6 +87,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     verdicts: list[ShownVerdict]  # the whole history, newest first
     reviewed_status: str | None  # from the reviews of this figure in any run
     disputed: bool
+    planner: ShownPlanning | None
 
     @property
     def needs_attention(self) -> bool:

@@ -2,12 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 import msgspec
 
-from qverdict.analysis.evaluation import DECISIONS, Evaluation, field_of, flipped_decisions, state_of, tokens_of
+from qverdict.analysis.evaluation import (
+    DECISIONS,
+    Evaluation,
+    ShownPlanning,
+    field_of,
+    flipped_decisions,
+    state_of,
+    tokens_of,
+)
 from qverdict.analysis.parameters import Tolerance, check_parameters, units_of
 from qverdict.analysis.qcaleval import BenchmarkScore, benchmark_score
 from qverdict.analysis.score import Score, score
@@ -24,6 +32,8 @@ from qverdict.task_results.selection import Skipped
 from qverdict.vocabulary import SUCCESS, ExampleMode
 
 RunState = Literal["pending", "running", "completed", "cancelled", "interrupted"]
+
+_PATIENCE = timedelta(minutes=30)
 
 CAVEAT = (
     "AI output is supporting evidence. Confirm it against the figure, the raw data, the knowledge and the "
@@ -43,6 +53,7 @@ class Today:
     figure_warnings: Mapping[str, list[str]]  # by target
     verdicts: Mapping[str, list[Verdict]]  # by target: on the same figure, in any run
     tolerance: Tolerance
+    now: datetime
 
 
 class ShownSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -116,7 +127,7 @@ def report(run: StoredRun, today: Today) -> Report:
     evaluations = [evaluator.evaluate(position, subject) for position, subject in enumerate(plan.subjects)]
     labelled = [(evaluation, evaluation.label) for evaluation in evaluations if evaluation.label]
     scored = [(evaluation, label) for evaluation, label in labelled if not evaluation.is_example]
-    settings, state = plan.settings, _run_state(run, evaluations)
+    settings, state = plan.settings, _run_state(run, evaluations, has_stalled=evaluator.has_stalled)
     live = [answer for attempt in run.attempts for answer in attempt.answers if not answer.reused_from]
     durations = {attempt.id: (attempt.ended_at - attempt.started_at).total_seconds() for attempt in run.attempts}
     flipped = {name: sum(name in evaluation.flipped for evaluation in evaluations) for name in DECISIONS}
@@ -174,6 +185,11 @@ def report(run: StoredRun, today: Today) -> Report:
     )
 
 
+def stalls_at(run: StoredRun) -> datetime:
+    """From then on, with no further progress, what is pending counts as interrupted."""
+    return max([run.plan.created_at, *(attempt.ended_at for attempt in run.attempts)]) + _PATIENCE
+
+
 def example_pixels(plan: Plan) -> set[str]:
     return {figure.pixels for example in plan.knowledge.examples for figure in example.figures}
 
@@ -183,6 +199,8 @@ class _Evaluator:
         self._run, self._answers, self._today = run, answers, today
         knowledge, is_baseline = run.plan.knowledge, run.plan.settings.model.is_baseline
         self._example_pixels = example_pixels(run.plan)
+        self._plannings = run.plannings()
+        self.has_stalled = today.now >= stalls_at(run)
         self.units = units_of(knowledge.reference)
         self.reference_used = knowledge.folder is not None and not is_baseline
         self.examples_used = [
@@ -222,6 +240,9 @@ class _Evaluator:
             if check.matches_fitted is False
         ]
         warnings += [f"The {name} differs between repeats of the same question." for name in flipped]
+        state = state_of(list(answers.values()), attempts[-1].ending if attempts else None)
+        planning = self._plannings.get(subject.target)
+        unasked = planning.problem if planning and planning.problem and not planning.context else "not asked yet"
         if disputed:
             warnings.append("Reviewers are in conflict about this figure, so their reviews give it no label.")
         if by_reviews and label and label.status not in (None, by_reviews):
@@ -231,7 +252,7 @@ class _Evaluator:
         return Evaluation(
             target=subject.target,
             result_id=subject.result_id,
-            state=state_of(list(answers.values()), attempts[-1].ending if attempts else None),
+            state="interrupted" if state == "pending" and self.has_stalled else state,
             figure=subject.figure,
             reading=values.get(questions.READING),
             outcome=field_of(values, *DECISIONS["outcome"]),
@@ -247,7 +268,7 @@ class _Evaluator:
             success=status and status == SUCCESS,
             next_action=status and plan.knowledge.next_actions.get(status, NextAction("request_human")),
             missing=[question for question in answers if question not in values],
-            problems={q: str(a.problem) if a else "not asked yet" for q, a in answers.items() if q not in values},
+            problems={q: str(a.problem) if a else unasked for q, a in answers.items() if q not in values},
             unanswered=[question for question, answer in answers.items() if not (answer and answer.reply)],
             reused_from={q: answer.reused_from for q, answer in answers.items() if answer and answer.reused_from},
             flipped=flipped,
@@ -259,6 +280,9 @@ class _Evaluator:
             verdicts=verdicts,
             reviewed_status=by_reviews,
             disputed=disputed,
+            planner=ShownPlanning.of(plan.settings.planner.title, planning)
+            if planning and plan.settings.planner
+            else None,
             warnings=warnings,
             tokens=tokens,
         )
@@ -268,8 +292,8 @@ def _context_window(attempts: list[Attempt]) -> int | None:
     return next((attempt.context_window for attempt in reversed(attempts) if attempt.context_window), None)
 
 
-def _run_state(run: StoredRun, evaluations: list[Evaluation]) -> RunState:
-    if any(attempt.ending == "running" for attempt in run.attempts):
+def _run_state(run: StoredRun, evaluations: list[Evaluation], *, has_stalled: bool) -> RunState:
+    if not has_stalled and any(attempt.ending == "running" for attempt in run.attempts):
         return "running"
     states = {evaluation.state for evaluation in evaluations}
     unfinished: tuple[RunState, ...] = ("cancelled", "interrupted", "pending")
@@ -286,6 +310,8 @@ def _notes(run: StoredRun, state: RunState, answers: Mapping[Slot, Answer], exam
         notes.append(f"{plan.task} has no knowledge, so the four generic statuses were offered.")
     if plan.settings.examples == "in-context" and not any(examples_used):
         notes.append("In-context was requested, but there was no usable example, so every prompt was zero-shot.")
+    if any(answer.reply and answer.reply.at_default_temperature for answer in answers.values()):
+        notes.append("This model takes no temperature, so it answered at its own default. --repeats shows the noise.")
     served = sorted({answer.reply.served_model or "" for answer in answers.values() if answer.reply} - {""})
     if len(served) > 1:
         notes.append(f"The server named several models in this run: {', '.join(served)}.")

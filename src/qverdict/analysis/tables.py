@@ -112,6 +112,7 @@ def evaluation_rows(evaluation: Evaluation) -> Pairs:
         "Parameters": "; ".join(map(parameter_text, evaluation.parameter_checks)),
         "Reading": reading_text(evaluation.reading),
         "Significance": evaluation.significance,
+        "Planner": evaluation.planner and str(evaluation.planner),
         "Label": label_source(evaluation.label) and label_text(evaluation.label),
     }
     return [(name, text) for name, text in rows.items() if text]

@@ -16,6 +16,7 @@ from qverdict.cli import (
     github,
     importing,
     knowledge,
+    programs,
     reading,
     reviewing,
     site,
@@ -62,6 +63,7 @@ def main() -> None:
 for _command in (
     workspace.init,
     workspace.demo,
+    workspace.doctor,
     workspace.add,
     importing.import_data,
     exporting.export,
@@ -69,6 +71,7 @@ for _command in (
     knowledge.preview,
     evaluating.evaluate,
     evaluating.retry,
+    evaluating.cancel,
     evaluating.try_draft,
     drafts.draft,
     reading.runs,
@@ -79,6 +82,7 @@ for _command in (
     store.sync,
     store.verify,
     site.site,
+    programs.programs,
     github.github,
     ai_review.ai_review,
 ):

@@ -52,6 +52,22 @@ def retry(run: str, shard: str | None, allow_remote: bool, push: bool, yes: bool
     _report(history, work, _shard(shard), as_json)
 
 
+@click.command(epilog="Example: qverdict cancel latest")
+@click.argument("run")
+@options.push
+@options.as_json
+def cancel(run: str, push: bool, as_json: bool) -> None:
+    """Stop a run's unfinished evaluations, and commit what has arrived. `retry` takes it up again."""
+    from qverdict.evaluation.cancelling import cancel_run
+
+    history = options.history_here()
+    report = history.report(cancel_run(history, run, push=push))
+    totals = report.totals
+    show_json(report) if as_json else show(
+        f"Run {report.id} is {report.state}, with {totals.complete} of {totals.targets} complete."
+    )
+
+
 @click.command("try", epilog="Example: qverdict try my-branch")
 @click.argument("source", metavar="SRC")
 @click.option("--task", metavar="T", help="Only this one of the changed tasks.")

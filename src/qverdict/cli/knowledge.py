@@ -125,9 +125,16 @@ def promote(run: str, target: str, branch: str | None, push: bool, as_json: bool
 @options.draft
 @options.chip
 @click.option("--target", metavar="Q", help="Fill in the context of this target's latest result.")
+@click.option("--model", metavar="NAME", help="Estimate the tokens for this model. [default: the first]")
 @options.as_json
 def preview(
-    task: str, examples: ExampleMode, draft: str | None, chip: str | None, target: str | None, as_json: bool
+    task: str,
+    examples: ExampleMode,
+    draft: str | None,
+    chip: str | None,
+    target: str | None,
+    model: str | None,
+    as_json: bool,
 ) -> None:
     """Print the six prompts. Calls no model."""
     from qverdict.evaluation import preview as previewing
@@ -139,11 +146,15 @@ def preview(
     edition = load_edition(workspace, task, draft)
     result = select(workspace, task, Selection(chip, (target,))).results[0] if target else None
     previewed = with_own_preview(previewing.preview(edition, examples, result), workspace.root, result, examples)
+    if not (entry := workspace.config.model(model)).is_baseline:
+        previewed = previewing.with_budget(previewed, edition, result, entry, workspace.root)
     if as_json:
         return show_json(previewed)
     show(f"# {task} ({previewed.origin}, {examples})\n")
     show(f"Statuses: {', '.join(previewed.statuses)}\nParameters: {', '.join(previewed.parameters) or 'any'}")
     show(f"Examples: {previewed.example_count}, of which these prompts show {previewed.examples_used}")
+    if previewed.tokens:
+        show(f"Tokens for one target: {previewed.tokens}")
     for question, text in previewed.prompts.items():
         show(f"\n## {question}\n\n{text}")
     for warning in previewed.warnings:

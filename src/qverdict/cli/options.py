@@ -35,7 +35,13 @@ _EVALUATION_SETTINGS = (
     click.option("--exclude", metavar="Q", multiple=True, help="Leave this target out."),
     click.option("--result", "results", metavar="ID", multiple=True, help="This result, rather than the latest."),
     click.option("--model", metavar="NAME", help="A model of qverdict.toml, or baseline. [default: the first]"),
-    click.option("--prompt", type=click.Choice(["fixed", "copilot"]), default="fixed", hidden=True),
+    click.option(
+        "--prompt",
+        type=click.Choice(["fixed", "copilot"]),
+        default="fixed",
+        show_default=True,
+        help="copilot lets the planner model write each context.",
+    ),
     examples,
     click.option("--fresh", is_flag=True, help="Reuse no answer."),
     click.option(

@@ -56,6 +56,10 @@ def _described(summary: RunSummary) -> Iterator[str]:
     )
     why = "; ".join(f"{count:,}: {reason}" for reason, count in summary.why_asked.items())
     yield f"  Calls      {summary.asked:,} to ask{f' ({why})' if why else ''}, {summary.reused:,} reused"
+    if plan.settings.planner:
+        yield f"  Planner    {plan.settings.planner.title}, about three more calls for each target"
+    if summary.budget:
+        yield f"  Tokens     {summary.budget}"
     yield from (f"  Skipped    {target_label(skipped.target)}: {skipped.reason}" for skipped in plan.skipped)
     yield from (f"  Warning    {warning}" for warning in knowledge.warnings)
 

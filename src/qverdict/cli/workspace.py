@@ -43,6 +43,24 @@ def demo(folder: Path, as_json: bool) -> None:
     return show(f"\nThe draft {result.draft}: {result.headline}\n\nOpen {Path(result.index).as_uri()}")
 
 
+@click.command(epilog="Example: qverdict doctor --model lab")
+@click.option("--model", metavar="NAME", help="Only this model.")
+@options.allow_remote
+@options.as_json
+def doctor(model: str | None, allow_remote: bool, as_json: bool) -> None:
+    """Check Git, the config and each model, with up to three tiny calls to each. Exits 1 on a problem."""
+    from qverdict.doctor import examine
+
+    findings = []
+    for finding in examine(Path.cwd(), model, allow_remote=allow_remote):
+        findings.append(finding)
+        if not as_json:
+            show(f"{finding.level:8} {finding.subject}: {finding.text}")
+    if as_json:
+        show_json(findings)
+    raise SystemExit(1 if any(finding.level == "problem" for finding in findings) else 0)
+
+
 @click.command(epilog="Example: qverdict add plots/ --task CheckT1 --chip 64Q-a")
 @click.argument("paths", metavar="FIGURE_OR_FOLDER...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--task", metavar="T", required=True, help="The kind of experiment, such as CheckT1.")

@@ -3,29 +3,28 @@
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from qverdict.errors import Refusal
-from qverdict.evaluation.calls import Call, Job
-from qverdict.evaluation.scheduling import Chain, Scheduler
+from qverdict.evaluation.calls import Call, Use
+from qverdict.evaluation.scheduling import Chain, work_through
 from qverdict.figures import Figure
 from qverdict.models.exchange import CallFailed, CannotContinue, Image, Reply, Request, Server, Turn
 from qverdict.protocol.answers import read_reply
 from qverdict.protocol.questions import Unreadable
+from qverdict.protocol.schemas import answer_schema
 from qverdict.store.journal import Journal
 from qverdict.store.records import Answer
 from qverdict.store.runs import Store
 
 Progress = Callable[[int, int], None]  # calls done, calls in all
 
-_TICK_SECONDS = 0.25
-# Time for the calls in flight to come back, once the run has been stopped.
-_GRACE_SECONDS = 2.0
 # More than the questions of a few bad figures, so that it takes a bad server.
 _FAILURES_IN_A_ROW = 48
 
 
 class Asker:
-    def __init__(self, store: Store, journals: Mapping[Job, Journal], server: Server, progress: Progress) -> None:
+    def __init__(self, store: Store, journals: Mapping[str, Journal], server: Server, progress: Progress) -> None:
         self._store, self._journals, self._server, self._progress = store, journals, server, progress
         self._served_models: set[str | None] = set()
         self._answered: list[Call] = []
@@ -48,22 +47,16 @@ class Asker:
             return
         self._total += len(calls)
         concurrency = calls[0].uses[0].job.model.config.concurrency
-        scheduler = Scheduler(
-            self._chains(calls), min(concurrency, self._server.slots or concurrency), self._new_worker
-        )
-        try:
-            while not scheduler.wait(_TICK_SECONDS) and not scheduler.failure:
-                self._progress(len(self._answered), self._total)
-                for journal in self._journals.values():
-                    journal.sync()
-        finally:
-            scheduler.stop()
-            deadline = time.monotonic() + _GRACE_SECONDS
-            while not scheduler.wait(_TICK_SECONDS) and time.monotonic() < deadline:
-                pass
-        if scheduler.failure:
-            raise scheduler.failure
+        workers = min(concurrency, self._server.slots or concurrency)
+        work_through(self._chains(calls), workers, self._new_worker, self.tick)
         self._progress(len(self._answered), self._total)
+
+    def tick(self) -> None:
+        self._progress(len(self._answered), self._total)
+        for journal in self._journals.values():
+            journal.sync()
+            if journal.is_asked_to_stop:
+                raise KeyboardInterrupt
 
     def _chains(self, calls: list[Call]) -> list[Chain[Call]]:
         """One for each figure, then one for each block of examples."""
@@ -94,8 +87,9 @@ class Asker:
                 self._record(call, None, problem=str(refusal))
             else:
                 sent = [part if isinstance(part, str) else held[part.sent] for part in parts]
+                subject = held[use.subject.figure.sent]
                 self._send(
-                    call, Request([Turn("user", sent)], question=use.question, subject=held[use.subject.figure.sent])
+                    call, Request([Turn("user", sent)], schema=_schema(use), question=use.question, subject=subject)
                 )
             self._answered.append(call)
 
@@ -133,6 +127,7 @@ class Asker:
             if reply:
                 characters = sum(len(part) for part in plan.prompt(use.subject, use.question) if isinstance(part, str))
                 try:
+                    _check_nothing_was_dropped(use, reply)
                     reference = None if use.subject.qcaleval else plan.knowledge.reference
                     value, problem = read_reply(use.question, reply, reference, characters), None
                 except Unreadable as doubt:
@@ -148,5 +143,21 @@ class Asker:
                 value=value,
                 problem=problem,
             )
-            self._journals[use.job].append(answer)
+            self._journals[plan.id].append(answer)
             reused_from, seconds = reused_from or plan.id, 0
+
+
+def _schema(use: Use) -> dict[str, Any] | None:
+    plan = use.job.plan
+    is_held = plan.settings.model.structured and not use.subject.qcaleval
+    return answer_schema(use.question, plan.knowledge.reference) if is_held else None
+
+
+def _check_nothing_was_dropped(use: Use, reply: Reply) -> None:
+    if use.job.model.config.tokenizer and reply.input_tokens:
+        least = use.estimate().least_with_images
+        if reply.input_tokens < least:
+            raise Unreadable(
+                f"the server read only {reply.input_tokens:,} tokens of at least {least:,}, so it cut the prompt or "
+                "dropped an image. Run `qverdict doctor`"
+            )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from qverdict.evaluation.planning import NewRun
 from qverdict.evaluation.reuse import EarlierAnswers, StoredReply, what_changed
 from qverdict.models.exchange import Model
+from qverdict.models.tokens.estimating import Estimate, Estimator
 from qverdict.store.records import Plan, Shard, Slot, Subject, request_keys
 from qverdict.store.runs import Store
 
@@ -17,9 +18,11 @@ class Job:
 
     plan: Plan
     model: Model
+    estimator: Estimator
     shard: Shard
     wanted: list[Slot]
     new: NewRun | None = None  # None for a run that is stored already
+    planner: Model | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,9 @@ class Use:
     subject: Subject
     question: str
     repeat: int
+
+    def estimate(self) -> Estimate:
+        return self.job.estimator.estimate(self.job.plan.prompt_pieces(self.subject, self.question))
 
 
 @dataclass(slots=True)

@@ -54,6 +54,8 @@ class EarlierAnswers:
         settings = self._plan.settings
         if settings.model.is_baseline:
             return "the baseline costs nothing"
+        if settings.planner:
+            return "the planner writes each prompt"
         if settings.fresh:
             return "--fresh"
         return None if settings.model.revision else "no `revision` is set for the model"

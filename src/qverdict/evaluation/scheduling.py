@@ -1,12 +1,16 @@
 """Orders calls so that a server encodes each shared prefix once, and stays busy."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+
+_TICK_SECONDS = 0.25
+_GRACE_SECONDS = 2.0
 
 
 @dataclass(eq=False)
@@ -18,7 +22,24 @@ class Chain(Generic[T]):
     is_warm: bool = False
 
 
-class Scheduler(Generic[T]):
+def work_through(
+    chains: Iterable[Chain[T]], workers: int, new_worker: Callable[[], Callable[[T], None]], on_tick: Callable[[], None]
+) -> None:
+    """Raises what a worker or `on_tick` raises, after a short wait for the calls in flight."""
+    scheduler = _Scheduler(chains, workers, new_worker)
+    try:
+        while not scheduler.wait(_TICK_SECONDS) and not scheduler.failure:
+            on_tick()
+    finally:
+        scheduler.stop()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while not scheduler.wait(_TICK_SECONDS) and time.monotonic() < deadline:
+            pass
+    if scheduler.failure:
+        raise scheduler.failure
+
+
+class _Scheduler(Generic[T]):
     def __init__(self, chains: Iterable[Chain[T]], workers: int, new_worker: Callable[[], Callable[[T], None]]) -> None:
         self._waiting = deque(chains)
         self._active: list[Chain[T]] = []

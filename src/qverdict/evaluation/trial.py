@@ -8,7 +8,7 @@ from qverdict.analysis.comparison import Comparison, why_untested
 from qverdict.errors import Refusal, listed
 from qverdict.evaluation.planning import Batch, NewRun, check_task_exists
 from qverdict.evaluation.requests import Options
-from qverdict.evaluation.work import Work, jobs_for
+from qverdict.evaluation.work import Work
 from qverdict.history import History
 from qverdict.knowledge.drafts import Draft, open_draft
 from qverdict.task_results.selection import NothingSelected, chips_by_task
@@ -54,7 +54,7 @@ def prepare_trial(history: History, typed: str, only_task: str | None, options: 
     notes = draft.notes + ([] if tasks else [f"{draft.name} changes no task and no template."])
     notes += [warning for task in untested for warning in task.warnings]
     runs = [run for task in tasks if isinstance(task, tuple) for run in task]
-    work = Work(history.store, jobs_for(runs, options.model_in(history.workspace)), push=options.push) if runs else None
+    work = Work(history.store, options.jobs_for(history.workspace, runs), push=options.push) if runs else None
     return Trial(work, tasks, notes)
 
 

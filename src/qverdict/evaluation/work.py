@@ -5,20 +5,21 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 
-from qverdict.config import CONFIG_FILE, ModelConfig
+from qverdict.config import CONFIG_FILE
 from qverdict.errors import Refusal
 from qverdict.evaluation.asking import Asker, Progress
+from qverdict.evaluation.budget import Budget, check_fits
 from qverdict.evaluation.calls import Job, gather_calls
-from qverdict.evaluation.planning import NewRun
+from qverdict.evaluation.planner import ask_via_planner
 from qverdict.models.baseline import Exemplar
 from qverdict.models.exchange import CannotContinue, Image, Server
-from qverdict.models.providers import open_model
 from qverdict.protocol.answers import answers_like
+from qverdict.protocol.questions import TITLES
 from qverdict.store.journal import Journal
-from qverdict.store.records import Ending, Plan, Shard
+from qverdict.store.records import Ending, Plan
 from qverdict.store.runs import Store
+from qverdict.targets import target_label
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class RunSummary:
     asked: int
     reused: int
     why_asked: dict[str, int]
+    budget: Budget | None
 
 
 def baseline_exemplars(plan: Plan, content_of: Callable[[str], bytes]) -> list[Exemplar]:
@@ -40,13 +42,6 @@ def baseline_exemplars(plan: Plan, content_of: Callable[[str], bytes]) -> list[E
     return [
         Exemplar(Image(name := example.figures[-1].sent, content_of(name)), answers_like(example, knowledge.reference))
         for example in knowledge.labelled_examples
-    ]
-
-
-def jobs_for(runs: Sequence[NewRun], model: ModelConfig) -> list[Job]:
-    models = [open_model(model, partial(baseline_exemplars, run.plan, run.content_of)) for run in runs]
-    return [
-        Job(run.plan, opened, Shard(), run.plan.slots(Shard()), run) for run, opened in zip(runs, models, strict=True)
     ]
 
 
@@ -76,6 +71,8 @@ class Work:
         self._store, self._jobs, self._push = store, jobs, push
         self._calls = gather_calls(store, jobs)
         self._server = Server()
+        self._live = [(call.uses[0], call.uses[0].estimate()) for call in self._calls if not call.stored]
+        self._check_fits()
         self.plans = [job.plan for job in jobs]
 
     def summary(self) -> list[RunSummary]:
@@ -85,27 +82,37 @@ class Work:
             why_asked = Counter(call.why_asked for call, use in uses if use is call.uses[0] and not call.stored)
             targets = {use.subject.target for _, use in uses}
             in_order = [subject.target for subject in job.plan.subjects if subject.target in targets]
+            estimates = [estimate for use, estimate in self._live if use.job is job]
+            is_paid = estimates and not job.model.config.is_baseline
+            budget = Budget.of(job.model.config, job.estimator.method, estimates) if is_paid else None
             summaries.append(
-                RunSummary(job.plan, in_order, why_asked.total(), len(uses) - why_asked.total(), why_asked)
+                RunSummary(job.plan, in_order, len(estimates), len(uses) - len(estimates), why_asked, budget)
             )
         return summaries
 
     def connect(self) -> None:
         """Refuses a server that is down. One that no call needs is left alone."""
-        if live := next((call for call in self._calls if not call.stored), None):
-            self._server = live.uses[0].job.model.connect()
+        if self._live:
+            job = self._live[0][0].job
+            self._server = job.model.connect()
+            self._check_fits()
+            if job.planner:
+                job.planner.connect(needs_vision=False)
 
     def carry_out(self, progress: Progress = lambda done, total: None) -> None:
         """Whatever stops it, the answers that arrived are committed."""
         self._create_runs()
-        journals: dict[Job, Journal] = {}
+        journals: dict[str, Journal] = {}
         ending: Ending = "interrupted"
         cause = None
         try:
             for job in dict.fromkeys(use.job for call in self._calls for use in call.uses):
-                window = job.plan.settings.model.context_window or self._server.context_window
-                journals[job] = self._store.begin_attempt(job.plan, job.shard, window)
-            Asker(self._store, journals, self._server, progress).answer(self._calls)
+                journals[job.plan.id] = self._store.begin_attempt(job.plan, job.shard, self._window(job))
+            asker = Asker(self._store, journals, self._server, progress)
+            if self._calls and (job := self._jobs[0]).planner:
+                ask_via_planner(self._store, job, job.planner, journals[job.plan.id], asker)
+            else:
+                asker.answer(self._calls)
             ending = "finished"
         except KeyboardInterrupt:
             ending = "cancelled"
@@ -128,6 +135,18 @@ class Work:
     def close(self) -> None:
         for job in self._jobs:
             job.model.close()
+            if job.planner:
+                job.planner.close()
+
+    def _window(self, job: Job) -> int | None:
+        return job.plan.settings.model.context_window or self._server.context_window
+
+    def _check_fits(self) -> None:
+        if self._live and not self._live[0][0].job.model.config.is_baseline:
+            use, estimate = max(self._live, key=lambda live: live[1].least)
+            prompt = f"The {TITLES[use.question]} prompt of {target_label(use.subject.target)}"
+            for window in (self._window(use.job), self._server.context_window):
+                check_fits(use.job.model.config, window, estimate.least, prompt)
 
     def _create_runs(self) -> None:
         for job in self._jobs:

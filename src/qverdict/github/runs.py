@@ -12,7 +12,7 @@ from qverdict.evaluation.planning import NewRun
 from qverdict.evaluation.requests import Options, retry_job
 from qverdict.evaluation.reuse import asks_the_same
 from qverdict.evaluation.trial import Untested, plan_trial
-from qverdict.evaluation.work import Work, jobs_for, stoppable
+from qverdict.evaluation.work import Work, stoppable
 from qverdict.github.pull_request import PullRequest
 from qverdict.github.sticky import Findings
 from qverdict.history import History
@@ -107,7 +107,7 @@ def _work(
         return None
     if not settings.ask_model:
         raise Refusal("`ask_model` is false in qverdict.toml, and the lab has pushed no finished runs for this commit.")
-    jobs: list[Job] = jobs_for(new, options.model_in(history.workspace))
+    jobs: list[Job] = options.jobs_for(history.workspace, new)
     jobs += [retry_job(history, run, Shard(), allow_remote=options.allow_remote) for run in unfinished]
     work = Work(store, jobs, push=True)
     paid = filter(None, map(store.folder_by_id, {link.run for link in links if link.paid}))

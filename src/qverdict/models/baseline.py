@@ -42,7 +42,7 @@ class Baseline:
         self._exemplars = [(exemplar, _Look.of(exemplar.image)) for exemplar in exemplars]
         self._matches: dict[str, Exemplar | None] = {}
 
-    def connect(self) -> Server:
+    def connect(self, *, needs_vision: bool = True) -> Server:
         return Server()
 
     def ask(self, request: Request) -> Reply:

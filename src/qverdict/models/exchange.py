@@ -1,6 +1,6 @@
 """What every provider takes and gives."""
 
-import base64
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,8 +21,12 @@ class Image:
         return "image/jpeg" if self.name.endswith(".jpg") else "image/png"
 
     @cached_property
+    def base64(self) -> str:
+        return b64encode(self.data).decode()
+
+    @property
     def data_url(self) -> str:
-        return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
+        return f"data:{self.media_type};base64,{self.base64}"
 
 
 class ToolCall(msgspec.Struct, frozen=True):
@@ -43,6 +47,11 @@ class Turn:
     role: Literal["user", "assistant", "tool"]
     parts: Sequence[str | Image]
     tool_calls: Sequence[ToolCall] = ()  # those that an assistant made, or the one that a tool answers
+    echo: Any = None  # from the reply that this turn repeats
+
+    @property
+    def images(self) -> list[Image]:
+        return [part for part in self.parts if isinstance(part, Image)]
 
     @property
     def text(self) -> str:
@@ -68,6 +77,8 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     served_model: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    at_default_temperature: bool = False  # the model takes no other
+    echo: Any = None  # with tool calls: what the provider wants back in the next request
 
 
 @dataclass(frozen=True)
@@ -76,10 +87,15 @@ class Server:
 
     slots: int | None = None
     context_window: int | None = None
+    sees_images: bool | None = None
 
 
 class CallFailed(Exception):
     """This request got no reply. Others still may."""
+
+
+class Rejected(CallFailed):
+    """The server found fault with the request's form."""
 
 
 class CannotContinue(CallFailed):
@@ -89,7 +105,7 @@ class CannotContinue(CallFailed):
 class Model(Protocol):
     config: ModelConfig
 
-    def connect(self) -> Server:
+    def connect(self, *, needs_vision: bool = True) -> Server:
         """Raises Refusal if the model cannot be used. Costs nothing."""
 
     def ask(self, request: Request) -> Reply:

@@ -1,10 +1,12 @@
 """HTTP to a model server: keys, retries, size limits, and errors that say what to mend."""
 
 import os
+import posixpath
 import random
 import re
 import ssl
 import threading
+import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -18,52 +20,64 @@ import msgspec
 from qverdict import __version__, limits
 from qverdict.config import CONFIG_FILE, ModelConfig
 from qverdict.errors import Refusal
-from qverdict.models.exchange import CallFailed, CannotContinue
+from qverdict.models.exchange import CallFailed, CannotContinue, Rejected
 from qverdict.models.remote import check_is_allowed
+from qverdict.models.throttle import Throttle
 
 _CONNECT_SECONDS = 10.0
 _LONGEST_WAIT = 120.0
+_PATIENCE_WHEN_BUSY = 4
 # Shorter values, such as vLLM's "EMPTY", are placeholders and would blank out ordinary words.
 _SHORTEST_SECRET = 6
-_NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active|credit_balance|spend_limit_exceeded")
-_NO_VISION = re.compile(r"image input is not supported|not a multimodal model|does not support (image|vision)", re.I)
-_OVERFLOW = re.compile(r"exceed_context_size_error|maximum context length|context_length_exceeded")
+_NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active|credit.balance|spend_limit_exceeded")
+_BAD_KEY = re.compile(r"API.key.(not.valid|invalid)", re.IGNORECASE)
+_NO_VISION = re.compile(
+    r"image input is not supported|not a multimodal model|not support (image|vision|multimodal)"
+    r"|image_url is only supported|At most 0 image|missing data required for image",
+    re.IGNORECASE,
+)
+_OVERFLOW = re.compile(
+    r"exceed_context_size_error|maximum context length|context_length_exceeded|prompt is too long|exceeds the .*context"
+)
 
 
 class _TryAgain(Exception):
-    def __init__(self, otherwise: CallFailed, wait: float | None = None) -> None:
-        self.otherwise, self.wait = otherwise, wait
+    def __init__(self, otherwise: CallFailed, wait: float | None = None, *, is_busy: bool = False) -> None:
+        self.otherwise, self.wait, self.is_busy = otherwise, wait, is_busy
 
 
 class Connection:
-    def __init__(self, model: ModelConfig) -> None:
+    def __init__(self, model: ModelConfig, key_header: str = "Authorization", headers: Mapping[str, str] = {}) -> None:
         self.model = model
         self.is_in_lab = check_is_allowed(model)
         key = _read_key(model)
-        self._headers = {"User-Agent": f"qverdict/{__version__}", "Content-Type": "application/json"}
+        self._headers = {"User-Agent": f"qverdict/{__version__}", "Content-Type": "application/json", **headers}
         if key:
-            self._headers["Authorization"] = f"Bearer {key}"
+            self._headers[key_header] = f"Bearer {key}" if key_header == "Authorization" else key
         url = urlsplit(model.base_url)
         in_url = [unquote(url.password or url.username or ""), url.query]
         in_url += [value for name, value in parse_qsl(url.query) if re.search("key|token|secret|sig|auth", name, re.I)]
         self._secrets = [secret for secret in (key, *in_url) if len(secret) >= _SHORTEST_SECRET]
         self._local = threading.local()
         self._clients: list[httpx.Client] = []
+        self._throttle = Throttle(model.concurrency)
         self._closed = threading.Event()
 
     def url(self, path: str) -> httpx.URL:
         """A path that starts with `/` is from the server's root, and any other from `base_url`."""
         try:
             base = httpx.URL(self.model.base_url)
-            return base.copy_with(path=path if path.startswith("/") else f"{base.path.rstrip('/')}/{path}")
+            return base.copy_with(path=posixpath.normpath(posixpath.join(base.path, path)))
         except (httpx.InvalidURL, UnicodeError) as error:
             raise Refusal(f"{CONFIG_FILE}: `base_url` of model {self.model.name} is not a valid address.") from error
 
-    def probe(self, path: str) -> Any:
+    def probe(self, path: str, payload: dict[str, str] | None = None) -> Any:
         """The JSON at a path that only some servers have, else None. Refuses a server that is down."""
         try:
             with self._new_client() as client:
-                response, body = _exchange(client, "GET", self.url(path), None, _CONNECT_SECONDS)
+                response, body = _exchange(
+                    client, self.url(path), msgspec.json.encode(payload) if payload else None, _CONNECT_SECONDS
+                )
             return msgspec.json.decode(body) if response.is_success else None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise Refusal(self._unreachable(error)) from error
@@ -72,14 +86,23 @@ class Connection:
 
     def post(self, url: httpx.URL, payload: object) -> dict[str, Any]:
         content = msgspec.json.encode(payload)
-        retries = 0
+        retries = 0.0
         while True:
             try:
-                return self._post_once(url, content)
+                with self._throttle.turn():
+                    return self._post_once(url, content)
             except _TryAgain as failure:
-                wait = failure.wait if failure.wait is not None else 0.25 * 2**retries * random.uniform(0.75, 1.25)
-                retries += 1
-                if retries > self.model.max_retries or wait > _LONGEST_WAIT or self._closed.wait(wait):
+                backoff = 0.25 * 2**retries * random.uniform(0.75, 1.25)
+                wait = backoff if failure.wait is None else failure.wait
+                # Being told to slow down is no sign that the call cannot succeed.
+                retries += 1 / _PATIENCE_WHEN_BUSY if failure.is_busy else 1
+                if wait > _LONGEST_WAIT:
+                    raise CannotContinue(
+                        f"the server asks for a pause of {wait:,.0f} s ({failure.otherwise})."
+                    ) from None
+                if failure.is_busy:
+                    self._throttle.ease(wait)
+                if retries > self.model.max_retries or self._closed.wait(wait):
                     raise failure.otherwise from None
 
     def redact(self, text: str) -> str:
@@ -94,7 +117,7 @@ class Connection:
 
     def _post_once(self, url: httpx.URL, content: bytes) -> dict[str, Any]:
         try:
-            response, body = _exchange(self._client(), "POST", url, content, self.model.timeout)
+            response, body = _exchange(self._client(), url, content, self.model.timeout)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise _TryAgain(CannotContinue(self._unreachable(error))) from error
         except httpx.TimeoutException as error:
@@ -137,7 +160,7 @@ class Connection:
                 f"the server redirects to {place}. Redirects are not followed, since one could lead to a remote "
                 f"server. Put the final address in `base_url` {setting}."
             )
-        if status in (401, 403):
+        if status in (401, 403) or _BAD_KEY.search(text):
             return CannotContinue(f"the server refused the key ({said}). Check `api_key_env` {setting}.")
         if status == 402 or _NO_CREDIT.search(text):
             return CannotContinue(f"the account has no credit ({said}). Add some.")
@@ -151,8 +174,8 @@ class Connection:
             return CallFailed(f"the prompt does not fit ({said}). Use zero-shot, fewer examples or a larger window.")
         should_retry = response.headers.get("x-should-retry")
         if should_retry == "true" or (should_retry != "false" and (status in (200, 408, 409, 429) or status >= 500)):
-            return _TryAgain(CallFailed(said), _requested_wait(response.headers))
-        return CallFailed(said)
+            return _TryAgain(CallFailed(said), _requested_wait(response.headers), is_busy=status in (429, 529))
+        return Rejected(said)
 
     def _quote(self, body: bytes) -> str:
         try:
@@ -173,16 +196,18 @@ class Connection:
 
 
 def _exchange(
-    client: httpx.Client, method: str, url: httpx.URL, content: bytes | None, seconds: float
+    client: httpx.Client, url: httpx.URL, content: bytes | None, seconds: float
 ) -> tuple[httpx.Response, bytes]:
-    with client.stream(
-        method, url, content=content, timeout=httpx.Timeout(seconds, connect=_CONNECT_SECONDS)
-    ) as response:
+    deadline, timeout = time.monotonic() + seconds, httpx.Timeout(seconds, connect=_CONNECT_SECONDS)
+    with client.stream("POST" if content else "GET", url, content=content, timeout=timeout) as response:
         body = bytearray()
         for chunk in response.iter_bytes():
             body += chunk
             if len(body) > limits.REPLY_BYTES:
                 raise CallFailed(f"the reply is over the limit of {limits.megabytes(limits.REPLY_BYTES)}.")
+            # httpx times each read, so a reply that trickles would never time out.
+            if time.monotonic() > deadline:
+                raise httpx.ReadTimeout("the reply is too slow")
         return response, bytes(body)
 
 

@@ -1,14 +1,13 @@
-"""Chat Completions, as vLLM, llama.cpp and many others serve it."""
+"""Chat Completions, as vLLM, llama.cpp, Gemini and many others serve it."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from qverdict.config import ModelConfig
+from qverdict.config import CONFIG_FILE
 from qverdict.errors import Refusal
-from qverdict.models.exchange import CallFailed, Image, Reply, Request, Server
-from qverdict.models.http import Connection
-from qverdict.models.reasoning import split_reasoning
+from qverdict.models.exchange import Image, Reply, Request, Server, Tool, ToolCall, Turn
+from qverdict.models.served import ServedModel, dig, given, json_text, positive
 
 
 class _TextPart(msgspec.Struct):
@@ -21,6 +20,7 @@ class _Message(msgspec.Struct):
     reasoning: str | None = None
     reasoning_content: str | None = None
     refusal: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
 
 
 class _Choice(msgspec.Struct):
@@ -35,90 +35,105 @@ class _Usage(msgspec.Struct):
 
 
 class _Completion(msgspec.Struct):
-    choices: list[_Choice]
+    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
     model: str | None = None
     usage: _Usage | None = None
 
 
-class OpenAICompatible:
-    def __init__(self, config: ModelConfig) -> None:
-        self.config = config
-        self._connection = Connection(config)
-        self._url = self._connection.url("chat/completions")
+class OpenAICompatible(ServedModel):
+    path = "chat/completions"
+    cap_field = "max_tokens"
 
-    def connect(self) -> Server:
+    def describe(self) -> Server:
+        probe, is_in_lab = self.connection.probe, self.connection.is_in_lab
         # Only llama.cpp has /props.
-        properties = self._connection.probe("/props") if self._connection.is_in_lab else None
-        if _dig(properties, "modalities", "vision") is False:
+        properties = probe("/props") if is_in_lab else None
+        if slots := positive(dig(properties, "total_slots")):
+            window = positive(dig(properties, "default_generation_settings", "n_ctx"))
+            return Server(slots, window, dig(properties, "modalities", "vision"))
+        served = dig(probe("models"), "data")
+        ours = (
+            next((m for m in served if dig(m, "id") == self.config.model), None) if isinstance(served, list) else None
+        )
+        window = positive(dig(ours, "max_model_len"))
+        if is_in_lab and not window and isinstance(dig(probe("/api/tags"), "models"), list):
             raise Refusal(
-                f"The server of model {self.config.name} cannot see images. Serve a vision model; "
-                "llama-server also needs --mmproj."
+                f"The server of model {self.config.name} is Ollama, which silently drops the start of a long prompt "
+                f'when it is asked this way. Set `provider = "ollama"` in {CONFIG_FILE}.'
             )
-        if slots := _count(_dig(properties, "total_slots")):
-            return Server(slots, _count(_dig(properties, "default_generation_settings", "n_ctx")))
-        served = _dig(self._connection.probe("models"), "data")
-        ours = [m for m in served if _dig(m, "id") == self.config.model] if isinstance(served, list) else []
-        return Server(context_window=_count(_dig(ours[0], "max_model_len")) if ours else None)
+        return Server(context_window=window)
 
-    def ask(self, request: Request) -> Reply:
-        payload = {
-            "model": self.config.model,
-            "messages": _messages(request),
-            "temperature": self.config.temperature,
-            "max_tokens": self.config.max_output_tokens,
-        }
-        try:
-            completion = msgspec.convert(self._connection.post(self._url, payload), _Completion, strict=False)
-            choice = completion.choices[0]
-        except (msgspec.ValidationError, IndexError) as error:
-            raise CallFailed(f"the reply is not a chat completion ({error}). Check `base_url`.") from error
-        message, redact = choice.message, self._connection.redact
-        if message.refusal or choice.finish_reason == "content_filter":
-            raise CallFailed(f"the server withheld the answer: {redact(message.refusal or 'content_filter')[:300]}")
+    def adapt(self, complaint: str) -> None:
+        super().adapt(complaint)
+        if "max_completion_tokens" in complaint and "support" in complaint:
+            self.cap_field = "max_completion_tokens"
 
+    def payload(self, request: Request, temperature: float | None) -> dict[str, Any]:
+        system = [{"role": "system", "content": request.system}] if request.system else []
+        schema = {"name": "answer", "schema": request.schema, "strict": True}
+        return given(
+            model=self.config.model,
+            messages=system + [_message(turn) for turn in request.turns],
+            temperature=temperature,
+            reasoning_effort=self.config.reasoning_effort,
+            response_format={"type": "json_schema", "json_schema": schema} if request.schema else None,
+            tools=[as_function(tool) for tool in request.tools],
+            **{self.cap_field: self.config.max_output_tokens},
+        )
+
+    def read(self, body: dict[str, Any]) -> Reply:
+        completion = self.parsed(body, _Completion)
+        message, ending = completion.choices[0].message, completion.choices[0].finish_reason
+        if message.refusal or ending == "content_filter":
+            raise self.withheld(message.refusal or "content_filter")
         content = message.content or ""
-        if isinstance(content, list):
-            content = "".join(part.text for part in content if part.type == "text")
-        text, inline_reasoning = split_reasoning(redact(content))
         usage = completion.usage or _Usage()
         output_tokens = usage.completion_tokens
         # Some services count thinking only in the total.
         if usage.total_tokens and usage.prompt_tokens:
             output_tokens = max(output_tokens or 0, usage.total_tokens - usage.prompt_tokens)
         return Reply(
-            text=text,
-            reasoning=redact(message.reasoning or message.reasoning_content or inline_reasoning) or None,
-            cut_off=choice.finish_reason in ("length", "abort"),
-            served_model=completion.model and redact(completion.model),
+            text=content if isinstance(content, str) else "".join(part.text for part in content if part.type == "text"),
+            reasoning=message.reasoning or message.reasoning_content,
+            tool_calls=function_calls(message.tool_calls or []),
+            cut_off=ending in ("length", "abort"),
+            served_model=completion.model,
             input_tokens=usage.prompt_tokens,
             output_tokens=output_tokens,
+            echo=message.tool_calls or None,
         )
 
-    def close(self) -> None:
-        self._connection.close()
+
+def as_function(tool: Tool) -> dict[str, Any]:
+    return {"type": "function", "function": vars(tool)}
 
 
-def _messages(request: Request) -> list[dict[str, Any]]:
-    messages: list[dict[str, Any]] = [{"role": "system", "content": request.system}] if request.system else []
-    for turn in request.turns:
-        has_image = any(isinstance(part, Image) for part in turn.parts)
-        # A text-only model's chat template may not take a list.
-        content = [_content_part(part) for part in turn.parts] if has_image else turn.text
-        messages.append({"role": turn.role, "content": content})
-    return messages
+def function_calls(calls: list[dict[str, Any]]) -> list[ToolCall]:
+    return [
+        ToolCall(
+            str(call.get("id") or f"call_{at}"),
+            str(dig(call, "function", "name")),
+            json_text(dig(call, "function", "arguments")),
+        )
+        for at, call in enumerate(calls)
+    ]
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    if turn.role == "tool":
+        return {"role": "tool", "tool_call_id": turn.tool_calls[0].id, "content": turn.text}
+    # Gemini wants its own fields of a call back.
+    originals = turn.echo or [{}] * len(turn.tool_calls)
+    calls = [
+        {**original, "id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call, original in zip(turn.tool_calls, originals, strict=True)
+    ]
+    # A text-only model's chat template may not take a list.
+    content = [_content_part(part) for part in turn.parts] if turn.images else turn.text
+    return given(role=turn.role, content=content, tool_calls=calls)
 
 
 def _content_part(part: str | Image) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     return {"type": "image_url", "image_url": {"url": part.data_url}}
-
-
-def _dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _count(value: Any) -> int | None:
-    return value if type(value) is int and value > 0 else None

@@ -1,8 +1,9 @@
 """Opens the model that a config entry names."""
 
 from collections.abc import Callable, Sequence
+from pkgutil import resolve_name
 
-from qverdict.config import ModelConfig
+from qverdict.config import PROVIDERS, ModelConfig
 from qverdict.models.baseline import Baseline, Exemplar
 from qverdict.models.exchange import Model
 
@@ -11,6 +12,5 @@ def open_model(config: ModelConfig, exemplars: Callable[[], Sequence[Exemplar]] 
     """Refuses a remote server or a missing key, and opens no connection."""
     if config.is_baseline:
         return Baseline(config, exemplars())
-    from qverdict.models.openai_compatible import OpenAICompatible
-
-    return OpenAICompatible(config)
+    model: Model = resolve_name(f"qverdict.models.{PROVIDERS[config.provider].opener}")(config)
+    return model

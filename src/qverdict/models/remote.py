@@ -32,7 +32,7 @@ def check_is_allowed(model: ModelConfig) -> bool:
     if not in_lab and not model.allow_remote:
         raise Refusal(
             f"The server of model {model.name}, {host}, is remote: it is neither on this machine nor on a private "
-            f"network. To send your figures and knowledge there, {to_allow}."
+            f"network. To send your data there, {to_allow}."
         )
     return in_lab
 

@@ -51,7 +51,7 @@ def read_fields(text: str) -> list[Field]:
         if re.fullmatch(_LABELS, key, re.IGNORECASE)
     ]
     marks = [mark for mark in _FIELD.finditer(text) if mark["colon"] or mark["start"] is not None]
-    if from_json and all(mark["start"] is None for mark in marks):
+    if from_json and (text[0] + text[-1] == "{}" or all(mark["start"] is None for mark in marks)):
         return from_json
     ends = [mark.start() for mark in marks] + [len(text)]
     fields = [

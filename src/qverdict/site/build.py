@@ -49,6 +49,7 @@ def build_site(history: History, out: Path | None) -> Built:
 
 def _build(history: History, folder: Path, budget: float) -> Built:
     workspace, as_of = history.workspace, _build_time()
+    history.as_of = as_of
     root, default = workspace.root, workspace.default_branch
     setup = [
         [stamps_under(place) for place in (*template_folders(root), Path(qverdict.__file__).parent)],

@@ -7,12 +7,13 @@ from functools import cache, partial
 
 import msgspec
 
+from qverdict.analysis.report import stalls_at
 from qverdict.files import stamp
 from qverdict.hashing import sha256_of_json
 from qverdict.history import History, branch_of
 from qverdict.site.rendering import Renderer
 from qverdict.store.pulls import PullLink, linked_pulls, links_of
-from qverdict.store.records import DamagedRecord
+from qverdict.store.records import DamagedRecord, Shard
 from qverdict.store.runs import RunFolder
 from qverdict.store.verdicts import figure_folder
 
@@ -32,6 +33,7 @@ class Card(msgspec.Struct, frozen=True):
     task: str
     chip: str
     created_at: datetime
+    stalls_at: datetime | None  # None if nothing in it is waited for
     branch: str | None
     compared_with: str | None
     reused_from: list[str]
@@ -136,7 +138,8 @@ def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[Card]) 
     batches = {
         key: sha256_of_json([of_measured(m) for m in catalogue.measured(card)]) for key, card in one_of_each.items()
     }
-    return {card.id: catalogue.stamps[card.id] + batches[card.batch] for card in cards}
+    stalled = {card.id for card in cards if card.stalls_at and history.as_of and history.as_of >= card.stalls_at}
+    return {card.id: f"{catalogue.stamps[card.id]} {batches[card.batch]} {card.id in stalled}" for card in cards}
 
 
 def _card(history: History, folder: RunFolder) -> Card:
@@ -155,6 +158,7 @@ def _card(history: History, folder: RunFolder) -> Card:
         task=plan.task,
         chip=plan.chip,
         created_at=plan.created_at,
+        stalls_at=stalls_at(run) if run.unfinished_slots(Shard()) else None,
         branch=branch_of(plan),
         compared_with=plan.compared_with,
         reused_from=sorted({answer.reused_from for answer in answers if answer.reused_from}),

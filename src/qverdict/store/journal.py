@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 
-from qverdict.store.records import Answer, Attempt, Ending, Shard, decode_record
+from qverdict.store.records import Answer, Attempt, Ending, Planning, Shard, decode_record
 
 _ANSWERS_PER_FILE = 600
 # Longer than a reader, who takes the lock only to see whether it is free, ever holds it.
@@ -38,13 +38,17 @@ class Journal:
             Attempt(id=name, started_at=now, ended_at=now, ending="running", shard=shard, context_window=context_window)
         )
 
-    def append(self, entry: Attempt | Answer | _End) -> None:
+    def append(self, entry: Attempt | Answer | Planning | _End) -> None:
         line = msgspec.json.encode(entry) + b"\n"
         with self._writing:
             # A call that was in flight when the run stopped may still come back.
             if not self._file.closed:
                 self._file.write(line)
                 self._file.flush()
+
+    @property
+    def is_asked_to_stop(self) -> bool:
+        return self.path.with_suffix(".stop").exists()
 
     def sync(self) -> None:
         """`append` survives a killed process; this survives a power cut."""
@@ -60,7 +64,10 @@ class Journal:
 
 
 def journal_paths(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.jsonl"))
+    try:
+        return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(".jsonl")]
+    except FileNotFoundError:
+        return []
 
 
 def read_journal(path: Path) -> dict[str, Attempt]:
@@ -76,25 +83,37 @@ def read_journal(path: Path) -> dict[str, Attempt]:
         return {}
     attempt = decode_record(lines[0], Attempt, str(path))
     end = _End("running", None) if is_live else _End("interrupted", "the process ended without warning")
-    answers = []
+    answers, plannings = [], []
     for line in lines[1:]:
         with suppress(msgspec.DecodeError):
             if line.startswith(b'{"ending"'):
                 end = end if is_live else msgspec.json.decode(line, type=_End)
+            elif line.startswith(b'{"type":"planning"'):
+                plannings.append(msgspec.json.decode(line, type=Planning))
             else:
                 answers.append(msgspec.json.decode(line, type=Answer))
     attempt = msgspec.structs.replace(
         attempt, ended_at=max(ended_at, attempt.started_at), ending=end.ending, cause=end.cause
     )
     return {
-        f"{attempt.id}-{number:03}.json": msgspec.structs.replace(attempt, answers=answers[at : at + _ANSWERS_PER_FILE])
-        for number, at in enumerate(range(0, len(answers) or 1, _ANSWERS_PER_FILE), 1)
+        f"{attempt.id}-{number:03}.json": msgspec.structs.replace(
+            attempt, answers=answers[at : at + _ANSWERS_PER_FILE], plannings=plannings[at : at + _ANSWERS_PER_FILE]
+        )
+        for number, at in enumerate(range(0, max(len(answers), len(plannings), 1), _ANSWERS_PER_FILE), 1)
     }
 
 
+def ask_to_stop(path: Path) -> bool:
+    """Whether its process is alive."""
+    if is_live := _is_live(path):
+        with suppress(FileNotFoundError):
+            path.with_suffix(".stop").touch()
+    return is_live
+
+
 def discard_journal(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    path.with_suffix(".lock").unlink(missing_ok=True)
+    for suffix in (".jsonl", ".lock", ".stop"):
+        path.with_suffix(suffix).unlink(missing_ok=True)
     with suppress(OSError):
         path.parent.rmdir()
 
@@ -109,3 +128,6 @@ def _is_live(path: Path) -> bool:
             return False
     except Timeout:
         return True
+    # Its process has just filed it.
+    except FileNotFoundError:
+        return False

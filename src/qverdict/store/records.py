@@ -1,6 +1,6 @@
 """The records under runs/, and their one reader and one writer. docs/formats.md describes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -33,7 +33,8 @@ class DamagedRecord(Refusal):
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     model: ModelConfig
-    prompt: Literal["fixed"] = "fixed"
+    prompt: Literal["fixed", "copilot"] = "fixed"
+    planner: ModelConfig | None = None
     examples: ExampleMode = "zero-shot"
     repeats: int = 1
     fresh: bool = False
@@ -85,6 +86,16 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         repeats = range(self.settings.repeats)
         return [(target, question, repeat) for target in targets for repeat in repeats for question in QUESTIONS]
 
+    def with_contexts(self, plannings: Iterable["Planning"]) -> "Plan":
+        contexts = {planning.target: planning.context for planning in plannings}
+        subjects = [msgspec.structs.replace(s, context=contexts.get(s.target) or s.context) for s in self.subjects]
+        return msgspec.structs.replace(self, subjects=subjects)
+
+    def prompt_pieces(self, subject: Subject, question: str) -> list[str | Figure]:
+        """The prompt, with its text left in the pieces that targets share."""
+        prompt = self.prompt_sets[subject.prompt_set][question]
+        return [piece for part in prompt for piece in fill([part], subject.context, subject.figures)]
+
     def is_consistent(self) -> bool:
         """Whether every prompt can be filled."""
         figures_needed = [
@@ -130,6 +141,25 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.target, self.question, self.repeat
 
 
+class ToolUse(msgspec.Struct, frozen=True):
+    name: str
+    arguments: str
+
+
+class Planning(msgspec.Struct, frozen=True, kw_only=True, tag="planning"):
+    """What the planner has done for one target. A later record carries on from an earlier one."""
+
+    target: str
+    served_model: str | None = None
+    tool_calls: list[ToolUse] = []
+    context: str | None = None  # what it passed to the evaluation model
+    answer: str | None = None
+    problem: str | None = None
+    seconds: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
 class Shard(msgspec.Struct, frozen=True):
     index: int = 1
     count: int = 1
@@ -149,6 +179,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     cause: str | None = None  # of an interruption
     shard: Shard
     context_window: int | None
+    plannings: list[Planning] = []
     answers: list[Answer] = []
 
 
@@ -156,6 +187,26 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
 class StoredRun:
     plan: Plan
     attempts: list[Attempt]  # oldest first
+
+    @classmethod
+    def of(cls, plan: Plan, attempts: list[Attempt]) -> "StoredRun":
+        """Via Copilot, each subject's context becomes the planner's, so that the plan gives what was really sent."""
+        if not plan.settings.planner:
+            return cls(plan, attempts)
+        plan = plan.with_contexts(cls(plan, attempts).plannings().values())
+        keys = set(request_keys(plan, plan.slots(Shard())))
+        # Two clones can plan one target at once. The answers to the later context do not count.
+        return cls(
+            plan, [msgspec.structs.replace(a, answers=[x for x in a.answers if x.key in keys]) for a in attempts]
+        )
+
+    def plannings(self) -> dict[str, Planning]:
+        """By target. The first context that was given stands."""
+        current: dict[str, Planning] = {}
+        for planning in (planning for attempt in self.attempts for planning in attempt.plannings):
+            if planning.target not in current or current[planning.target].context in (None, planning.context):
+                current[planning.target] = planning
+        return current
 
     def current_answers(self) -> dict[Slot, Answer]:
         """The first readable answer stands for good. Until there is one: the latest reply, else the latest failure."""

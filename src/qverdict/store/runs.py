@@ -18,7 +18,7 @@ from qverdict.files import read_bytes, stamp, stamps_under, subfolders, write_wh
 from qverdict.git import GitError
 from qverdict.hashing import is_content_of, sha256, sha256_of_json
 from qverdict.store.branch import RunsBranch
-from qverdict.store.journal import Journal, discard_journal, journal_paths, read_journal
+from qverdict.store.journal import Journal, ask_to_stop, discard_journal, journal_paths, read_journal
 from qverdict.store.records import Attempt, DamagedRecord, Plan, PlanHead, Shard, StoredRun, encode_record, read_record
 from qverdict.workspace import RUNS, TASK_RESULTS, Workspace
 
@@ -99,7 +99,7 @@ class Store:
         return [parts[name] for name in sorted(parts, key=lambda name: (parts[name].started_at, name))]
 
     def load(self, folder: RunFolder) -> StoredRun:
-        return StoredRun(self.plan(folder), self.attempts(folder))
+        return StoredRun.of(self.plan(folder), self.attempts(folder))
 
     def stamp(self, folder: RunFolder) -> str:
         """Changes when the run does. One that is in a journal can change with no file changing: its process can die."""
@@ -193,6 +193,10 @@ class Store:
         live = [part for part in self._journalled(self.folder_of(plan)) if part.ending == "running"]
         if any(shard.holds(at) and part.shard.holds(at) for part in live for at in range(len(plan.subjects))):
             raise Refusal(f"Another process here is working on run {plan.id}. Wait for it, or stop it.")
+
+    def ask_to_stop(self, folder: RunFolder) -> bool:
+        """Whether any process here is still working on the run."""
+        return sum(map(ask_to_stop, self._journals(folder))) > 0
 
     def begin_attempt(self, plan: Plan, shard: Shard, context_window: int | None) -> Journal:
         with self._lock:

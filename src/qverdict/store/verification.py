@@ -8,7 +8,7 @@ from functools import partial
 from qverdict.errors import Refusal
 from qverdict.hashing import sha256
 from qverdict.store.notes import all_notes
-from qverdict.store.records import Plan, request_keys
+from qverdict.store.records import request_keys
 from qverdict.store.runs import RunFolder, Store
 
 _NAMED_BY_HASH = re.compile(r"([0-9a-f]{32})\.json")
@@ -57,11 +57,12 @@ def verify(store: Store) -> Verified:
 def _check_run(
     store: Store, folder: RunFolder, objects: set[str], attempt: Callable[[Callable[[], object]], None]
 ) -> None:
-    plan: Plan = store.plan(folder)
+    run = store.load(folder)
+    plan = run.plan
     objects.update(plan.object_names())
     for figure in (figure for subject in plan.subjects for figure in subject.figures if not figure.is_stored):
         attempt(partial(store.unstored_source, figure))
-    answers = [answer for part in store.attempts(folder) for answer in part.answers]
+    answers = [answer for part in run.attempts for answer in part.answers]
     targets = {subject.target for subject in plan.subjects}
     slots = [answer.slot for answer in answers if answer.target in targets and answer.question in plan.prompt_sets[0]]
     if request_keys(plan, slots) != [answer.key for answer in answers]:

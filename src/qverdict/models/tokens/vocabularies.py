@@ -19,6 +19,13 @@ class Vocabulary:
     _tokenizer: Tokenizer
     _dropped: frozenset[int] = frozenset()
 
+    @classmethod
+    def of(cls, tokenizer: Tokenizer) -> "Vocabulary":
+        # Either setting, left in a file from training, would change the count.
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        return cls(tokenizer)
+
     @property
     def size(self) -> int:
         return int(self._tokenizer.get_vocab_size()) - len(self._dropped)
@@ -47,7 +54,4 @@ def load_vocabulary(path: Path) -> Vocabulary:
         tokenizer = Tokenizer.from_str(read_bytes(path, str(path), _TOKENIZER_JSON_BYTES).decode("utf-8-sig"))
     except Exception as error:  # the library raises nothing narrower
         raise Refusal(f"{path}: is neither a GGUF file nor a tokenizer.json. {cure}") from error
-    # Either setting, left in a file from training, would change the count.
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return Vocabulary(tokenizer)
+    return Vocabulary.of(tokenizer)
