@@ -85,9 +85,16 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
         return ", ".join([f"temperature {self.temperature:g}", f"at most {self.max_output_tokens} tokens out", *extras])
 
     def answering_settings(self) -> dict[str, Any]:
-        """All that can change an answer. Built by leaving out, so that a new setting counts by default."""
+        """All that can change an answer. Built by leaving out, so that a new setting counts by default.
+
+        One that is left unset is left out, so that adding a setting does not change the keys of stored requests.
+        """
         settings = {**msgspec.structs.asdict(self), "base_url": self.endpoint}
-        return {key: value for key, value in settings.items() if key not in _REACHING_SETTINGS and value is not None}
+        return {
+            key: value
+            for key, value in settings.items()
+            if key not in _REACHING_SETTINGS and (key in _ALWAYS_SENT or value != getattr(_UNSET, key))
+        }
 
     def as_recorded(self) -> "ModelConfig":
         """With no secret, no local path, and no permission that a record could pass on to another clone."""
@@ -103,6 +110,8 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
 
 _REACHING_SETTINGS = {"name", "api_key_env", "allow_remote", "context_window", "concurrency", "timeout", "max_retries"}
 _REACHING_SETTINGS |= {"tokenizer", "image_tokens", "input_price", "output_price"}
+_ALWAYS_SENT = {"temperature", "max_output_tokens"}
+_UNSET = ModelConfig(name="", provider="")
 BASELINE = ModelConfig(name="baseline", provider="baseline")
 
 
