@@ -319,3 +319,11 @@ def test_a_prompt_that_cannot_fit_is_refused_before_it_is_paid_for(lab, server):
     lab.configure()
     server.pages["/v1/models"] = {"data": [{"id": "m", "max_model_len": 1000}]}
     assert "fewer examples" in lab.refused("evaluate", "CheckT1", "--yes")
+
+
+def test_a_login_in_the_address_is_sent_and_never_kept(lab, server):
+    lab.configure(base_url=server.url.replace("//", "//lab:pass%40secret@"))
+    server.script = lambda asked: f"{GOOD_ANSWERS[asked.question]}\n\n{asked.headers['Authorization']}"
+    output = lab.run("evaluate", "CheckT1", "--yes").output
+    assert server.calls[0].headers["Authorization"] == "Basic bGFiOnBhc3NAc2VjcmV0"
+    assert not any(secret in output + lab.stored_text() for secret in ("secret", "bGFiOnBh"))

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from qverdict import limits
@@ -70,8 +71,14 @@ def stamp(path: Path | str) -> str:
 
 
 def stamps_under(folder: Path | str) -> list[tuple[str, str]]:
-    walked = ((top, files) for top, _, files in os.walk(folder) if not top.endswith("__pycache__"))
-    return sorted((name, stamp(f"{top}/{name}")) for top, files in walked for name in files)
+    stamps = []
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.is_dir():
+                stamps.append((entry.name, stamp(entry.path)))
+            elif entry.name != "__pycache__":
+                stamps += stamps_under(entry.path)
+    return sorted(stamps)
 
 
 def bundled(name: str) -> Path:

@@ -18,6 +18,9 @@ except ImportError as error:
 
 REMOTE = "origin"
 LINK_MODE = "120000"
+# Images do not shrink, and Git compresses the rest when it packs or pushes. Settings that are passed already stay.
+_PASSED_SETTINGS = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+_NO_COMPRESSION = {"GIT_CONFIG_PARAMETERS": f"'core.looseCompression=0' {_PASSED_SETTINGS}".strip()}
 _LOCK_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 _FALLBACK_IDENTITY = {"NAME": "qverdict", "EMAIL": "qverdict@localhost"}
 _OPERATIONS_IN_PROGRESS = {
@@ -163,7 +166,9 @@ class Git:
 
     def _commit_files(self, paths: Sequence[str], message: str) -> None:
         # The real index learns of the files too; otherwise Git would show them as staged deletions.
-        self.run("update-index", "--add", "-z", "--stdin", stdin=os.fsencode("\0".join(paths) + "\0"))
+        self.run(
+            "update-index", "--add", "-z", "--stdin", stdin=os.fsencode("\0".join(paths) + "\0"), env=_NO_COMPRESSION
+        )
         wanted = set(paths)
         staged = (line.split(maxsplit=3) for line in self.paths("ls-files", "--stage"))
         entries = [Entry(mode, blob, path) for mode, blob, _, path in staged if path in wanted]

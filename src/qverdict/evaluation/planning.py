@@ -73,12 +73,16 @@ class Batch:
         builder = PromptBuilder(edition.knowledge, Templates(edition.templates), settings.examples)
         labels = TrustedLabels(self._workspace)
         prompt_sets: list[PromptSet] = []
+        set_of_shape: dict[object, int] = {}
         subjects = []
         for result, figures in zip(self._selected.results, self._figures, strict=True):
             context = describe(result)
-            prompts = builder.build(context, len(figures))
-            if prompts not in prompt_sets:
-                prompt_sets.append(prompts)
+            # Our own templates only print the context. A workspace's may do anything with it.
+            shape = (context.range_format, len(figures), context.text if edition.templates else None)
+            if shape not in set_of_shape:
+                prompts = builder.build(context, len(figures))
+                prompt_sets += [] if prompts in prompt_sets else [prompts]
+                set_of_shape[shape] = prompt_sets.index(prompts)
             left_out = f"Only the last {len(figures)} of the result's {len(result.figures)} figures were sent."
             subject = Subject(
                 target=result.target,
@@ -86,7 +90,7 @@ class Batch:
                 result_path=result.path,
                 figures=figures,
                 context=context.text,
-                prompt_set=prompt_sets.index(prompts),
+                prompt_set=set_of_shape[shape],
                 fitted=result.fitted,
                 label=labels.of_result(result),
                 warnings=[left_out] if len(figures) < len(result.figures) else [],

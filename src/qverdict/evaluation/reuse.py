@@ -67,7 +67,7 @@ class EarlierAnswers:
             if not wanted:
                 return
             try:
-                if store.task_of(folder) != self._plan.task:
+                if not store.may_be_of(folder, self._plan.task):
                     continue
                 earlier = store.plan(folder)
                 shared = [subject for subject in earlier.subjects if subject.figure.sent in figures]

@@ -7,7 +7,9 @@ import re
 import ssl
 import threading
 import time
+from base64 import b64encode
 from collections.abc import Mapping
+from contextlib import closing
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -41,6 +43,9 @@ _OVERFLOW = re.compile(
 )
 
 
+_Sender = httpx.HTTPTransport | httpx.Client
+
+
 class _TryAgain(Exception):
     def __init__(self, otherwise: CallFailed, wait: float | None = None, *, is_busy: bool = False) -> None:
         self.otherwise, self.wait, self.is_busy = otherwise, wait, is_busy
@@ -55,11 +60,14 @@ class Connection:
         if key:
             self._headers[key_header] = f"Bearer {key}" if key_header == "Authorization" else key
         url = urlsplit(model.base_url)
-        in_url = [unquote(url.password or url.username or ""), url.query]
+        login = b64encode(unquote(f"{url.username}:{url.password or ''}").encode()).decode() if url.username else ""
+        if login:
+            self._headers["Authorization"] = f"Basic {login}"
+        in_url = [login, unquote(url.password or url.username or ""), url.query]
         in_url += [value for name, value in parse_qsl(url.query) if re.search("key|token|secret|sig|auth", name, re.I)]
         self._secrets = [secret for secret in (key, *in_url) if len(secret) >= _SHORTEST_SECRET]
         self._local = threading.local()
-        self._clients: list[httpx.Client] = []
+        self._senders: list[_Sender] = []
         self._throttle = Throttle(model.concurrency)
         self._closed = threading.Event()
 
@@ -74,9 +82,9 @@ class Connection:
     def probe(self, path: str, payload: dict[str, str] | None = None) -> Any:
         """The JSON at a path that only some servers have, else None. Refuses a server that is down."""
         try:
-            with self._new_client() as client:
-                response, body = _exchange(
-                    client, self.url(path), msgspec.json.encode(payload) if payload else None, _CONNECT_SECONDS
+            with self._new_sender() as sender:
+                response, body = self._exchange(
+                    sender, self.url(path), msgspec.json.encode(payload) if payload else None, _CONNECT_SECONDS
                 )
             return msgspec.json.decode(body) if response.is_success else None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
@@ -112,12 +120,12 @@ class Connection:
 
     def close(self) -> None:
         self._closed.set()
-        for client in self._clients:
-            client.close()
+        for sender in self._senders:
+            sender.close()
 
     def _post_once(self, url: httpx.URL, content: bytes) -> dict[str, Any]:
         try:
-            response, body = _exchange(self._client(), url, content, self.model.timeout)
+            response, body = self._exchange(self._own_sender(), url, content, self.model.timeout)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise _TryAgain(CannotContinue(self._unreachable(error))) from error
         except httpx.TimeoutException as error:
@@ -135,21 +143,39 @@ class Connection:
                 return reply
         raise self._failure(response, body)
 
-    def _client(self) -> httpx.Client:
-        """One client a thread: a shared pool costs more CPU than the requests do."""
-        if not hasattr(self._local, "client"):
-            self._local.client = self._new_client()
-            self._clients.append(self._local.client)
-        client: httpx.Client = self._local.client
-        return client
+    def _own_sender(self) -> _Sender:
+        """One for each thread: a shared pool costs more CPU than the requests do."""
+        if not hasattr(self._local, "sender"):
+            self._local.sender = self._new_sender()
+            self._senders.append(self._local.sender)
+        sender: _Sender = self._local.sender
+        return sender
 
-    def _new_client(self) -> httpx.Client:
-        return httpx.Client(
-            headers=self._headers,
-            verify=_tls(load_certificates=self.model.endpoint.startswith("https")),
-            # A proxy from the environment would carry a lab server's traffic out of the lab.
-            trust_env=not self.is_in_lab,
+    def _new_sender(self) -> _Sender:
+        """A bare transport is a third cheaper, and knows no proxy, which would carry a lab's traffic out of the lab."""
+        tls = _tls(load_certificates=self.model.endpoint.startswith("https"))
+        return httpx.HTTPTransport(verify=tls) if self.is_in_lab else httpx.Client(verify=tls)
+
+    def _exchange(
+        self, sender: _Sender, url: httpx.URL, content: bytes | None, seconds: float
+    ) -> tuple[httpx.Response, bytes]:
+        deadline = time.monotonic() + seconds
+        timeout = {"connect": _CONNECT_SECONDS, "read": seconds, "write": seconds, "pool": seconds}
+        request = httpx.Request(
+            "POST" if content else "GET", url, headers=self._headers, content=content, extensions={"timeout": timeout}
         )
+        with closing(
+            sender.send(request, stream=True) if isinstance(sender, httpx.Client) else sender.handle_request(request)
+        ) as response:
+            body = bytearray()
+            for chunk in response.iter_bytes():
+                body += chunk
+                if len(body) > limits.REPLY_BYTES:
+                    raise CallFailed(f"the reply is over the limit of {limits.megabytes(limits.REPLY_BYTES)}.")
+                # httpx times each read, so a reply that trickles would never time out.
+                if time.monotonic() > deadline:
+                    raise httpx.ReadTimeout("the reply is too slow")
+            return response, bytes(body)
 
     def _failure(self, response: httpx.Response, body: bytes) -> Exception:
         status, text = response.status_code, body.decode(errors="replace")
@@ -193,22 +219,6 @@ class Connection:
             f"The server of model {self.model.name}, {self.model.endpoint}, cannot be reached "
             f"({self.redact(str(error))}). Start it, or mend `base_url` in {CONFIG_FILE}."
         )
-
-
-def _exchange(
-    client: httpx.Client, url: httpx.URL, content: bytes | None, seconds: float
-) -> tuple[httpx.Response, bytes]:
-    deadline, timeout = time.monotonic() + seconds, httpx.Timeout(seconds, connect=_CONNECT_SECONDS)
-    with client.stream("POST" if content else "GET", url, content=content, timeout=timeout) as response:
-        body = bytearray()
-        for chunk in response.iter_bytes():
-            body += chunk
-            if len(body) > limits.REPLY_BYTES:
-                raise CallFailed(f"the reply is over the limit of {limits.megabytes(limits.REPLY_BYTES)}.")
-            # httpx times each read, so a reply that trickles would never time out.
-            if time.monotonic() > deadline:
-                raise httpx.ReadTimeout("the reply is too slow")
-        return response, bytes(body)
 
 
 def _read_key(model: ModelConfig) -> str:

@@ -11,10 +11,11 @@ from qverdict.analysis.report import stalls_at
 from qverdict.files import stamp
 from qverdict.hashing import sha256_of_json
 from qverdict.history import History, branch_of
+from qverdict.site.folder import SiteFolder
 from qverdict.site.rendering import Renderer
 from qverdict.store.pulls import PullLink, linked_pulls, links_of
-from qverdict.store.records import DamagedRecord, Shard
-from qverdict.store.runs import RunFolder
+from qverdict.store.records import DamagedRecord, Plan, Shard
+from qverdict.store.runs import RunFolder, Store
 from qverdict.store.verdicts import figure_folder
 
 # What one target adds to the site besides its answers and prompts, and how often its answers are shown.
@@ -39,11 +40,12 @@ class Card(msgspec.Struct, frozen=True):
     reused_from: list[str]
     weight: int  # a guess at the bytes of its pages
     batch: str  # alike for runs of the same results
-    measured: msgspec.Raw  # a list of Measured, read only for the runs that are shown
 
 
 @dataclass
 class Catalogue:
+    store: Store
+    site: SiteFolder
     cards: dict[str, Card] = field(default_factory=dict)  # newest first
     folders: dict[str, RunFolder] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)
@@ -54,12 +56,15 @@ class Catalogue:
 
     def measured(self, card: Card) -> list[Measured]:
         if card.batch not in self._batches:
-            self._batches[card.batch] = msgspec.json.decode(card.measured, type=list[Measured])
+            self._batches[card.batch] = self.site.unit(
+                f"batch {card.batch}", (), list[Measured], lambda: _measured_in(self.store.plan(self.folders[card.id]))
+            )
         return self._batches[card.batch]
 
 
 def read_catalogue(history: History, renderer: Renderer) -> Catalogue:
-    store, site, catalogue = history.store, renderer.site, Catalogue()
+    store, site = history.store, renderer.site
+    catalogue = Catalogue(store, site)
     for folder in store.folders():
         try:
             catalogue.stamps[folder.id] = store.stamp(folder)
@@ -142,15 +147,16 @@ def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[Card]) 
     return {card.id: f"{catalogue.stamps[card.id]} {batches[card.batch]} {card.id in stalled}" for card in cards}
 
 
+def _measured_in(plan: Plan) -> list[Measured]:
+    return [
+        Measured(s.result_path, figure_folder(plan, s), tuple((f.path, f.sent, f.size) for f in s.figures))
+        for s in plan.subjects
+    ]
+
+
 def _card(history: History, folder: RunFolder) -> Card:
     run = history.store.load(folder)
     plan, answers = run.plan, [answer for attempt in run.attempts for answer in attempt.answers]
-    measured = msgspec.json.encode(
-        [
-            Measured(s.result_path, figure_folder(plan, s), tuple((f.path, f.sent, f.size) for f in s.figures))
-            for s in plan.subjects
-        ]
-    )
     prompt_bytes = [len(msgspec.json.encode(prompts)) for prompts in plan.prompt_sets]
     said = sum(len(answer.reply.text) + len(answer.reply.reasoning or "") for answer in answers if answer.reply)
     return Card(
@@ -163,6 +169,5 @@ def _card(history: History, folder: RunFolder) -> Card:
         compared_with=plan.compared_with,
         reused_from=sorted({answer.reused_from for answer in answers if answer.reused_from}),
         weight=_COPIES_OF_AN_ANSWER * said + sum(_BYTES_PER_TARGET + prompt_bytes[s.prompt_set] for s in plan.subjects),
-        batch=sha256_of_json(measured.decode())[:16],
-        measured=msgspec.Raw(measured),
+        batch=sha256_of_json(_measured_in(plan))[:16],
     )

@@ -19,7 +19,8 @@ _MARK = ".qverdict-site"
 
 class _Unit(msgspec.Struct, array_like=True):
     inputs: str
-    files: list[str]
+    pages: list[str]
+    shared: str  # the key of its files that are named by content; runs of one chip have the same ones
     value: msgspec.Raw
 
 
@@ -27,6 +28,7 @@ class _Manifest(msgspec.Struct):
     folders: dict[str, str] = {}  # their stamps, which show whether a file was added or removed since the build
     setup: str = ""
     units: dict[str, _Unit] = {}
+    shared: dict[str, list[str]] = {}
     sizes: dict[str, int] = {}
 
 
@@ -45,7 +47,7 @@ class SiteFolder:
                 self._old = found
         # After a crash halfway, the next build starts afresh.
         (self.cache / "manifest.json").unlink(missing_ok=True)
-        self._files: list[str] = []
+        self._files: dict[str, bool] = {}  # of the unit that is being made, and whether each is shared
         self._is_repeatable = True
         self._made_folders: set[str] = set()
         self.write(_MARK, b"`qverdict site build` replaces everything in this folder.\n")
@@ -53,19 +55,24 @@ class SiteFolder:
 
     def unit(self, name: str, inputs: object, kind: type[T], make: Callable[[], T]) -> T:
         """Calls `make`, unless an earlier build did with the same inputs. Either way, its files stay."""
-        key, old = sha256_of_json(inputs), self._old.units.get(name)
+        key, old = sha256_of_json(inputs)[:24], self._old.units.get(name)
         if old and old.inputs == key:
             self._new.units[name] = old
-            self._new.sizes.update((file, self._new.sizes.get(file) or self._old.sizes[file]) for file in old.files)
+            is_first_use = old.shared not in self._new.shared
+            self._new.shared[old.shared] = self._old.shared[old.shared]
+            for file in (*old.pages, *(self._old.shared[old.shared] if is_first_use else ())):
+                self._new.sizes.setdefault(file, self._old.sizes[file])
             return msgspec.json.decode(old.value, type=kind)
         outer = self._files, self._is_repeatable
-        self._files, self._is_repeatable = [], True
+        self._files, self._is_repeatable = {}, True
         try:
             value = make()
-            files = list(dict.fromkeys(self._files))
-            self._new.units[name] = _Unit(
-                key if self._is_repeatable else "", files, msgspec.Raw(msgspec.json.encode(value))
-            )
+            pages = [file for file, is_shared in self._files.items() if not is_shared]
+            shared = sorted(file for file, is_shared in self._files.items() if is_shared)
+            shared_key = sha256_of_json(shared)[:16]
+            self._new.shared[shared_key] = shared
+            encoded = msgspec.Raw(msgspec.json.encode(value))
+            self._new.units[name] = _Unit(key if self._is_repeatable else "", pages, shared_key, encoded)
         finally:
             self._files, self._is_repeatable = outer
         return value
@@ -79,7 +86,7 @@ class SiteFolder:
         size = self._new.sizes.get(name) or self._old.sizes.get(name)
         if size:
             self._new.sizes[name] = size
-            self._files.append(name)
+            self._files[name] = True
         return bool(size)
 
     def write(self, name: str, data: bytes) -> None:
@@ -89,7 +96,7 @@ class SiteFolder:
             self._made_folders.add(folder)
         (self.path / name).write_bytes(data)
         self._new.sizes[name] = len(data)
-        self._files.append(name)
+        self._files.setdefault(name, False)
 
     def finish(self) -> int:
         """Removes what an earlier build left, and returns the site's size."""

@@ -1,7 +1,7 @@
 """Fills the frame from the Jinja templates. A workspace's site_templates/ overrides them one at a time."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ def template_folders(root: Path) -> list[Path]:
 class Renderer:
     def __init__(self, root: Path, store: Store, site: SiteFolder, frames: Frames) -> None:
         self._folders, self._store, self.site, self._frames = template_folders(root), store, site, frames
+        self._figure_name = lru_cache(4096)(partial(addresses.by_content, "figures"))
         self.damaged: dict[str, None] = {}
 
     def copy_assets(self) -> None:
@@ -65,7 +66,7 @@ class Renderer:
 
     def figure_url(self, figure: Figure) -> str | None:
         """A figure is copied when a page first shows it."""
-        name = addresses.by_content("figures", figure.sent)
+        name = self._figure_name(figure.sent)
         try:
             if not (figure.is_stored and self.site.keep(name)):
                 self.site.write(name, self._store.sent_image(figure))
@@ -93,7 +94,9 @@ class Renderer:
 
     @cached_property
     def _environment(self) -> jinja2.Environment:
+        self.site.cache.mkdir(parents=True, exist_ok=True)
         environment = jinja2.Environment(
+            bytecode_cache=jinja2.FileSystemBytecodeCache(str(self.site.cache)),
             loader=jinja2.FileSystemLoader(self._folders, encoding="utf-8-sig"),
             autoescape=True,
             undefined=jinja2.StrictUndefined,

@@ -121,10 +121,6 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         return sorted({*names, *self.knowledge.files.values(), *filter(None, [self.origin.zip])})
 
 
-class PlanHead(msgspec.Struct, frozen=True):
-    task: str
-
-
 class Answer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     target: str
     question: str

@@ -19,7 +19,7 @@ from qverdict.git import GitError
 from qverdict.hashing import is_content_of, sha256, sha256_of_json
 from qverdict.store.branch import RunsBranch
 from qverdict.store.journal import Journal, ask_to_stop, discard_journal, journal_paths, read_journal
-from qverdict.store.records import Attempt, DamagedRecord, Plan, PlanHead, Shard, StoredRun, encode_record, read_record
+from qverdict.store.records import Attempt, DamagedRecord, Plan, Shard, StoredRun, encode_record, read_record
 from qverdict.workspace import RUNS, TASK_RESULTS, Workspace
 
 _PLAN_FILE = "run.json"
@@ -86,10 +86,14 @@ class Store:
             raise DamagedRecord(f"{self.shown(path)}: was altered or moved. Restore it from Git's history.")
         return plan
 
-    def task_of(self, folder: RunFolder) -> str:
-        """Much quicker than reading the plan."""
-        path = folder.path / _PLAN_FILE
-        return read_record(path, PlanHead, self.shown(path)).task
+    def may_be_of(self, folder: RunFolder, task: str) -> bool:
+        """Much quicker than reading the plan, which names its task in its first lines."""
+        try:
+            with (folder.path / _PLAN_FILE).open("rb") as file:
+                named = re.search(rb'^ "task": "(\w+)",$', file.read(400), re.MULTILINE)
+        except OSError:
+            return False
+        return not named or named[1].decode() == task
 
     def attempts(self, folder: RunFolder) -> list[Attempt]:
         # Journals first: one that is filed meanwhile is then seen twice under one name, rather than not at all.

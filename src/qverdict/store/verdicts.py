@@ -67,9 +67,9 @@ class VerdictShelf:
 
     def stamps(self) -> dict[str, str]:
         """By folder: changes when its verdicts do."""
-        root = self._store.root
-        groups = (f"{_FOLDER}/{group.name}" for group in subfolders(root / _FOLDER))
-        folders = (f"{group}/{name}" for group in groups for name in sorted(os.listdir(root / group)))
+        root = str(self._store.root)
+        groups = (f"{_FOLDER}/{group.name}" for group in subfolders(self._store.root / _FOLDER))
+        folders = (f"{group}/{name}" for group in groups for name in sorted(os.listdir(f"{root}/{group}")))
         return {folder: sha256_of_json(stamps_under(f"{root}/{folder}")) for folder in folders}
 
     def add(self, events: Sequence[tuple[Plan, Subject, Verdict]]) -> list[str]:
