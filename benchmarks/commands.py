@@ -43,7 +43,7 @@ def _on_a_chip(root, server, qubits):
         "`verify`": ["verify"],
         "`site build`, four runs": ["site", "build"],
         "`add`": ["add", "../plots", "--task", "CheckRabi"],
-        "`import labels`": ["import", "labels", "../labels.csv"],
+        "`import labels`": ["import", "labels", "../labels.csv", "--task", "CheckT1"],
     }
     costs = {name: measure(QVERDICT, *arguments, cwd=root) for name, arguments in commands.items()}
     costs["Python: evaluate from reused answers, and rows"] = measure(sys.executable, "-c", api, cwd=root)
