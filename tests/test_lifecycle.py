@@ -5,7 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from qverdict.evaluation.requests import prepare_retry
 from qverdict.history import History
+from qverdict.store.records import Shard
 from qverdict.workspace import Workspace
 
 
@@ -64,3 +66,11 @@ def test_a_run_survives_faults(lab, seed):
 
     is_started = survive(lab, seed) is not None
     assert [run["state"] for run in lab.json("runs")] == ["completed"] * is_started
+
+
+def test_a_retry_that_waited_for_its_yes_does_not_ask_what_another_has_answered(lab, server):
+    lab.evaluate("--plan-only")
+    waiting = prepare_retry(History(Workspace(lab.root)), "latest", Shard(), allow_remote=False, push=False)
+    lab.run("retry", "latest", "--shard", "1/2", "--yes")
+    waiting.carry_out()
+    assert (len(server.calls), lab.json("show", "latest")["totals"]["complete"]) == (18, 3)

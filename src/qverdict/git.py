@@ -116,6 +116,14 @@ class Git:
     def operation_in_progress(self) -> str | None:
         return next((name for file, name in _OPERATIONS_IN_PROGRESS.items() if (self.git_dir / file).exists()), None)
 
+    def changed_since(self, commit: str, *under: str) -> list[str]:
+        """The tracked files that the working tree has otherwise than a commit."""
+        names = ("diff", "--name-only", "--no-renames")
+        # In a large repository these two are far quicker than the one that answers the question.
+        if not (self.paths(*names, "--", *under) or self.paths(*names, "--cached", commit, "--", *under)):
+            return []
+        return self.paths(*names, commit, "--", *under)
+
     def entries(self, commit: str, *under: str) -> list[Entry]:
         rows = (line.split("\t", 1) for line in self.paths("ls-tree", "-r", "--long", commit, "--", *under))
         described = ((*facts.split(), path) for facts, path in rows)

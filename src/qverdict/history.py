@@ -6,7 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from qverdict.analysis.comparison import Comparison, Side, compare
-from qverdict.analysis.report import Report, Today, report
+from qverdict.analysis.evaluator import Today
+from qverdict.analysis.report import Report, report
 from qverdict.errors import Refusal
 from qverdict.git import REMOTE
 from qverdict.store.records import DamagedRecord, Plan, StoredRun, Subject

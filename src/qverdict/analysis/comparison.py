@@ -8,10 +8,11 @@ import msgspec
 
 from qverdict.analysis.difference import CONTENT, DIFFERENCE_TITLES, Difference, difference, keys_of
 from qverdict.analysis.evaluation import DECISIONS, Evaluation
+from qverdict.analysis.evaluator import example_pixels
 from qverdict.analysis.parameters import Tolerance, units_of
 from qverdict.analysis.prompt_diff import PromptDiff, prompt_diffs
 from qverdict.analysis.qcaleval import benchmark_rows
-from qverdict.analysis.report import BASELINE_NOTE, Report, Totals, example_pixels
+from qverdict.analysis.report import BASELINE_NOTE, Report, Totals
 from qverdict.analysis.score import LABEL_SOURCES, Score, is_false_accept, label_source, score
 from qverdict.analysis.statistics import FEWEST_DISCORDANT, mcnemar_p
 from qverdict.config import Gate

@@ -108,6 +108,7 @@ class Work:
         try:
             for job in dict.fromkeys(use.job for call in self._calls for use in call.uses):
                 journals[job.plan.id] = self._store.begin_attempt(job.plan, job.shard, self._window(job))
+            self._drop_what_was_answered_meanwhile()
             asker = Asker(self._store, journals, self._server, progress)
             if self._calls and (job := self._jobs[0]).planner:
                 ask_via_planner(self._store, job, job.planner, journals[job.plan.id], asker)
@@ -137,6 +138,17 @@ class Work:
             job.model.close()
             if job.planner:
                 job.planner.close()
+
+    def _drop_what_was_answered_meanwhile(self) -> None:
+        """Another process may have done the work while this one waited for a yes."""
+        for job in (job for job in self._jobs if not job.new):
+            owed = set(self._store.load(self._store.folder_of(job.plan)).unfinished_slots(job.shard))
+            job.wanted[:] = [slot for slot in job.wanted if slot in owed]
+            for call in self._calls:
+                call.uses = [
+                    u for u in call.uses if u.job is not job or (u.subject.target, u.question, u.repeat) in owed
+                ]
+        self._calls = [call for call in self._calls if call.uses]
 
     def _window(self, job: Job) -> int | None:
         return job.plan.settings.model.context_window or self._server.context_window

@@ -20,11 +20,11 @@ class Image:
     def media_type(self) -> str:
         return "image/jpeg" if self.name.endswith(".jpg") else "image/png"
 
-    @cached_property
+    @property
     def base64(self) -> str:
         return b64encode(self.data).decode()
 
-    @property
+    @cached_property
     def data_url(self) -> str:
         return f"data:{self.media_type};base64,{self.base64}"
 

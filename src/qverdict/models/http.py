@@ -1,4 +1,4 @@
-"""HTTP to a model server: keys, retries, size limits, and errors that say what to mend."""
+"""HTTP to a model server: keys, retries and size limits."""
 
 import os
 import posixpath
@@ -10,8 +10,6 @@ import time
 from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import closing
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -22,7 +20,8 @@ import msgspec
 from qverdict import __version__, limits
 from qverdict.config import CONFIG_FILE, ModelConfig
 from qverdict.errors import Refusal
-from qverdict.models.exchange import CallFailed, CannotContinue, Rejected
+from qverdict.models.exchange import CallFailed, CannotContinue
+from qverdict.models.failures import TryAgain, failure_of, quoted, unreachable
 from qverdict.models.remote import check_is_allowed
 from qverdict.models.throttle import Throttle
 
@@ -31,24 +30,7 @@ _LONGEST_WAIT = 120.0
 _PATIENCE_WHEN_BUSY = 4
 # Shorter values, such as vLLM's "EMPTY", are placeholders and would blank out ordinary words.
 _SHORTEST_SECRET = 6
-_NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active|credit.balance|spend_limit_exceeded")
-_BAD_KEY = re.compile(r"API.key.(not.valid|invalid)", re.IGNORECASE)
-_NO_VISION = re.compile(
-    r"image input is not supported|not a multimodal model|not support (image|vision|multimodal)"
-    r"|image_url is only supported|At most 0 image|missing data required for image",
-    re.IGNORECASE,
-)
-_OVERFLOW = re.compile(
-    r"exceed_context_size_error|maximum context length|context_length_exceeded|prompt is too long|exceeds the .*context"
-)
-
-
 _Sender = httpx.HTTPTransport | httpx.Client
-
-
-class _TryAgain(Exception):
-    def __init__(self, otherwise: CallFailed, wait: float | None = None, *, is_busy: bool = False) -> None:
-        self.otherwise, self.wait, self.is_busy = otherwise, wait, is_busy
 
 
 class Connection:
@@ -88,7 +70,7 @@ class Connection:
                 )
             return msgspec.json.decode(body) if response.is_success else None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            raise Refusal(self._unreachable(error)) from error
+            raise Refusal(unreachable(error, self.model, self.redact)) from error
         except (httpx.HTTPError, CallFailed, ValueError, RecursionError):
             return None
 
@@ -98,8 +80,10 @@ class Connection:
         while True:
             try:
                 with self._throttle.turn():
+                    if self._closed.is_set():
+                        raise CallFailed("the run was stopped.")
                     return self._post_once(url, content)
-            except _TryAgain as failure:
+            except TryAgain as failure:
                 backoff = 0.25 * 2**retries * random.uniform(0.75, 1.25)
                 wait = backoff if failure.wait is None else failure.wait
                 # Being told to slow down is no sign that the call cannot succeed.
@@ -127,21 +111,21 @@ class Connection:
         try:
             response, body = self._exchange(self._own_sender(), url, content, self.model.timeout)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            raise _TryAgain(CannotContinue(self._unreachable(error))) from error
+            raise TryAgain(CannotContinue(unreachable(error, self.model, self.redact))) from error
         except httpx.TimeoutException as error:
             cause = f"no reply in {self.model.timeout:g} s. Raise `timeout`, or lower `concurrency`, in {CONFIG_FILE}."
-            raise _TryAgain(CallFailed(cause)) from error
+            raise TryAgain(CallFailed(cause)) from error
         except httpx.HTTPError as error:
-            raise _TryAgain(CallFailed(f"the connection broke: {self.redact(str(error))}")) from error
+            raise TryAgain(CallFailed(f"the connection broke: {self.redact(str(error))}")) from error
         if response.is_success:
             try:
                 reply = msgspec.json.decode(body, type=dict[str, Any])
             except (ValueError, RecursionError) as error:
-                cause = f"the reply is not JSON: {self._quote(body)}. Check `base_url` in {CONFIG_FILE}."
-                raise _TryAgain(CallFailed(cause)) from error
+                cause = f"the reply is not JSON: {quoted(body, self.redact)}. Check `base_url` in {CONFIG_FILE}."
+                raise TryAgain(CallFailed(cause)) from error
             if not reply.get("error"):
                 return reply
-        raise self._failure(response, body)
+        raise failure_of(response, body, self.model, self.redact)
 
     def _own_sender(self) -> _Sender:
         """One for each thread: a shared pool costs more CPU than the requests do."""
@@ -177,49 +161,6 @@ class Connection:
                     raise httpx.ReadTimeout("the reply is too slow")
             return response, bytes(body)
 
-    def _failure(self, response: httpx.Response, body: bytes) -> Exception:
-        status, text = response.status_code, body.decode(errors="replace")
-        said, setting = f"HTTP {status}: {self._quote(body)}", f"of model {self.model.name} in {CONFIG_FILE}"
-        if 300 <= status < 400:
-            place = self.redact(response.headers.get("location", "another address").partition("?")[0])
-            return CannotContinue(
-                f"the server redirects to {place}. Redirects are not followed, since one could lead to a remote "
-                f"server. Put the final address in `base_url` {setting}."
-            )
-        if status in (401, 403) or _BAD_KEY.search(text):
-            return CannotContinue(f"the server refused the key ({said}). Check `api_key_env` {setting}.")
-        if status == 402 or _NO_CREDIT.search(text):
-            return CannotContinue(f"the account has no credit ({said}). Add some.")
-        if status in (404, 405):
-            return CannotContinue(
-                f"the server has no such path or model ({said}). Check `base_url` and `model` {setting}."
-            )
-        if _NO_VISION.search(text):
-            return CannotContinue(f"the model cannot see images ({said}). Serve a vision model.")
-        if _OVERFLOW.search(text):
-            return CallFailed(f"the prompt does not fit ({said}). Use zero-shot, fewer examples or a larger window.")
-        should_retry = response.headers.get("x-should-retry")
-        if should_retry == "true" or (should_retry != "false" and (status in (200, 408, 409, 429) or status >= 500)):
-            return _TryAgain(CallFailed(said), _requested_wait(response.headers), is_busy=status in (429, 529))
-        return Rejected(said)
-
-    def _quote(self, body: bytes) -> str:
-        try:
-            found = msgspec.json.decode(body)
-            # Gemini wraps its error in a list.
-            found = found[0] if isinstance(found, list) else found
-            found = found.get("error", found)
-            text = str(found.get("message", found) if isinstance(found, dict) else found)
-        except (ValueError, RecursionError, LookupError, AttributeError):
-            text = body.decode(errors="replace")
-        return " ".join(self.redact(text).split())[:300] or "(empty)"
-
-    def _unreachable(self, error: Exception) -> str:
-        return (
-            f"The server of model {self.model.name}, {self.model.endpoint}, cannot be reached "
-            f"({self.redact(str(error))}). Start it, or mend `base_url` in {CONFIG_FILE}."
-        )
-
 
 def _read_key(model: ModelConfig) -> str:
     if not model.api_key_env:
@@ -238,13 +179,3 @@ def _read_key(model: ModelConfig) -> str:
 def _tls(*, load_certificates: bool) -> ssl.SSLContext:
     """Loading the certificates is slow, and plain HTTP never uses them."""
     return httpx.create_ssl_context() if load_certificates else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
-def _requested_wait(headers: Mapping[str, str]) -> float | None:
-    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
-            return float(headers[name]) * scale
-    try:
-        return max(0.0, (parsedate_to_datetime(headers["retry-after"]) - datetime.now(UTC)).total_seconds())
-    except (KeyError, TypeError, ValueError):
-        return None

@@ -15,24 +15,23 @@ def open_openai(config: ModelConfig) -> ServedModel:
     return _Responses(config) if config.api_style == "responses" else _Chat(config)
 
 
-def _takes_temperature(config: ModelConfig) -> bool:
-    """A model that reasons takes only its default."""
-    if re.match(r"o[0-9]", config.model):
-        return False
-    if config.reasoning_effort:
-        return config.reasoning_effort == "none"
-    return not re.match(r"gpt-[5-9]", config.model)
-
-
-class _Chat(OpenAICompatible):
-    cap_field = "max_completion_tokens"
-
+class _AtOpenAI(ServedModel):
     def takes_temperature(self) -> bool:
-        return _takes_temperature(self.config)
+        """A model that reasons takes only its default."""
+        if re.match(r"o[0-9]", self.config.model):
+            return False
+        if self.config.reasoning_effort:
+            return self.config.reasoning_effort == "none"
+        return not re.match(r"gpt-[5-9]", self.config.model)
 
     def describe(self) -> Server:
+        # It tells nothing of a model, but this shows that it can be reached.
         self.connection.probe("models")
         return Server()
+
+
+class _Chat(_AtOpenAI, OpenAICompatible):
+    cap_field = "max_completion_tokens"
 
     def payload(self, request: Request, temperature: float | None) -> dict[str, Any]:
         return {**super().payload(request, temperature), "store": False}
@@ -66,15 +65,8 @@ class _Response(msgspec.Struct):
     usage: _Usage | None = None
 
 
-class _Responses(ServedModel):
+class _Responses(_AtOpenAI):
     path = "responses"
-
-    def takes_temperature(self) -> bool:
-        return _takes_temperature(self.config)
-
-    def describe(self) -> Server:
-        self.connection.probe("models")
-        return Server()
 
     def payload(self, request: Request, temperature: float | None) -> dict[str, Any]:
         schema = {"type": "json_schema", "name": "answer", "schema": request.schema, "strict": True}

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import msgspec
 
-from qverdict.analysis.report import stalls_at
+from qverdict.analysis.evaluator import stalls_at
 from qverdict.files import stamp
 from qverdict.hashing import sha256_of_json
 from qverdict.history import History, branch_of

@@ -10,23 +10,19 @@ from typing import Any
 import msgspec
 from markupsafe import Markup
 
-from qverdict.analysis import tables
-from qverdict.analysis.comparison import Side, described_settings
-from qverdict.analysis.difference import keys_of
+from qverdict.analysis.comparison import Side
 from qverdict.analysis.evaluation import Evaluation
+from qverdict.analysis.score import is_false_accept
 from qverdict.errors import Refusal
 from qverdict.files import stamp, write_whole
-from qverdict.hashing import sha256_of_json
 from qverdict.history import History
-from qverdict.protocol.context import PLACEHOLDER
-from qverdict.protocol.slots import as_text, example_figures
 from qverdict.site import addresses
 from qverdict.site.catalogue import Card, Catalogue, input_stamps
 from qverdict.site.chip_map import ChipMap, lay_out
+from qverdict.site.digests import digest_of
 from qverdict.site.rendering import Renderer
 from qverdict.store.exports import knowledge_zip
 from qverdict.store.records import StoredRun
-from qverdict.targets import target_label, target_order
 from qverdict.task_results.topology import TOPOLOGY_FILE, Topology, load_topology
 from qverdict.vocabulary import SUCCESS
 from qverdict.workspace import TASK_RESULTS
@@ -153,7 +149,7 @@ class RunPages:
         for at in range(0, len(plan.subjects), size):
             variables = {"plan": plan, "subjects": plan.subjects[at : at + size], "answers": answers}
             renderer.page(addresses.prompts(plan.id, at), f"Prompts: {title}", "prompts.html", **variables, **links)
-        renderer.data(addresses.digest(plan.id), plan.id, self._digest(opened, chip_map))
+        renderer.data(addresses.digest(plan.id), plan.id, digest_of(opened.side, opened.diagnoses, chip_map, renderer))
         self._save_entries(opened)
         return Listed(
             id=plan.id,
@@ -168,47 +164,6 @@ class RunPages:
             statuses=statuses,
             row=str(renderer.part("run_row", report)),
         )
-
-    def _digest(self, opened: _Opened, chip_map: ChipMap) -> dict[str, Any]:
-        """Opaque keys and escaped fragments: all that the browser needs to join any two runs."""
-        plan, report, part = opened.run.plan, opened.side.report, self._renderer.part
-        return {
-            "id": plan.id,
-            "task": plan.task,
-            "settings": [
-                (key, text, sha256_of_json(value)[:12])
-                for key, (text, value) in described_settings(opened.side).items()
-            ],
-            "totals": tables.run_rows(report),
-            "map": str(part("blank_map", chip_map)),
-            "placeholder": PLACEHOLDER.text,
-            "prompts": [
-                {
-                    question: {
-                        "text": as_text(prompt, PLACEHOLDER.text),
-                        "figures": {
-                            e.figure.sent: str(part("picture", e.figure, e.figure.path))
-                            for e in example_figures({question: prompt})
-                        },
-                    }
-                    for question, prompt in prompts.items()
-                }
-                for prompts in plan.prompt_sets
-            ],
-            "targets": {
-                evaluation.target: {
-                    "label": target_label(evaluation.target),
-                    "order": "{}{}{}".format(*_padded(target_order(evaluation.target))),
-                    "keys": keys_of(evaluation, plan.chip),
-                    "decision": tables.decision_text(evaluation),
-                    "figure": str(part("picture", evaluation.figure, evaluation.result_id)),
-                    "diagnosis": str(opened.diagnoses[evaluation.target]),
-                    "prompts": subject.prompt_set,
-                    "context": subject.context,
-                }
-                for subject, evaluation in zip(plan.subjects, report.evaluations, strict=True)
-            },
-        }
 
     def _save_entries(self, opened: _Opened) -> dict[str, tuple[str, str]]:
         plan, report, part = opened.run.plan, opened.side.report, self._renderer.part
@@ -244,9 +199,5 @@ class RunPages:
 
 
 def _urgency(evaluation: Evaluation) -> tuple[bool, bool, bool]:
-    is_false_accept = bool(evaluation.success and evaluation.label and evaluation.label.status not in (None, SUCCESS))
-    return not is_false_accept, evaluation.state == "complete", not evaluation.needs_attention
-
-
-def _padded(order: tuple[int, list[int], str]) -> tuple[int, str, str]:
-    return order[0], "".join(f"{number:06}" for number in order[1]), order[2]
+    is_accepted = bool(evaluation.label and is_false_accept(evaluation, evaluation.label))
+    return not is_accepted, evaluation.state == "complete", not evaluation.needs_attention
