@@ -17,6 +17,7 @@ from qverdict.models.exchange import CallFailed, Image, Model, Request, Server, 
 from qverdict.models.providers import open_model
 from qverdict.models.tokens.estimating import Estimator
 from qverdict.store.branch import RunsBranch
+from qverdict.task_names import misplaced_warning
 from qverdict.wording import counted
 from qverdict.workspace import Workspace
 
@@ -48,6 +49,8 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
     except Refusal as refusal:
         yield Finding("Workspace", "problem", str(refusal))
         return
+    if misplaced := misplaced_warning(workspace.root):
+        yield Finding("Workspace", "warning", misplaced)
     config = workspace.config
     models = [model for model in ([config.model(only_model)] if only_model else config.models) if not model.is_baseline]
     if models:

@@ -8,6 +8,7 @@ import jinja2
 from qverdict.config import CONFIG_FILE
 from qverdict.errors import Refusal
 from qverdict.git import Git
+from qverdict.task_names import misplaced_warning
 from qverdict.workspace import KNOWLEDGE, TASK_RESULTS
 
 _STARTERS = Path(__file__).with_name("starters")
@@ -24,6 +25,7 @@ class Initialised:
     root: str
     created: list[str]
     kept: list[str]
+    warnings: list[str]
 
 
 def init(folder: Path) -> Initialised:
@@ -34,7 +36,7 @@ def init(folder: Path) -> Initialised:
     root = _repository_of(folder.resolve())
     if in_the_way := [name for name in (KNOWLEDGE, TASK_RESULTS) if (root / name).is_file()]:
         raise Refusal(f"{root / in_the_way[0]} is a file, and the workspace needs a folder of that name. Rename it.")
-    result = Initialised(str(root), [], [])
+    result = Initialised(str(root), [], [], list(filter(None, [misplaced_warning(root)])))
     for name, text in starter_files().items():
         path = root / name
         if path.exists() or path.is_symlink():

@@ -36,7 +36,7 @@ def _overrides(command: Command) -> Command:
     return command
 
 
-@click.group("ai-review")
+@click.group("ai-review", epilog="Example: qverdict ai-review note --chip 64Q-a")
 def ai_review() -> None:
     """Attach review notes to task results, and replay them to tune the review."""
 

@@ -13,10 +13,12 @@ from qverdict.wording import counted
 @options.push
 @options.as_json
 def convert(tasks: tuple[str, ...], branch: str, push: bool, as_json: bool) -> None:
-    """Rewrite index.md tasks as task.md on a draft branch, with the same prompts. Your checkout stays as it is."""
+    """Rewrite index.md tasks as task.md on a draft branch. The prompts stay the same, and so does your checkout."""
     from qverdict.knowledge.converting import convert_knowledge
+    from qverdict.task_names import misplaced_warning
 
-    conversion = convert_knowledge(options.workspace_here(), tasks, branch, push=push)
+    workspace = options.workspace_here()
+    conversion = convert_knowledge(workspace, tasks, branch, push=push)
     for problem in conversion.problems:
         say(f"Error: {problem}")
     if as_json:
@@ -25,5 +27,5 @@ def convert(tasks: tuple[str, ...], branch: str, push: bool, as_json: bool) -> N
         converted = counted(len(conversion.tasks), "task")
         show(f"The branch {branch} has {converted} as task.md, with the same prompts. Next: git merge {branch}")
     elif not conversion.problems:
-        show("There is no index.md task to convert.")
+        show(misplaced_warning(workspace.root) or "There is no index.md task to convert.")
     raise SystemExit(1 if conversion.problems else 0)

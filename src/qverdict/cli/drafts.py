@@ -8,7 +8,7 @@ from qverdict.cli import options
 from qverdict.cli.output import save, show, show_json, show_table
 
 
-@click.group()
+@click.group(epilog="Example: qverdict draft list")
 def draft() -> None:
     """Make, list and retrieve drafts."""
 

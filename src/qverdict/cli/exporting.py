@@ -11,7 +11,14 @@ from qverdict.wording import counted
 
 @click.command(epilog="Example: qverdict export latest --format csv --out t1.csv")
 @click.argument("run")
-@click.option("--format", "kind", type=click.Choice(["csv", "qcaleval"], case_sensitive=False), default="csv")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["csv", "qcaleval"], case_sensitive=False),
+    default="csv",
+    show_default=True,
+    help="The kind of file.",
+)
 @click.option("--decimal-comma", is_flag=True, help="Write 1,5 and separate by `;`, as Excel does in much of Europe.")
 @options.out_file
 @options.as_json

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _pull = click.option("--pr", "number", metavar="N", type=click.IntRange(1), required=True, help="The pull request.")
 
 
-@click.group()
+@click.group(epilog="Example: qverdict github evaluate --pr 12")
 def github() -> None:
     """Evaluate and review pull requests. Reads GITHUB_REPOSITORY, GITHUB_TOKEN and GITHUB_API_URL."""
 

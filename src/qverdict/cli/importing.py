@@ -1,6 +1,7 @@
 """Commands that bring in other tools' data."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from qverdict.task_results.records import Label
 
 
-@click.group("import")
+@click.group("import", epilog="Example: qverdict import qdash --chip 64Q-a --task CheckT1")
 def import_data() -> None:
     """Bring in results from QDash, labels from a spreadsheet, or the QCalEval benchmark. Commits nothing."""
 
@@ -87,22 +88,20 @@ def labels(file: Path, decimal: str | None, as_json: bool, **settings: Any) -> N
     return show(f"Labelled {counted(len(changed), 'result')}; {len(imported.results) - len(changed):,} unchanged.")
 
 
-@import_data.command(epilog="Example: qverdict import qcaleval ~/data/QCalEval")
-@click.argument("path", type=click.Path(path_type=Path))
-@options.as_json
-def qcaleval(path: Path, as_json: bool) -> None:
-    """Make the task QCalEval from a local copy of that benchmark: its folder, or the file of its test split."""
-    from qverdict.importers.qcaleval import import_qcaleval
+def _from_path(name: str, example: str, description: str) -> None:
+    """Adds the command that calls `import_<name>(workspace, path)` of importers/<name>.py, and prints its result."""
 
-    imported = import_qcaleval(options.workspace_here(), path)
-    _warn(imported.warnings)
-    if as_json:
-        return show_json(imported)
-    return show(
-        f"Imported {counted(imported.written, 'result')} of {imported.credit}; "
-        f"{imported.entries - imported.written:,} already there. {imported.in_context:,} with in-context prompts.\n"
-        f"Next: qverdict evaluate {imported.task}"
-    )
+    @import_data.command(name, help=description, epilog=f"Example: qverdict import {name} {example}")
+    @click.argument("path", type=click.Path(path_type=Path))
+    @options.as_json
+    def command(path: Path, as_json: bool) -> None:
+        imported = resolve_name(f"qverdict.importers.{name}:import_{name}")(options.workspace_here(), path)
+        _warn(imported.warnings)
+        show_json(imported) if as_json else show(str(imported))
+
+
+# Importers that take one path.
+_from_path("qcaleval", "~/data/QCalEval", "Make the task QCalEval from a copy of that benchmark, or of its test split.")
 
 
 def _warn(warnings: list[str]) -> None:

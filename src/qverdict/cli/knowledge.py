@@ -10,7 +10,7 @@ from qverdict.vocabulary import ExampleMode
 from qverdict.wording import counted
 
 
-@click.group()
+@click.group(epilog="Example: qverdict knowledge check")
 def knowledge() -> None:
     """Read and check task knowledge."""
 
@@ -21,8 +21,10 @@ def list_tasks(as_json: bool) -> None:
     """List the tasks that have knowledge."""
     from qverdict.evaluation.checking import check_tasks
     from qverdict.knowledge.sources import working_tree
+    from qverdict.task_names import misplaced_warning
 
-    source = working_tree(options.workspace_here())
+    workspace = options.workspace_here()
+    source = working_tree(workspace)
     tasks = check_tasks(source, list(source.folders))
     if as_json:
         show_json(tasks)
@@ -32,7 +34,10 @@ def list_tasks(as_json: bool) -> None:
         ]
         show_table(("Task", "Category", "Statuses", "Parameters", "Examples", "Warnings"), rows)
     else:
-        show("There is no knowledge yet. knowledge/README.md shows how to write some.")
+        show(
+            misplaced_warning(workspace.root)
+            or "There is no knowledge yet. knowledge/README.md shows how to write some."
+        )
     errors = dict.fromkeys(task.error for task in tasks if task.error)
     for error in errors:
         say(f"Error: {error}")
@@ -111,7 +116,7 @@ def zip_task(task: str, out: Path | None, as_json: bool) -> None:
 @options.push
 @options.as_json
 def promote(run: str, target: str, branch: str | None, push: bool, as_json: bool) -> None:
-    """Turn a reviewed evaluation into a labelled example, on a draft branch."""
+    """Make a reviewed evaluation an example, on a draft branch."""
     from qverdict.reviews import promoting
 
     done = promoting.promote(options.history_here(), run, target, branch, push=push)

@@ -19,7 +19,7 @@ _tasks = click.option("--tasks", metavar="F", type=_FILE, help="A task set in YA
 _out = click.option("--out", "-o", metavar="F", type=_FILE, required=True, help="The JSON file to write.")
 
 
-@click.group()
+@click.group(epilog="Example: qverdict programs run --model lab --out report.json")
 def programs() -> None:
     """Score a model's quantum programs, and count answers in tokens."""
 

@@ -13,7 +13,7 @@ def _shared(command: options.Command) -> options.Command:
     for option in (
         options.as_json,
         options.push,
-        click.option("--reviewer", metavar="NAME", help="[default: Git's user.name]"),
+        click.option("--reviewer", metavar="NAME", help="Who says so. [default: Git's user.name]"),
         click.option("--note", metavar="N", help="Why."),
         click.argument("targets", metavar="TARGET...", nargs=-1, required=True),
         click.argument("run"),

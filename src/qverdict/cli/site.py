@@ -12,10 +12,12 @@ from qverdict.wording import counted
 if TYPE_CHECKING:
     from qverdict.site.build import Built
 
-_out = click.option("--out", metavar="DIR", type=click.Path(path_type=Path), help="[default: _site in the workspace]")
+_out = click.option(
+    "--out", metavar="DIR", type=click.Path(path_type=Path), help="The folder. [default: _site in the workspace]"
+)
 
 
-@click.group()
+@click.group(epilog="Example: qverdict site build")
 def site() -> None:
     """Build and serve the static site."""
 

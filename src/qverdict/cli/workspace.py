@@ -23,10 +23,15 @@ def init(folder: Path, as_json: bool) -> None:
         return show_json(result)
     show(f"The workspace is {result.root}")
     show("\n".join([f"  created {name}" for name in result.created] + [f"  kept    {name}" for name in result.kept]))
+    for warning in result.warnings:
+        say(f"Warning: {warning}")
     return show(
         "\nName your model in qverdict.toml. Then, in the workspace:\n"
+        "  qverdict doctor\n"
         "  qverdict add FOLDER_OF_PLOTS --task CheckT1\n"
-        "  qverdict evaluate CheckT1"
+        "  qverdict evaluate CheckT1\n\n"
+        "Runs and verdicts commit themselves. These files, your results and your knowledge are yours to commit.\n"
+        "Before you push to GitHub, set the repository variable QVERDICT_SOURCE, from which the workflows install."
     )
 
 
@@ -69,15 +74,19 @@ def doctor(model: str | None, allow_remote: bool, as_json: bool) -> None:
 @review_options
 @options.as_json
 def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None, as_json: bool, **review: Any) -> None:
-    """Turn figures into task results."""
+    """Turn figures into task results. All are taken to be of the one task. Commits nothing without --review."""
     from qverdict.targets import target_label
+    from qverdict.task_names import near_miss_warning
     from qverdict.task_results.adding import add_figures
 
     if not review.pop("review"):
         if any(review.values()):
             raise click.UsageError("--model, --allow-remote and --push go with --review.")
         review = {}
-    added = add_figures(options.workspace_here(), paths, task, chip, target)
+    workspace = options.workspace_here()
+    near_miss = near_miss_warning(workspace, task)
+    added = add_figures(workspace, paths, task, chip, target)
+    added.warnings.extend(filter(None, [near_miss]))
     if review:
         return review_added(added, as_json=as_json, **review)
     if as_json:
