@@ -18,7 +18,7 @@ with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
     )
     for name, path, height, scheme in (
-        ("comparison", f"compare/{shared.id}-{draft.id}.html", 1330, "light"),
+        ("comparison", f"compare/{shared.id}-{draft.id}.html", 1380, "light"),
         ("run", f"runs/{draft.id}.html", 1480, "light"),
         ("runs", "index.html", 1200, "dark"),
     ):
