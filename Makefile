@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lint-js sample screenshots
+.PHONY: demo test lint lint-js docs bench sample screenshots
 
 demo: .venv/.core
 	rm -rf .demo
@@ -23,6 +23,13 @@ lint-js: .venv/js
 
 .venv/js: | $(BIN)/python
 	npm install --silent --prefix $@ @biomejs/biome@~2.6 axe-core@4
+
+docs: .venv/.core
+	$(BIN)/python tools/commands.py
+	$(BIN)/python tools/schemas.py
+
+bench: .venv/.test
+	$(BIN)/python -m benchmarks
 
 screenshots: .venv/.test
 	$(BIN)/python docs/images/screenshots.py

@@ -1,0 +1,54 @@
+"""Writes docs/schemas/ from the structs that read and write those files."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from qverdict.ai_review.settings import Settings as ReviewSettings
+from qverdict.ai_review.settings import Thresholds
+from qverdict.config import PROVIDERS, Config, ModelConfig
+from qverdict.store.notes import Note
+from qverdict.store.pulls import PullLink
+from qverdict.store.records import FORMAT, Attempt, Plan
+from qverdict.store.verdicts import Verdict
+
+RECORDS = {"run": Plan, "attempt": Attempt, "verdict": Verdict, "note": Note, "pull": PullLink}
+
+
+def record_schema(kind):
+    schema = msgspec.json.schema(kind)
+    record = schema["$defs"][schema["$ref"].rpartition("/")[2]]
+    record["properties"]["format"] = {"const": FORMAT}
+    record["required"].insert(0, "format")
+    return schema
+
+
+def config_schema():
+    """Config leaves some tables untyped, since each is read on its own so that an error can name it."""
+    (top, model, review, thresholds), parts = msgspec.json.schema_components(
+        [Config, ModelConfig, ReviewSettings, Thresholds]
+    )
+    parts["Config"]["properties"]["models"]["items"] = model
+    parts["Config"]["properties"]["ai_review"] = review
+    parts["Settings"]["properties"]["scoring"]["additionalProperties"] = thresholds
+    parts["ModelConfig"]["properties"]["provider"]["enum"] = [*PROVIDERS, "baseline"]
+    for part in parts.values():
+        part["additionalProperties"] = False
+    return {**top, "$defs": parts}
+
+
+def files():
+    schemas = {name: record_schema(kind) for name, kind in RECORDS.items()} | {"config": config_schema()}
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        f"docs/schemas/{name}.json": json.dumps(dialect | schema, indent=1, ensure_ascii=False, sort_keys=True) + "\n"
+        for name, schema in schemas.items()
+    }
+
+
+if __name__ == "__main__":
+    for name, text in files().items():
+        path = Path(__file__).parents[1] / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(text.encode())
