@@ -28,3 +28,5 @@ jobs:
       - run: python -m pytest -n auto
       - run: make lint lint-js
         if: matrix.os == 'ubuntu-latest'
+      - run: .ci/installs
+        if: matrix.os == 'ubuntu-latest' && matrix.python == '3.11'
