@@ -1,1 +1,23 @@
 site_name: "qverdict: simulated sample"
+extra: {qverdict_tab: Manual}
+docs_dir: docs
+nav:
+  - The loop: loop.md
+  - Evaluating: evaluating.md
+  - Writing knowledge: knowledge.md
+  - Models: models.md
+  - Drafts and comparisons: comparing.md
+  - Reviewing: reviewing.md
+  - GitHub: github.md
+  - The site: site.md
+  - Importing: importing.md
+  - Tables and Python: python.md
+  - QCalEval: qcaleval.md
+  - AI review and replay: ai-review.md
+  - Programs: programs.md
+  - Program formats: program-formats.md
+  - Commands: commands.md
+  - Stored formats: formats.md
+  - Limits: limits.md
+  - Performance: performance.md
+  - Architecture: architecture.md
