@@ -203,7 +203,7 @@ def test_a_server_that_answers_nothing_leaves_no_report(folder, server):
 @pytest.mark.parametrize("command", [["run", "--model", "x"], ["corpus"]])
 def test_without_the_extra_the_install_line_is_printed(folder, monkeypatch, command):
     monkeypatch.setitem(sys.modules, "qiskit", None)
-    assert 'pip install "qverdict[programs]"' in folder.run("programs", *command, "--out", "r.json", exit=2).stderr
+    assert 'pip install ".[programs]"' in folder.run("programs", *command, "--out", "r.json", exit=2).stderr
 
 
 def test_the_manual_lists_every_code():

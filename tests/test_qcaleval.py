@@ -154,7 +154,7 @@ def test_a_second_import_changes_nothing_and_keeps_a_labs_label(lab, copy):
 
 def test_json_lines_need_no_extra(lab, copy, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    assert "qverdict[parquet]" in lab.refused("import", "qcaleval", copy)
+    assert ".[parquet]" in lab.refused("import", "qcaleval", copy)
     (tmp_path / "plot.png").write_bytes(plot(3))
     images = ["plot.png", {"bytes": base64.b64encode(plot(4)).decode()}]
     (tmp_path / "test.jsonl").write_text(json.dumps({**row("fringes"), "images": images}) + "\n\n", "utf-8-sig")

@@ -17,6 +17,7 @@ from qverdict.targets import plot_target
 from qverdict.task_results.qcaleval import CHIP, CREDIT, ENTRY_FILE, TASK, AnswerKey, Entry, Shown, Tolerance
 from qverdict.task_results.records import RESULT_FILE, Label, TaskResult
 from qverdict.task_results.selection import load_results
+from qverdict.wording import counted
 from qverdict.workspace import Workspace
 
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
@@ -71,6 +72,13 @@ class ImportedBenchmark:
     written: int = 0  # new, or changed since the last import
     in_context: int = 0
     warnings: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return (
+            f"Imported {counted(self.written, 'result')} of {self.credit}; "
+            f"{self.entries - self.written:,} already there. {self.in_context:,} with in-context prompts.\n"
+            f"Next: qverdict evaluate {self.task}"
+        )
 
 
 def import_qcaleval(workspace: Workspace, path: Path) -> ImportedBenchmark:

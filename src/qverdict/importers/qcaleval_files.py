@@ -108,7 +108,9 @@ def _parquet(path: Path) -> Iterator[Any]:
         import pyarrow
         import pyarrow.parquet
     except ImportError as error:
-        raise Refusal(f'{path}: reading Parquet needs an extra. Run `pip install "qverdict[parquet]"`.') from error
+        raise Refusal(
+            f'{path}: reading Parquet needs an extra. Run `pip install ".[parquet]"` in qverdict\'s clone.'
+        ) from error
     try:
         with path.open("rb") as file:
             for batch in pyarrow.parquet.ParquetFile(file).iter_batches(_ROWS_AT_ONCE):

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from qverdict.errors import Refusal
 
-INSTALL = 'Install it with: pip install "qverdict[programs]"'
+INSTALL = 'In the clone of qverdict, run: pip install ".[programs]"'
 
 
 def require_engine() -> None:

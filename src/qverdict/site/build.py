@@ -17,13 +17,17 @@ from qverdict.site.catalogue import choose_runs, read_catalogue
 from qverdict.site.folder import SiteFolder
 from qverdict.site.frame import Frames, build_frames, frame_inputs
 from qverdict.site.knowledge_pages import KnowledgePages
-from qverdict.site.overview import write_overview
+from qverdict.site.overview import OVERVIEW_TABS, write_overview
 from qverdict.site.rendering import Renderer, template_folders
 from qverdict.site.result_pages import read_noted, write_result_pages
 from qverdict.site.run_pages import RunPages
 
 DEFAULT_FOLDER = "_site"
-_TABS = {"Runs": "index.html", "Compare": "compare/index.html", "Knowledge": "knowledge/index.html"}
+_TABS = {
+    "Runs": "index.html",
+    **{title: f"{name}/index.html" for title, name in OVERVIEW_TABS.items()},
+    "Knowledge": "knowledge/index.html",
+}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,10 @@ from qverdict.site.rendering import Renderer
 from qverdict.site.result_pages import Noted
 from qverdict.site.run_pages import Listed, Paired
 
+# Each is a tab, made from site_templates/<name>.html.
+OVERVIEW_TABS = {
+    "Compare": "compare",
+}
 _CHARTED_RUNS = 40
 _RECENT_TRIALS = 4
 
@@ -53,7 +57,8 @@ def write_overview(
         damaged=sorted(renderer.damaged),
     )
     titles = {run.id: f"{run.created_at:%Y-%m-%d %H:%M} · {run.chip} · {run.model} · {run.origin}" for run in runs}
-    renderer.page("compare/index.html", "Compare", "compare.html", runs=runs, titles=titles, pairs=pairs)
+    for title, name in OVERVIEW_TABS.items():
+        renderer.page(f"{name}/index.html", title, f"{name}.html", runs=runs, titles=titles, pairs=pairs, tasks=tasks)
 
     entries = [("Task", task.task, task.category or "", addresses.task(task.task)) for task in tasks]
     without_knowledge = sorted({run.task for run in runs} - {task.task for task in tasks})
