@@ -47,7 +47,9 @@ def survive(lab, seed):
         lab.write(hook, "#!/bin/sh\nexit 1\n")
         hook.chmod(0o755)
     room = rng.randrange(3000, 14000) if fault == "full disk" else resource.RLIM_INFINITY
-    limited = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({room}, {room})); import qverdict.__main__"
+    limited = (
+        f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({room}, {room})); import qverdict.__main__ as m; m.run()"
+    )
     command = [sys.executable, "-B", "-c", limited, "evaluate", "CheckT1", "--yes"]
     with subprocess.Popen(command, cwd=lab.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         if fault == "kill":

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from weakref import finalize
 
@@ -16,6 +17,7 @@ from qverdict.evaluation.qcaleval import with_own_prompts
 from qverdict.figures import Figure
 from qverdict.files import read_bytes
 from qverdict.hashing import is_content_of
+from qverdict.history import History
 from qverdict.knowledge.sources import Edition, Source
 from qverdict.protocol.context import describe
 from qverdict.protocol.prompts import PromptBuilder
@@ -24,7 +26,6 @@ from qverdict.protocol.templates import Templates
 from qverdict.store.records import Plan, Settings, Subject
 from qverdict.store.runs import new_run_id
 from qverdict.targets import target_label
-from qverdict.task_results.labels import TrustedLabels
 from qverdict.task_results.pictures import open_pictures
 from qverdict.task_results.records import TaskResult
 from qverdict.task_results.selection import Selection, chips_by_task, select
@@ -54,9 +55,10 @@ def check_task_exists(workspace: Workspace, source: Source, task: str) -> None:
 class Batch:
     """The results of one task that a command judges, each figure checked. Both sides of a draft share one."""
 
-    def __init__(self, workspace: Workspace, task: str, selection: Selection) -> None:
-        self._workspace = workspace
-        self._selected = select(workspace, task, selection)
+    def __init__(self, history: History, task: str, selection: Selection) -> None:
+        self._workspace, self._labels = history.workspace, history.labels
+        self._selected = select(history.workspace, task, selection)
+        self._checked_before = _last_figures(history, task)
         # Converted images wait on disk, so that memory does not grow with the chip.
         self._spool = Path(tempfile.mkdtemp(prefix="qverdict-"))
         finalize(self, shutil.rmtree, self._spool, ignore_errors=True)
@@ -71,7 +73,6 @@ class Batch:
 
     def plan(self, edition: Edition, settings: Settings, compared_with: str | None = None) -> NewRun:
         builder = PromptBuilder(edition.knowledge, Templates(edition.templates), settings.examples)
-        labels = TrustedLabels(self._workspace)
         prompt_sets: list[PromptSet] = []
         set_of_shape: dict[object, int] = {}
         subjects = []
@@ -92,7 +93,7 @@ class Batch:
                 context=context.text,
                 prompt_set=set_of_shape[shape],
                 fitted=result.fitted,
-                label=labels.of_result(result),
+                label=self._labels.of_result(result),
                 warnings=[left_out] if len(figures) < len(result.figures) else [],
             )
             subjects.append(subject)
@@ -122,6 +123,9 @@ class Batch:
 
     def _open(self, result: TaskResult) -> list[Figure] | str:
         try:
+            if known := self._unchanged_figures(result):
+                self._paths.update({figure.source: self._workspace.root / figure.path for figure in known})
+                return known
             pictures = open_pictures(self._workspace.root, result)
         except Refusal as refusal:
             return f"{refusal} Or leave it out with --exclude {target_label(result.target)}."
@@ -132,3 +136,19 @@ class Batch:
                 self._paths[figure.sent] = self._spool / figure.sent
                 self._paths[figure.sent].write_bytes(picture.sent_bytes)
         return [picture.figure for picture in pictures]
+
+    def _unchanged_figures(self, result: TaskResult) -> list[Figure] | None:
+        """Hashing a file is fifty times quicker than decoding it again."""
+        figures = self._checked_before.get(tuple(result.figures), [])
+        for figure in figures:
+            data = read_bytes(self._workspace.root / figure.path, figure.path, limits.FIGURE_BYTES)
+            if figure.sent != figure.source or not is_content_of(figure.source, data):
+                return None
+        return figures
+
+
+def _last_figures(history: History, task: str) -> dict[tuple[str, ...], list[Figure]]:
+    """By their paths: those that the task's last two runs checked."""
+    folders = (folder for folder in history.store.folders() if history.store.may_be_of(folder, task))
+    plans = (plan for plan in history.plans(islice(folders, 2)) if plan.qverdict == __version__)
+    return {tuple(figure.path for figure in s.figures): s.figures for plan in plans for s in plan.subjects}

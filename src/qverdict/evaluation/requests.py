@@ -97,7 +97,7 @@ def prepare_evaluation(history: History, task: str, draft: str | None, options: 
     workspace = history.workspace
     edition = load_edition(workspace, task, draft)
     settings = options.settings_in(workspace, for_draft=edition.origin.kind == "draft")
-    run = Batch(workspace, task, options.selection).plan(edition, settings)
+    run = Batch(history, task, options.selection).plan(edition, settings)
     if settings.planner and run.plan.subjects[0].qcaleval:
         raise Refusal(
             "QCalEval sends its own prompts unchanged, so a planner has nothing to write. Use --prompt fixed."

@@ -76,7 +76,7 @@ def plan_trial(
         shared, drafted = draft.base.load(task), draft.load(task)
         warnings = drafted.knowledge.warnings
         try:
-            batch = Batch(workspace, task, options.selection)
+            batch = Batch(history, task, options.selection)
         except NothingSelected as nothing:
             tasks.append(Untested(task=task, headline=f"Not tested. {nothing}", warnings=warnings, has_no_results=True))
             continue
