@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import msgspec
 
+from qverdict import limits
 from qverdict.markdown import escaped
 from qverdict.protocol.answers import DID_NOT_LOOK
 from qverdict.protocol.choices import Field, Options, is_template_echo
@@ -33,7 +34,6 @@ _DECISION_IN_PROSE = re.compile(
     r"(?:decision|verdict)(?: is| to)?\W{1,8}(?P<code>pass[ _]with[ _]note|pass|review|fail)\b", re.IGNORECASE
 )
 _PASSES = ("PASS", "PASS_WITH_NOTE")
-_LONGEST_ANSWER = 100_000
 
 
 def _options(name: str, codes: tuple[str, ...]) -> Options:
@@ -46,8 +46,8 @@ _SUGGESTIONS = _options("label_suggestion", get_args(LabelSuggestion))
 
 def read_block(answer: str) -> ReviewFields:
     """Raises Unreadable unless the answer makes exactly one decision."""
-    if len(answer) > _LONGEST_ANSWER:
-        raise Unreadable(f"it is over the limit of {_LONGEST_ANSWER:,} characters")
+    if len(answer) > limits.ANSWER_CHARACTERS:
+        raise Unreadable(f"it is over the limit of {limits.ANSWER_CHARACTERS:,} characters")
     objects = list(json_objects(answer))
     texts = [re.sub(r"\r\n?", "\n", text) for text in (answer, *_texts_in(objects))]
     fields = [field for text in texts for field in _fields(text)]

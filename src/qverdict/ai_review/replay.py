@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from qverdict import limits
 from qverdict.ai_review.case import Case
 from qverdict.ai_review.context import CaseBuilder
 from qverdict.ai_review.finding import Finder
@@ -17,8 +18,6 @@ from qverdict.evaluation.asking import Progress
 from qverdict.knowledge.drafts import open_draft
 from qverdict.knowledge.sources import working_tree
 from qverdict.workspace import Workspace
-
-_MOST_SNAPSHOTS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,8 +140,8 @@ def _snapshot_files(path: Path) -> dict[str, Path]:
         if (twin := taken.setdefault(name.casefold(), file)) != file:
             raise Refusal(f"{twin} and {file} differ only in letter case, so their replays could collide. Rename one.")
         files[name] = file
-        if len(files) > _MOST_SNAPSHOTS:
-            raise Refusal(f"{path}: holds more than the limit of {_MOST_SNAPSHOTS:,} snapshots. Name a part of it.")
+        if len(files) > limits.SNAPSHOTS:
+            raise Refusal(f"{path}: holds more than the limit of {limits.SNAPSHOTS:,} snapshots. Name a part of it.")
     if not files:
         raise Refusal(f"{path}: holds no .json snapshot. Make one with `qverdict ai-review capture`.")
     return dict(sorted(files.items()))

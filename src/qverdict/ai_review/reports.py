@@ -20,7 +20,6 @@ REPORT_FILE = "report.json"
 OUTPUT_FILES = (REPORT_FILE, "context.json", "result.md")
 
 _FORMAT = 1
-_MOST_BYTES = 256 * limits.MB
 _ASSESSMENTS = {"PASS": "good", "FAIL": "bad"}
 
 _Object = Annotated[dict[str, Any], expects("an object, as `ai-review run` writes it")]
@@ -66,7 +65,7 @@ def write_report(
 
 def read_report(folder: Path) -> Report:
     path = folder / REPORT_FILE
-    table = read_json_object(path, _MOST_BYTES)
+    table = read_json_object(path, limits.REPLAY_REPORT_BYTES)
     if isinstance(version := table.get("format"), int) and version > _FORMAT:
         raise Refusal(f"{path}: was written by a newer qverdict (format {version}). Upgrade qverdict.")
     return build(Report, {key: table[key] for key in Report.__struct_fields__ if key in table}, str(path))

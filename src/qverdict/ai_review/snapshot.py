@@ -24,8 +24,6 @@ from qverdict.validation import build, expects
 from qverdict.workspace import Workspace
 
 _VERSION = 1
-_MOST_BYTES = 64 * limits.MB
-_MOST_IMAGES = 16
 
 _Object = Annotated[dict[str, Any], expects("an object, as `ai-review capture` writes it")]
 
@@ -65,9 +63,9 @@ def capture(workspace: Workspace, source: Identifiers, output: Path, choice: Mod
         raise Refusal(f"{output} exists, and is no snapshot of this result. Remove it, or name another --output.")
     head = {"snapshot_version": _VERSION, "captured_at": datetime.now(UTC)}
     data = as_json(head | described(case, reviewer.model, reviewer.message) | {"figure_paths": _paths(case)})
-    if len(data) > _MOST_BYTES:
+    if len(data) > limits.SNAPSHOT_BYTES:
         raise Refusal(
-            f"{result.path}: its snapshot would be over the limit of {limits.megabytes(_MOST_BYTES)}. "
+            f"{result.path}: its snapshot would be over the limit of {limits.megabytes(limits.SNAPSHOT_BYTES)}. "
             "Save the figures at a lower resolution."
         )
     write_whole(output, data)
@@ -108,7 +106,7 @@ def read_json_object(path: Path, most_bytes: int) -> dict[str, Any]:
 
 def read_snapshot(path: Path) -> Snapshot:
     try:
-        table = read_json_object(path, _MOST_BYTES)
+        table = read_json_object(path, limits.SNAPSHOT_BYTES)
     except Refusal as refusal:
         raise Refusal(f"{refusal} If the snapshot is broken, capture it again.") from refusal
     return parse_snapshot(table, str(path))
@@ -121,8 +119,10 @@ def parse_snapshot(table: dict[str, Any], path: str) -> Snapshot:
     context = build(Context, _with_text_ids(file.context), f"{path}: context", allow_extra_keys=True)
     images = [("image_base64", file.image_base64)] if file.image_base64 else []
     images += [(f"further_images_base64[{at}]", text) for at, text in enumerate(file.further_images_base64)]
-    if len(images) + len(file.expected_images) > _MOST_IMAGES:
-        raise Refusal(f"{path}: holds more than the limit of {_MOST_IMAGES} images. Remove some `expected_images`.")
+    if len(images) + len(file.expected_images) > limits.SNAPSHOT_IMAGES:
+        raise Refusal(
+            f"{path}: holds more than the limit of {limits.SNAPSHOT_IMAGES} images. Remove some `expected_images`."
+        )
     expected = []
     for at, entry in enumerate(file.expected_images):
         where = f"{path}: expected_images[{at}]"

@@ -1,4 +1,4 @@
-"""Every limit on an answer or a task set. docs/programs.md states them for users."""
+"""Every limit on an answer or a task set. docs/limits.md states them for users."""
 
 from qverdict.limits import MB
 

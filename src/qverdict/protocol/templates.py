@@ -1,6 +1,7 @@
 """The questions' templates: ours, or a workspace's own, run in Jinja's sandbox."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from qverdict import limits
 from qverdict.errors import Refusal, suggestion
 from qverdict.protocol.questions import QUESTIONS
+from qverdict.protocol.watchdog import Runaway, watched
 from qverdict.workspace import PROMPTS
 
 _DEFAULTS = Path(__file__).with_name("default_prompts")
@@ -53,16 +55,18 @@ class Templates:
     def render(self, question: str, variables: Mapping[str, Any]) -> str:
         try:
             pieces, length = [], 0
-            for piece in _compiled(self._texts[question]).generate(variables):
-                pieces.append(piece)
-                length += len(piece)
-                if length > limits.PROMPT_CHARACTERS:
-                    raise OverflowError(f"the prompt is over the limit of {limits.PROMPT_CHARACTERS:,} characters")
+            with watched() if question in self._paths else nullcontext():
+                for piece in _compiled(self._texts[question]).generate(variables):
+                    pieces.append(piece)
+                    length += len(piece)
+                    if length > limits.PROMPT_CHARACTERS:
+                        raise OverflowError(f"the prompt is over the limit of {limits.PROMPT_CHARACTERS:,} characters")
             return "".join(pieces).encode().decode()
         # A template is a small program, so it can fail in any way.
-        except Exception as error:
+        except (Exception, Runaway) as error:
             line = f":{error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+            cause = "it needs too much memory" if isinstance(error, MemoryError) else error
             raise Refusal(
-                f"{self._paths.get(question, question)}{line}: the template fails ({error}). "
+                f"{self._paths.get(question, question)}{line}: the template fails ({cause}). "
                 f"Mend or remove it. It can use: {', '.join(variables)}."
             ) from error

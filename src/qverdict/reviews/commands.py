@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
+from qverdict import limits
 from qverdict.errors import Refusal, suggestion
 from qverdict.targets import parse_target
 from qverdict.vocabulary import CATEGORIES, Category
@@ -49,8 +50,16 @@ class Command:
 
 
 def commands_in(body: str) -> list[Command]:
+    if len(body) > limits.COMMENT_CHARACTERS:
+        return []
     found = (_COMMAND.fullmatch(line.strip()) for line in _own_lines(body)) if re.search("[/／]", body) else ()
     return [Command(match[0], match[1].lower(), match[2].strip()) for match in found if match]
+
+
+def unread_command(body: str) -> str | None:
+    """The first line that looks like a command, in a comment that is too long to be read."""
+    lines = body.splitlines() if len(body) > limits.COMMENT_CHARACTERS else []
+    return next((line[:200] for line in lines if _COMMAND.match(line)), None)
 
 
 def parse_judgment(command: Command) -> tuple[str | None, Judgment]:

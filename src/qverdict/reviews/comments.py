@@ -7,10 +7,11 @@ from functools import cache
 
 import msgspec
 
+from qverdict import limits
 from qverdict.analysis.verdicts import latest_versions, values_as_of
 from qverdict.errors import Refusal, listed
 from qverdict.history import History
-from qverdict.reviews.commands import Command, commands_in, commit_named_by, parse_judgment
+from qverdict.reviews.commands import Command, commands_in, commit_named_by, parse_judgment, unread_command
 from qverdict.reviews.recording import Event, events_for
 from qverdict.store.pulls import PullLink
 from qverdict.store.records import DamagedRecord, StoredRun
@@ -52,6 +53,9 @@ def reconcile(
     result = Reconciled()
     wanted: dict[_Key, Event] = {}
     for comment in comments:
+        if line := unread_command(comment.body):
+            reason = f"The comment is over the limit of {limits.COMMENT_CHARACTERS:,} characters. Split it."
+            result.mistakes.append(Mistake(comment, line, reason))
         for command in commands_in(comment.body):
             try:
                 wanted |= reader.read(comment, command, is_allowed=may_review(comment.author))

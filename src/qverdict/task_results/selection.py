@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from qverdict import limits
 from qverdict.errors import Refusal, listed, refuse_if_any, suggestion
 from qverdict.files import read_text, subfolders
 from qverdict.targets import target_label, target_order, typed_target
@@ -89,6 +90,11 @@ def select(workspace: Workspace, task: str, selection: Selection) -> Selected:
             selected.skipped.append(Skipped(target, result.id, reason))
         else:
             selected.results.append(result)
+    if len(selected.results) > limits.TARGETS_PER_RUN:
+        raise Refusal(
+            f"{len(selected.results):,} targets in {among} are over the limit of {limits.TARGETS_PER_RUN:,} for a run. "
+            "Split them with --target or --exclude."
+        )
     if not selected.results:
         reasons = listed(f"{target_label(skipped.target)}: {skipped.reason}" for skipped in selected.skipped)
         raise NothingSelected(
