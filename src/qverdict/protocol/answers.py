@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 
+from qverdict import limits
 from qverdict.knowledge.records import Example, Reference
 from qverdict.models.exchange import Reply
 from qverdict.protocol import qcaleval, questions
-from qverdict.protocol.choices import Options, field_text, is_template_echo, read_fields
+from qverdict.protocol.choices import Field, Options, field_text, is_template_echo, read_fields
+from qverdict.protocol.decoration import undecorated
 from qverdict.protocol.json_objects import json_objects
 from qverdict.protocol.parameters import read_parameters
 from qverdict.protocol.questions import Unreadable
@@ -44,13 +46,15 @@ _PICTURE = r"(?:images?|figures?|plots?|pictures?|attachments?|graphs?)"
 _CANNOT = r"(?:can ?not|can['’]t|could ?n[o'’]t|unable to|not able to|do ?n[o'’]t|won['’]t)"
 DID_NOT_LOOK = re.compile(
     rf"{_CANNOT} (?:\w+ly )?(?:see|view|access|open|load|process|analy[sz]e|interpret)(?: or \w+)? "
-    rf"(?:(?:the|an?|any|your|this|that|attached|provided|uploaded) ){{0,2}}{_PICTURE}\b(?!['’]s| title| legend| label)"
+    rf"(?:(?:the|an?|any|your|this|that|attached|provided|uploaded) ){{0,2}}{_PICTURE}\b"
+    r"(?!['’]s| (?:title|legend|label|art[ie]fact|flatten|level|reach))"
     rf"|\bno {_PICTURE} (?:(?:was|is|were|has been) )?(?:provided|attached|included|uploaded|shared)"
     rf"|\bI(?:['’]m| am)? {_CANNOT} (?:help|assist|comply)"
     r"|\A\W*(?:I['’]m sorry|I am sorry|sorry|I apologi[sz]e)\b"
     r"|画像(?:を|が)(?:見ることが|確認)できません",
     re.IGNORECASE,
 )
+_RESULT_STATUS = re.compile(r"[ *_`]*+completed[ *_`.]*+$", re.IGNORECASE | re.MULTILINE)
 
 # No tokenizer packs this many characters of prose into a token. Short prompts fit any window.
 _MOST_CHARACTERS_PER_TOKEN = 8
@@ -78,6 +82,8 @@ def check_is_whole(reply: Reply, prompt_characters: int) -> None:
 
 
 def read_answer(question: str, text: str, reference: Reference) -> Any:
+    if len(text) > limits.ANSWER_CHARACTERS:
+        raise Unreadable(f"it is over the limit of {limits.ANSWER_CHARACTERS:,} characters")
     text = "\n".join(text.splitlines()).strip()
     if not text:
         raise Unreadable("the reply is empty")
@@ -92,9 +98,9 @@ def read_answer(question: str, text: str, reference: Reference) -> Any:
             return _prose(text)
         case questions.PARAMETERS:
             return read_parameters(text, reference.parameters)
-    fields = read_fields(text)
+    fields = [field for field in read_fields(undecorated(text)) if not _repeats_the_context(field)]
     if question == questions.DIAGNOSIS:
-        suggested = (field_text(fields, "suggested_range") or "").partition("\n")[0].strip("*` ")
+        suggested = (field_text(fields, "suggested_range") or "").partition("\n")[0].removeprefix("- ").strip("*` ")
         suggested = re.sub(r",? or N/A\b.*", "", suggested)
         return {
             "status": _statuses(tuple(reference.codes)).chosen(fields),
@@ -122,6 +128,11 @@ def answers_like(example: Example, reference: Reference) -> dict[str, str]:
     }
 
 
+def _repeats_the_context(field: Field) -> bool:
+    """The prompt gives the task result's own status, and some models list it before theirs."""
+    return field.label == "status" and bool(_RESULT_STATUS.match(field.text))
+
+
 def _prose(text: str) -> str:
     if is_template_echo(text) or not re.search(r"[^\W\d_]", text):
         raise Unreadable("the reply says nothing about the figure")
@@ -133,7 +144,8 @@ def _statuses(codes: tuple[str, ...]) -> Options:
     spellings = {code.lower().replace("_", " "): code for code in codes}
     # In a sentence only capitals make a code: "no signal" may be plain words, unless it follows "or".
     mentions = {
-        rf"{_NOT_DENIED}(?<![A-Z0-9_]){code}(?![A-Z0-9_])|(?i:(\bor |/ ?){words.replace(' ', '[ _-]')}\b)": code
+        rf"{_NOT_DENIED}(?<![A-Z0-9_]){code}(?![A-Z0-9_]| (?:threshold|criteri))"
+        rf"|(?i:(\bor |/ ?){words.replace(' ', '[ _-]')}\b)": code
         for words, code in spellings.items()
     }
     return Options("status", spellings, mentions)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import dropwhile
 
 import msgspec
 
@@ -11,25 +12,40 @@ from qverdict.protocol.json_objects import json_objects
 from qverdict.protocol.questions import Unreadable
 
 _LABELS = r"classification|assessment|status|suggested[ _]range|reason(?:ing)?|notes?"
-_QUALIFIERS = r"(?:(?:final|overall|my|the|fit|calibration|answer:?)[ *_]+){0,3}"
+_QUALIFIERS = r"(?:(?:final|overall|my|the|fit(?![ *_]+status)|calibration|answer:?)[ *_]+){0,3}"
 _FIELD = re.compile(
     rf"""(?P<start>(?:^[ \t>#*_`<\[(•+-]{{0,12}}(?:[0-9][.)][ *_]+)?|(?<=[.;|])[ *_]+){_QUALIFIERS})?
          (?<![^\W_])(?P<label>{_LABELS})[*_`"'>\] ]{{0,6}}(?P<colon>[:：=]|$)""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _DECORATION = " \t\n*_`\"'“”‘’「」<>[]#•-–—"
-_CLOSING = r"[*_`\"'“”‘’「」>\]]*"
+_CLOSING = r"[*_`\"'“”‘’「」>\]}$]*"
 # What may follow a choice: nothing, or the start of an explanation.
 _END_OF_CHOICE = rf"{_CLOSING}(?:[ \t]*(?:$|\n|[.:;,!(（。、：—–])|[ \t]+(?:-+\s|(?:because|since)\b))"
 _RETRACTION = re.compile(
     r"""\W*(?: (?:no|not|false|n/a)\W*$ | no[,.;] | \?
-             | not\ (?:really|quite|at\ all|applicable|met|the\ case|achieved|sure)\b
+             | not\ (?:really|quite|entirely|fully|at\ all|applicable|met|the\ case|achieved|sure)\b
+             | (?:unlikely|doubtful|ruled\ out|rejected|incorrect|does\ not\ apply)\W*$
              | (?:or|but|except|unless|if|however|although|though|maybe|perhaps|possibly)\b )""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Explanations name other options all the time. It takes one of these to make that a change of mind.
 _SECOND_THOUGHT = re.compile(
-    r"\b(?:actually|wait|correction|on second thought|on reflection|i mean|should be|revised?)\b[^\n]{0,200}", re.I
+    r"""(?: (?:^|[.!?:;(—])[ *_]{0,4}(?:(?:but|no|oh|ok),?\ )?
+            (?: actually | hmm+ | correction(?!\ \w) | wait(?!\ (?:an?|for|until|longer|some|about|before|and|\d+)\b) )
+          | \b(?:on\ second\ thought|on\ reflection|look(?:ing)?\ again|i\ meant?|(?:revis|chang)\w+\ my)
+        )\b[^\n]{0,200}""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_BEFORE_A_CLAIM = re.compile(
+    r"""\b(?: actually | so | hence | therefore | thus | answer | correction | revised?(?:\ to)? | boxed(?:\{\\text)?
+            | should\ (?:actually\ |really\ )?be(?:\ (?:classified|labell?ed|marked)\ as)?
+            | (?:status|code|classification|assessment|answer|decision)\ is
+        )\b[ ,:{]{1,4}
+        | (?:^|[.!:]|\b(?:but|however,))[ *_]{0,4}the\ fit\ is\ """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_LIST_BELOW = re.compile(r"[ *_]*\n\s*[-*•+] ")
 _TEMPLATE_ECHO = re.compile(r"<[^<>\n]*>")
 _LONGEST_CHOICE = 2000
 
@@ -51,7 +67,7 @@ def read_fields(text: str) -> list[Field]:
         if re.fullmatch(_LABELS, key, re.IGNORECASE)
     ]
     marks = [mark for mark in _FIELD.finditer(text) if mark["colon"] or mark["start"] is not None]
-    if from_json and (text[0] + text[-1] == "{}" or all(mark["start"] is None for mark in marks)):
+    if from_json and (text[:1] + text[-1:] == "{}" or all(mark["start"] is None for mark in marks)):
         return from_json
     ends = [mark.start() for mark in marks] + [len(text)]
     fields = [
@@ -63,6 +79,8 @@ def read_fields(text: str) -> list[Field]:
 
 def field_text(fields: list[Field], label: str) -> str | None:
     texts = (field.text.strip().lstrip("*_` \n").rstrip("` \n") for field in fields if field.label == label)
+    # Bold that opened before the label closes after the text.
+    texts = (text.removesuffix("**") if text.count("**") == 1 else text for text in texts)
     return next((text for text in texts if text and not is_template_echo(text)), None)
 
 
@@ -82,6 +100,8 @@ class Options:
 
     def chosen(self, fields: list[Field]) -> str:
         ours = [field for field in fields if field.label == self.label]
+        # A label that is only mentioned on the way to the answer, such as an example's, is no rival to it.
+        ours = list(dropwhile(lambda field: not field.is_declared, ours)) or ours
         picks = {field: self._pick(field.text) for field in ours}
         for field in ours:
             is_echo = is_template_echo(_first_line(field.text))
@@ -91,11 +111,16 @@ class Options:
         if not any(picks[field] for field in ours if field.is_declared):
             found |= {self._bare_choice(fields[0])}
         for field in fields:
-            for thought in _SECOND_THOUGHT.findall(field.text):
-                found |= self._mentioned(thought)
+            found |= self._claimed(field.text)
         if len(found) > 1:
             raise Unreadable(f"it names several options: {', '.join(sorted(found))}")
         return found.pop()
+
+    def _claimed(self, text: str) -> set[str]:
+        """The options that an explanation puts forward as the answer."""
+        claims = (text[lead.end() : lead.end() + 200].lstrip(_DECORATION) for lead in _BEFORE_A_CLAIM.finditer(text))
+        found = {option for claim in claims if (option := self._leading_option(claim)[0])}
+        return found.union(*map(self._mentioned, _SECOND_THOUGHT.findall(text)))
 
     def _bare_choice(self, opening: Field) -> str:
         option = None if opening.label else self._pick(opening.text)
@@ -109,7 +134,8 @@ class Options:
         explanation = re.split(r"[.!。]\s+(?=[A-Z][a-z]* [a-z])", rest)[0]
         rivals = self._mentioned(explanation) | {self._leading_option(rest.lstrip(_DECORATION + ".,;:("))[0]}
         # A list of every option, copied from the question, chooses none.
-        rivals |= {self._leading_option(other.lstrip(_DECORATION))[0] for other in later.strip().splitlines()[:1]}
+        others = later.strip().splitlines()[: None if _LIST_BELOW.match(text) else 1]
+        rivals |= {self._leading_option(other.lstrip(_DECORATION))[0] for other in others}
         return None if _RETRACTION.match(explanation) or rivals - {option, None} else option
 
     def _leading_option(self, line: str) -> tuple[str | None, str]:

@@ -11,8 +11,12 @@ from qverdict.protocol.choices import is_template_echo
 from qverdict.protocol.json_objects import json_objects
 from qverdict.protocol.questions import Unreadable
 
-_COULD_NOT_TELL = re.compile(r"(unreliable|unknown|undetermined|null|none|n/?a|nan)\b.*|", re.IGNORECASE | re.DOTALL)
-_QUANTITY = re.compile(r"([+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)\s*(\S*)")
+_COULD_NOT_TELL = re.compile(
+    r"(unreliable|unknown|undetermined|indeterminate|(can)?not (be )?(determin|availab)\w+|null|none|n/?a|nan)\b.*|",
+    re.IGNORECASE | re.DOTALL,
+)
+_NUMBER = r"(?>(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
+_QUANTITY = re.compile(rf"(?:[~≈] ?)?([+-]?{_NUMBER})(?: ?(?:±|\+/-) ?{_NUMBER})?\s*+(\S*)")
 _TYPE_NAMES = ("float", "int", "bool", "true | false")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -39,7 +43,8 @@ def _reading(found: dict[str, Any], asked: Sequence[Parameter]) -> dict[str, Any
         (key, inner), *_ = by_name.items()
         if isinstance(inner, dict) and "parameter" in key:
             return _reading(inner, asked)
-    if any(isinstance(value, str) and (value in _TYPE_NAMES or is_template_echo(value)) for value in found.values()):
+    answers = (value for name, value in by_name.items() if name in names or not asked)
+    if any(isinstance(value, str) and (value in _TYPE_NAMES or is_template_echo(value)) for value in answers):
         return None
     if not asked:
         return _unlisted(found)
@@ -47,22 +52,32 @@ def _reading(found: dict[str, Any], asked: Sequence[Parameter]) -> dict[str, Any
         return None
     values = {}
     for parameter in asked:
-        name = parameter.name.lower()
         # Two parameters may differ only in case, as `a` and `A` do.
-        entry = found.get(parameter.name, by_name.get(name))
-        values[parameter.name] = _listed(parameter, *_value_and_unit(entry, by_name.get(f"{name}_unit")))
+        entry = found.get(parameter.name, by_name.get(parameter.name.lower()))
+        values[parameter.name] = _listed(parameter, *_value_and_unit(entry, _unit_beside(parameter, by_name)))
     return values
+
+
+def _unit_beside(parameter: Parameter, by_name: dict[str, Any]) -> Any:
+    name = parameter.name.lower()
+    if own := by_name.get(f"{name}_unit") or by_name.get(f"{name}_units"):
+        return own
+    shared = by_name.get("unit") or by_name.get("units")
+    if isinstance(shared, dict):
+        return shared.get(parameter.name)
+    # One unit for the whole object speaks only of the parameters that it can measure.
+    return shared if isinstance(shared, str) and parameter.unit and units.convert(1, shared, parameter.unit) else None
 
 
 def _value_and_unit(entry: Any, unit: Any) -> tuple[Any, str]:
     if isinstance(entry, dict) and "value" in entry:
-        entry, unit = entry["value"], entry.get("unit") or unit
+        entry, unit = entry["value"], entry.get("unit") or entry.get("units") or unit
     unit = unit if isinstance(unit, str) and not _COULD_NOT_TELL.fullmatch(unit) else ""
     if not isinstance(entry, str):
         return entry, unit
     if _COULD_NOT_TELL.fullmatch(entry.strip()):
         return None, unit
-    quantity = _QUANTITY.fullmatch(entry.strip())
+    quantity = _QUANTITY.fullmatch(entry.strip().replace("−", "-"))
     if quantity and (not quantity[2] or units.is_known(quantity[2])) and math.isfinite(float(quantity[1])):
         return float(quantity[1]), quantity[2] or unit
     return entry, unit
