@@ -145,7 +145,7 @@ def _typed(value: Any, is_boolean: bool) -> Any:
     if word in ("true", "false") or (is_boolean and word in ("yes", "no")):
         return word in ("true", "yes")
     try:
-        number = float(word)
+        number = float(re.sub(r"^[+-]?\.(?=nan$|inf$)", "", word))
     except ValueError:
         return value
     if not math.isfinite(number):

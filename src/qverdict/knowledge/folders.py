@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from qverdict import limits
 from qverdict.errors import Refusal, refuse_if_any
-from qverdict.files import decode_text
+from qverdict.files import check_name_is_text, decode_text
 from qverdict.knowledge.listing import KNOWLEDGE_SUFFIXES, File, Listing
 
 TASK_FILES = ("task.md", "index.md")  # by priority
@@ -32,6 +32,7 @@ class TaskFolder:
         check_size(self.path, len(wanted), sum(file.size for file in wanted.values()))
         contents, total = {}, 0
         for path, file in wanted.items():
+            check_name_is_text(f"{self.path}/{path}")
             data = file.read()
             # Git LFS lists the size of a pointer, so sizes are counted again while reading.
             total += len(data)

@@ -14,12 +14,16 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from qverdict import limits
 from qverdict.errors import Refusal
+from qverdict.knowledge.respelling import respelled
 from qverdict.typed_yaml import Table, parse_table
 
-# QDash takes a bullet at any indentation, where Markdown would see code or running text.
-_FAR_INDENTED = re.compile(r"^(?: {4}| {0,3}\t)[ \t]*(?=[-*+] )", re.MULTILINE)
-_PARSER = MarkdownIt("commonmark", {"maxNesting": 2 * limits.NESTING + 2}).disable("code").use(dollarmath_plugin)
+_PARSER = MarkdownIt("commonmark", {"maxNesting": 2 * limits.NESTING + 2}).disable("code")
+_PARSER.enable("strikethrough").use(dollarmath_plugin)
 _HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+# Markdown leaves these stars in where Japanese, which has no spaces, puts punctuation beside them.
+_UNPARSED_BOLD = re.compile(r"(?<![A-Za-z0-9)\]*])\*\*([^\s*][^*]*+)(?<!\s)\*\*")
+_JAPANESE = "[\u3001-\u30ff\u4e00-\u9fff\uff01-\uff60]"
+_WRAP_IN_JAPANESE = re.compile(f"(?<={_JAPANESE})\n(?={_JAPANESE})")
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class Document:
 
 
 def parse_document(text: str, path: str) -> Document:
+    if len(text) > limits.MARKDOWN_CHARACTERS:
+        raise Refusal(
+            f"{path}: is over the limit of {limits.MARKDOWN_CHARACTERS:,} characters. "
+            "Shorten it, and keep images in files of their own."
+        )
     # Pasted and Japanese text has spaces that look plain, but after which Markdown sees no heading or bullet.
     text = re.sub("[\u00a0\u2002-\u200a\u202f\u3000]", " ", unicodedata.normalize("NFC", text))
     front_matter, body = Table(), text
@@ -58,7 +67,7 @@ def parse_document(text: str, path: str) -> Document:
         # Blank lines stand in for what is cut away, so that line numbers stay those of the file.
         front_matter = parse_table("\n" * text.count("\n", 0, text.index(header)) + header, path)
         body = "\n" * (text.count("\n") - rest.count("\n")) + rest
-    return Document(path, front_matter, list(_blocks(_PARSER.parse(_FAR_INDENTED.sub("  ", body)), path)))
+    return Document(path, front_matter, list(_blocks(_PARSER.parse(respelled(body)), path)))
 
 
 def bullets(blocks: Sequence[Block]) -> list[Block]:
@@ -86,15 +95,16 @@ def _blocks(tokens: Sequence[Token], path: str) -> Iterator[Block]:
         if token.level >= 2 * limits.NESTING:
             raise Refusal(f"{path}:{line}: lists or quotes go past the limit of {limits.NESTING} levels. Flatten them.")
         if token.type == "html_block" and (text := " ".join(_HTML_COMMENT.sub("", token.content).split())):
-            yield Block("paragraph", text, line)
+            is_item = tokens[index - 1].type == "list_item_open"
+            yield Block("bullet", text, line, depth) if is_item else Block("paragraph", text, line)
         if token.type != "inline":
             continue
         children = token.children or []
         if text := " ".join(_plain_text(children).split()):
-            if tokens[index - 1].type == "heading_open":
-                yield Block("heading", text, line, int(tokens[index - 1].tag[1]))
-            elif tokens[index - 2].type == "list_item_open":
+            if tokens[index - 2].type == "list_item_open":
                 yield Block("bullet", text, line, depth)
+            elif tokens[index - 1].type == "heading_open":
+                yield Block("heading", text, line, int(tokens[index - 1].tag[1]))
             else:
                 yield Block("paragraph", text, line)
         yield from (Block("image", unquote(str(c.attrs["src"])), line) for c in children if c.type == "image")
@@ -104,21 +114,24 @@ def _plain_text(tokens: Sequence[Token]) -> str:
     pieces = [_text_of(token) for token in tokens]
     opened = []
     for index, token in enumerate(tokens):
-        if token.type in ("em_open", "strong_open"):
+        if token.type in ("em_open", "strong_open", "s_open"):
             opened.append(index)
+        elif token.type == "s_close":
+            start = opened.pop()
+            pieces[start:index] = [""] * (index - start)
         elif token.type in ("em_close", "strong_close"):
             start = opened.pop()
             outside = (pieces[start - 1][-1:] if start else "") + "".join(pieces[index + 1 : index + 2])[:1]
             # In `A*exp(-t/T1)*cos(wt)` the stars are arithmetic, whatever Markdown makes of them.
             if re.search(r"[A-Za-z0-9]", outside):
                 pieces[start] = pieces[index] = token.markup
-    return "".join(pieces)
+    return _WRAP_IN_JAPANESE.sub("", _UNPARSED_BOLD.sub(r"\1", "".join(pieces)))
 
 
 def _text_of(token: Token) -> str:
     match token.type:
         case "softbreak" | "hardbreak":
-            return " "
+            return "\n"
         case "math_inline":
             return f"${token.content}$"
         case "html_inline":

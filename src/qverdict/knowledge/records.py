@@ -1,6 +1,7 @@
 """What a task's folder turns into. A run records these as they are."""
 
 import re
+import sys
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,6 +13,9 @@ from qverdict.validation import expects
 from qverdict.vocabulary import Fit, Outcome
 
 ParameterType = Literal["float", "int", "true | false"]
+
+_UNIT = re.compile(r"[(\[（【](?:in |units?: ?|単位[:： ]*+)?([^()\[\]（）【】]++)[)\]）】]|\bin ([^\s,;.]+)")
+_Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -27,7 +31,7 @@ class Parameter(msgspec.Struct, frozen=True):
     @property
     def unit(self) -> str | None:
         """From a description such as `lifetime (μs)`, `lifetime [μs]` or `lifetime in μs`."""
-        found = re.findall(r"[(\[（]([^()\[\]（）]+)[)\]）]|\bin ([^\s,;.]+)", self.description)
+        found = _UNIT.findall(self.description)
         return next((unit for unit in map("".join, reversed(found)) if units.is_known(unit)), None)
 
 
@@ -58,7 +62,7 @@ class NextAction(msgspec.Struct, frozen=True, omit_defaults=True):
         Literal["continue", "retry", "run_task", "request_human"], expects("continue, retry, run_task or request_human")
     ]
     task: Annotated[str | None, expects("a task's name")] = None
-    overrides: Annotated[dict[str, float], expects("`name: number` pairs")] = {}
+    overrides: Annotated[dict[str, _Finite], expects("`name: number` pairs")] = {}
     suggested_range_parameter: Annotated[str | None, expects("a parameter's name")] = None
     note: Annotated[str | None, expects("text")] = None
 

@@ -1,13 +1,14 @@
 """Derives the background, the statuses and the parameters from a task file."""
 
 import re
+import unicodedata
 
 from qverdict.knowledge.markdown import Block, Document, key_and_value
 from qverdict.knowledge.records import Parameter, ParameterType, Reference, Status
 from qverdict.knowledge.sections import read_sections
 from qverdict.vocabulary import SUCCESS, as_code
 
-_SEPARATORS = (" — ", " – ", ": ", "：")  # by priority, not by position
+_SEPARATORS = (" — ", " – ", ": ", "：", " --- ", " -- ", "——", "—", "――", "―")  # by priority, not by position
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z\[(]|a good result)|(?<=[。！？])\s*")
 _GOOD_RESULT = re.compile(r"a good result\s*[:：]?\s*", re.IGNORECASE)
 
@@ -51,7 +52,8 @@ def _failures(bullets: list[Block], document: Document) -> list[Status]:
         else:
             title, remainder = " ".join(bullet.text.split()[:4]), bullet.text
             document.warn(bullet.line, "the first four words stand in for a title. Write `Title — what it looks like`.")
-        code = as_code(re.sub(r"[(（][^()（）]*[)）]", "", title))
+        # A Japanese title often has its English name in brackets.
+        code = as_code(re.sub(r"[(（][^()（）]*[)）]", "", title)) or _code_in_brackets(title)
         if not code:
             code = "FAILURE"
             document.warn(bullet.line, f"the title `{title}` yields no code, so it is {code}. Add Latin words to it.")
@@ -63,11 +65,17 @@ def _failures(bullets: list[Block], document: Document) -> list[Status]:
     return list(statuses.values())
 
 
+def _code_in_brackets(title: str) -> str:
+    name = re.search(r"[(（]([A-Za-z][A-Za-z0-9 _-]*)[)）]", title)
+    return as_code(name[1]) if name else ""
+
+
 def _parameters(bullets: list[Block], document: Document) -> list[Parameter]:
     parameters: dict[str, Parameter] = {}
     for bullet in bullets:
         name, description = key_and_value(bullet.text)
-        if name.lower().rstrip(".") == "none":
+        name = re.sub("[０-ｚ]+", lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
+        if name.lower().rstrip(".。") in ("none", "なし"):
             continue
         if not name.isidentifier():
             document.warn(
@@ -81,6 +89,6 @@ def _parameters(bullets: list[Block], document: Document) -> list[Parameter]:
 
 
 def _type_of(description: str) -> ParameterType:
-    if "bool" in description:
+    if re.search("bool|真偽", description):
         return "true | false"
-    return "int" if re.search(r"\b(int|integer|count|number of)\b", description) else "float"
+    return "int" if re.search(r"\b(int|integer|count|number of)\b|整数(?!倍)|個数", description) else "float"

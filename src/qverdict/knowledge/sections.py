@@ -1,5 +1,7 @@
 """Finds the four parts of a task file that reach a model, in each generation of the format."""
 
+import re
+import unicodedata
 from dataclasses import dataclass, replace
 
 from qverdict.errors import suggestion
@@ -61,7 +63,9 @@ def _is_older(document: Document) -> bool:
 
 
 def _heading_key(block: Block) -> str:
-    return block.text.lower().strip(":： ")
+    """Without a number, an emoji, an anchor or a translation in brackets."""
+    words = re.split(r"[({]", unicodedata.normalize("NFKC", block.text).lower())[0]
+    return re.sub(r"^[\W\d]+", "", words).rstrip(": ")
 
 
 def _split(document: Document, is_older: bool) -> dict[str, list[Block]]:

@@ -160,6 +160,8 @@ def _unquoted(value: Any) -> Any:
     """Some exporters write every number as text."""
     if isinstance(value, list):
         return [_unquoted(item) for item in value]
+    if isinstance(value, str) and value.lower().lstrip("+-") in ("nan", "inf", "infinity"):
+        return None
     is_number = isinstance(value, str) and re.fullmatch(
         r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?", value
     )
