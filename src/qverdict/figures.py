@@ -1,7 +1,10 @@
 """Checks a figure, and makes the upright, opaque, 8-bit image that models and pages get."""
 
+import hashlib
 import io
+import re
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -9,22 +12,28 @@ from PIL import Image, ImageOps
 
 from qverdict import limits
 from qverdict.errors import Refusal
-from qverdict.hashing import content_name, sha256
+from qverdict.hashing import content_name
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
 _SUFFIX_OF_FORMAT = {"PNG": ".png", "JPEG": ".jpg", "MPO": ".jpg", "WEBP": ".webp"}
 _EXIF_ORIENTATION = 0x0112
 _PNG_BIT_DEPTH_OFFSET = 24
+_BAND_ROWS = 512
 _NOT_IMAGES = {
     b"%PDF": "is a PDF, not an image. Export the plot as PNG",
+    b"%!PS": "is PostScript, not an image. Export the plot as PNG",
+    b"....ftyp(hei|hev|mif1|avif)": "is HEIC or AVIF, as phones save. Export it as JPEG or PNG",
+    rb"II\*\x00|MM\x00\*|GIF8|BM": "is TIFF, GIF or BMP. Save it as PNG",
     b"<": "is HTML or SVG, not an image. Export the plot as PNG (in Plotly: fig.write_image)",
-    b"{": "is JSON, not an image. Export the plot as PNG (in Plotly: fig.write_image)",
+    rb"\{": "is JSON, not an image. Export the plot as PNG (in Plotly: fig.write_image)",
     b"version https://git-lfs": "is a Git LFS pointer, not the image. Run `git lfs pull`",
 }
 
 # Our own limit on pixels is lower, and has a clearer message.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+# Damaged EXIF tags do not harm the picture.
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
 
 
 class Figure(msgspec.Struct, frozen=True):
@@ -56,7 +65,10 @@ def prepare(data: bytes, path: str) -> Picture:
             source = content_name(data, _SUFFIX_OF_FORMAT[str(image.format)])
             if _can_be_sent_as_is(image, data):
                 return Picture(Figure(path, len(data), source, source, *image.size, pixel_hash(image)), data)
-            flat = _flattened(ImageOps.exif_transpose(image))
+            flat = _flattened(image)
+            # Only the orientation is carried over, since Pillow fails to rewrite some cameras' other tags.
+            flat.getexif()[_EXIF_ORIENTATION] = image.getexif().get(_EXIF_ORIENTATION, 1)
+            ImageOps.exif_transpose(flat, in_place=True)
     except Image.DecompressionBombError as error:
         raise Refusal(
             f"{path}: is over the limit of {limits.FIGURE_PIXELS // 10**6} million pixels. "
@@ -65,7 +77,7 @@ def prepare(data: bytes, path: str) -> Picture:
     except (OSError, SyntaxError, ValueError) as error:
         start = data[:200].lstrip(b"\xef\xbb\xbf \t\r\n")
         cause = next(
-            (cause for signature, cause in _NOT_IMAGES.items() if start.startswith(signature)),
+            (cause for signature, cause in _NOT_IMAGES.items() if re.match(signature, start, re.DOTALL)),
             "is damaged, or is not a PNG, JPEG or WebP image. Export the plot again as PNG",
         )
         raise Refusal(f"{path}: {cause}.") from error
@@ -95,10 +107,20 @@ def _flattened(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         # A plain conversion clips 16-bit grey to white.
         image = image.convert("I").point(lambda level: level * (1 / 257)).convert("L")
-    paper = Image.new("RGBA", image.size, "white")
-    paper.alpha_composite(image.convert("RGBA"))
-    return paper.convert("RGB")
+    paper = Image.new("RGB", image.size)
+    for top, band in _bands(image):
+        paper.paste(Image.alpha_composite(Image.new("RGBA", band.size, "white"), band.convert("RGBA")), (0, top))
+    return paper
 
 
 def pixel_hash(image: Image.Image) -> str:
-    return sha256(image.tobytes("raw", "RGB"))[:16]
+    digest = hashlib.sha256()
+    for _, band in _bands(image):
+        digest.update(band.tobytes("raw", "RGB"))
+    return digest.hexdigest()[:16]
+
+
+def _bands(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
+    """Each whole copy of a large figure would take hundreds of megabytes."""
+    for top in range(0, image.height, _BAND_ROWS):
+        yield top, image.crop((0, top, image.width, min(top + _BAND_ROWS, image.height)))

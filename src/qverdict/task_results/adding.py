@@ -3,6 +3,7 @@
 import re
 import shutil
 import tempfile
+import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -14,13 +15,14 @@ import msgspec
 from qverdict import limits
 from qverdict.errors import Refusal, listed, refuse_if_any
 from qverdict.figures import IMAGE_SUFFIXES, Figure, prepare
-from qverdict.files import read_bytes
+from qverdict.files import check_name_is_text, read_bytes
 from qverdict.targets import PLOT, parse_target, plot_target, target_in_name
 from qverdict.task_results.records import RESULT_FILE
 from qverdict.task_results.selection import chips
 from qverdict.workspace import TASK_RESULTS, Workspace
 
 _DEFAULT_CHIP = "default"
+_LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -123,9 +125,17 @@ def _image_files(paths: Sequence[Path], warnings: list[str]) -> dict[Path, str]:
 
 def _check(file: Path) -> Figure | str:
     try:
+        check_name_is_text(str(file))
         return prepare(read_bytes(file, str(file), limits.FIGURE_BYTES), str(file)).figure
     except Refusal as refusal:
         return str(refusal)
+
+
+def _portable_name(file: Path, figure: Figure) -> str:
+    """One that every system can check out. Git on macOS composes accents, so the record must too."""
+    if file.suffix.lower() not in IMAGE_SUFFIXES or len(file.name) > _LONGEST_NAME:
+        return f"figure{Path(figure.source).suffix}"
+    return re.sub(r'[<>:"\\|?*\0-\x1f]', "_", unicodedata.normalize("NFC", file.name))
 
 
 def _write(workspace: Workspace, added: Added, target: str, file: Path, figure: Figure, at: datetime) -> AddedResult:
@@ -134,7 +144,7 @@ def _write(workspace: Workspace, added: Added, target: str, file: Path, figure: 
     folder = workspace.root / TASK_RESULTS / added.chip / added.task / result_id
     is_new = not (folder / RESULT_FILE).exists()
     if is_new:
-        file_name = file.name if file.suffix.lower() in IMAGE_SUFFIXES else f"figure{Path(figure.source).suffix}"
+        file_name = _portable_name(file, figure)
         record = {"id": result_id, "task": added.task, "chip": added.chip, "target": target}
         encoded = msgspec.json.encode({**record, "finished_at": at, "figures": [file_name]})
         folder.parent.mkdir(parents=True, exist_ok=True)
