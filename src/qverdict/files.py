@@ -34,6 +34,12 @@ def decode_text(data: bytes, shown_as: str) -> str:
         raise Refusal(f"{shown_as}:{line}: is not UTF-8 text. Save the file with the UTF-8 encoding.") from error
 
 
+def check_name_is_text(path: str) -> None:
+    """A zip from Windows, unpacked elsewhere, leaves names in its own code page, which no record can hold."""
+    if (shown := re.sub("[\ud800-\udfff]", "?", path)) != path:
+        raise Refusal(f"{shown}: its name is not UTF-8. Rename the file.")
+
+
 def read_text(path: Path, shown_as: str) -> str:
     return decode_text(read_bytes(path, shown_as, limits.TEXT_FILE_BYTES), shown_as)
 

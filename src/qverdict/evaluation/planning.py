@@ -132,7 +132,7 @@ class Batch:
         for picture in pictures:
             figure = picture.figure
             self._paths[figure.source] = self._workspace.root / figure.path
-            if figure.sent != figure.source and figure.is_stored:
+            if figure.sent != figure.source:
                 self._paths[figure.sent] = self._spool / figure.sent
                 self._paths[figure.sent].write_bytes(picture.sent_bytes)
         return [picture.figure for picture in pictures]
