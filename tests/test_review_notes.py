@@ -41,8 +41,8 @@ def test_a_note_is_committed_alone_with_its_figure_and_no_key(lab, server, monke
     store = Store(Workspace(lab.clone("other").root))
     [note], [call] = notes_of(store, "chip", "CheckT1", "r5"), server.take()
     assert (note.target, note.decision, note.answer, note.model_title) == ("5", "PASS", block(), "lab (m)")
-    assert store.read_object(note.figures[0].source) == figure
-    assert [store.sent_image(part) for part in note.prompt if not isinstance(part, str)] == call.images
+    assert store.objects.read(note.figures[0].source) == figure
+    assert [store.objects.sent_image(part) for part in note.prompt if not isinstance(part, str)] == call.images
     assert notes_of(store, "chip", "CheckT1", "r0") == []
 
 

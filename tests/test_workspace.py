@@ -93,6 +93,7 @@ def test_add_refuses_names_that_are_paths(lab, option):
         ({"runs_branch": "runs"}, "Move it above the first [[models]]"),
         ({"api_key_env": "hf_SecretValue123"}, "`api_key_env` must be the name of an environment variable"),
         ({"api_key": "hf_SecretValue123"}, "Did you mean api_key_env?"),
+        ({"top": "a." * 20_000}, "over the limit of 20,000 characters"),
         ({"top": "x = "}, "line 1"),
         ({"top": 'planner = "lap"'}, "Did you mean lab?"),
     ],

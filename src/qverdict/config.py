@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from qverdict import limits
 from qverdict.errors import Refusal, refuse_if_any, suggestion
 from qverdict.validation import build, expects
 from qverdict.vocabulary import ExampleMode
@@ -151,6 +152,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def parse_config(text: str) -> Config:
+    # tomllib is quadratic in the length of a dotted key.
+    if len(text) > limits.CONFIG_CHARACTERS:
+        raise Refusal(f"{CONFIG_FILE}: is over the limit of {limits.CONFIG_CHARACTERS:,} characters. Shorten it.")
     try:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -83,7 +83,7 @@ class History:
         for figure in subject.figures:
             try:
                 if not figure.is_stored:
-                    self.store.unstored_source(figure)
+                    self.store.objects.unstored_source(figure)
             except Refusal as refusal:
                 warnings.append(str(refusal))
         return warnings

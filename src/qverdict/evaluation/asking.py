@@ -75,7 +75,7 @@ class Asker:
         held: dict[str, Image] = {}
 
         def image_of(figure: Figure) -> Image:
-            return held.get(figure.sent) or Image(figure.sent, self._store.sent_image(figure))
+            return held.get(figure.sent) or Image(figure.sent, self._store.objects.sent_image(figure))
 
         def make_call(call: Call) -> None:
             nonlocal held

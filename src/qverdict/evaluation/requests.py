@@ -121,7 +121,7 @@ def retry_job(history: History, run: StoredRun, shard: Shard, *, allow_remote: b
         return _allowed(recorded.reached_as(entries[0]) if entries else recorded.as_recorded(), allow_remote)
 
     model = reached_today(plan.settings.model)
-    opened = open_model(model, partial(baseline_exemplars, plan, store.read_object))
+    opened = open_model(model, partial(baseline_exemplars, plan, store.objects.read))
     planner = open_model(reached_today(plan.settings.planner)) if plan.settings.planner else None
     return Job(plan, opened, Estimator(model, workspace.root), shard, run.unfinished_slots(shard), None, planner)
 

@@ -91,7 +91,7 @@ def edits_since(workspace: Workspace, commit: str | None) -> list[str]:
     git = workspace.git
     paths = git.paths("ls-files", "--others", *([] if commit else ["--cached"]), "--", KNOWLEDGE, PROMPTS)
     if commit:
-        paths += git.paths("diff", "--name-only", "--no-renames", commit, "--", KNOWLEDGE, PROMPTS)
+        paths += git.changed_since(commit, KNOWLEDGE, PROMPTS)
 
     def is_read(path: str) -> bool:
         if path.startswith(f"{PROMPTS}/"):

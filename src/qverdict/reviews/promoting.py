@@ -56,7 +56,7 @@ def promote(history: History, run_name: str, target: str, branch: str | None, *,
     image = f"figures/{name}{PurePosixPath(evaluation.figure.sent).suffix}"
     files = {
         f"{folder.path}/examples/{name}.md": _example_text(plan, evaluation, status, knowledge, image).encode(),
-        f"{folder.path}/examples/{image}": history.store.sent_image(evaluation.figure),
+        f"{folder.path}/examples/{image}": history.store.objects.sent_image(evaluation.figure),
     }
     commit_on_branch(workspace, branch, files, f"Add a reviewed {status} example to {plan.task}\n", push=push)
     return Promoted(branch, next(iter(files)), status)
@@ -84,7 +84,9 @@ def _example_text(plan: Plan, evaluation: Evaluation, status: str, knowledge: Kn
     front_matter = labels | {key: value for key, value in agreed.items() if value and is_agreed}
     notes = [verdict.note for verdict in reversed(current) if verdict.note]
     diagnosis = " ".join(notes or ([evaluation.notes or ""] if is_agreed else []))
-    plain = re.sub(r"[\\`*_\[\]<>#$&!]|^[-+~]|(?<=^\d)[.)]|(?<=^\d\d)[.)]", r"\\\g<0>", " ".join(diagnosis.split()))
+    # As entities, since the loader forgives some spellings before it reads backslashes.
+    markup = r"[\\`*\[\]<>#$&~]|\b_|_\b|^\W|(?<=^\d)[.)]|(?<=^\d\d)[.)]"
+    plain = re.sub(markup, lambda mark: f"&#{ord(mark[0])};", " ".join(diagnosis.split()))
     header = yaml.safe_dump(front_matter, sort_keys=False, allow_unicode=True)
     return (
         f"---\n{header}---\n\n# {status.replace('_', ' ').capitalize()}\n\n![The figure]({image})\n\n{plain}".rstrip()

@@ -135,7 +135,7 @@ def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[Card]) 
         figures = [
             mark
             for path, name, _ in item.figures
-            for mark in (stamp(f"{root}/{path}"), history.store.object_stamp(name))
+            for mark in (stamp(f"{root}/{path}"), history.store.objects.stamp_of(name))
         ]
         return [stamp(f"{root}/{item.result_path}"), catalogue.verdict_stamps.get(item.verdict_folder), *figures]
 

@@ -69,13 +69,13 @@ class Renderer:
         name = self._figure_name(figure.sent)
         try:
             if not (figure.is_stored and self.site.keep(name)):
-                self.site.write(name, self._store.sent_image(figure))
+                self.site.write(name, self._store.objects.sent_image(figure))
         except Refusal as refusal:
             if figure.is_stored:
                 self.note_damage(str(refusal))
                 return None
             # The evaluation's warning says that this is no longer what was judged.
-            picture = self._store.source_as_it_is_now(figure)
+            picture = self._store.objects.source_as_it_is_now(figure)
             return self.file_url("figures", picture.sent_bytes, Path(picture.figure.sent).suffix) if picture else None
         return f"../{name}"
 

@@ -102,7 +102,7 @@ def add_note(store: Store, note: Note, contents: Mapping[str, bytes]) -> None:
 
 def commit_notes(store: Store, notes: Sequence[Note]) -> None:
     """Those that are committed already change nothing."""
-    objects = {store.object_path(name) for note in notes for name in note.object_names()}
+    objects = {store.objects.path(name) for note in notes for name in note.object_names()}
     paths = [path for path in (*(_path(store, note) for note in notes), *sorted(objects)) if path.exists()]
     tasks, chips = dict.fromkeys(note.task for note in notes), dict.fromkeys(note.chip for note in notes)
     subject = f"Record AI review notes on {listed(tasks)} of {listed(chips)}"

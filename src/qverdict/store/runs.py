@@ -11,21 +11,19 @@ from pathlib import Path
 import msgspec
 from filelock import BaseFileLock, FileLock
 
-from qverdict import limits
 from qverdict.errors import Refusal, Unfinished, listed, suggestion
-from qverdict.figures import Figure, Picture, prepare
-from qverdict.files import read_bytes, stamp, stamps_under, subfolders, write_whole
+from qverdict.files import stamps_under, subfolders, write_whole
 from qverdict.git import GitError
-from qverdict.hashing import is_content_of, sha256, sha256_of_json
+from qverdict.hashing import sha256, sha256_of_json
 from qverdict.store.branch import RunsBranch
 from qverdict.store.journal import Journal, ask_to_stop, discard_journal, journal_paths, read_journal
+from qverdict.store.objects import Objects
 from qverdict.store.records import Attempt, DamagedRecord, Plan, Shard, StoredRun, encode_record, read_record
-from qverdict.workspace import RUNS, TASK_RESULTS, Workspace
+from qverdict.workspace import RUNS, Workspace
 
 _PLAN_FILE = "run.json"
 _RUN_FOLDER = re.compile(r"[0-9]{6}\.[0-9]{6}-([0-9a-f]{12})")
 _OWN_FILE = re.compile(r"objects/../[0-9a-f]{64}\.\w+|([0-9]{4}|verdicts|pulls|notes)/.*/[^./][^/]*\.json")
-_OBJECT_NAME = re.compile(r"[0-9a-f]{64}\.[a-z]+")
 # Stored text is named by its hash, so no checkout may change its line ends.
 _ATTRIBUTES = (".gitattributes", b"* -text linguist-generated\n")
 
@@ -47,6 +45,7 @@ class Store:
         self.branch = RunsBranch(workspace)
         self.branch.attach_if_it_exists()
         self.root = workspace.root / RUNS
+        self.objects = Objects(workspace)
 
     def folders(self) -> Iterator[RunFolder]:
         """Newest first. Lists no more days than the caller reads."""
@@ -109,48 +108,9 @@ class Store:
         """Changes when the run does. One that is in a journal can change with no file changing: its process can die."""
         return secrets.token_hex() if folder.id in self._journalled_runs else sha256_of_json(stamps_under(folder.path))
 
-    def object_stamp(self, name: str) -> str:
-        return stamp(f"{self.root}/objects/{name[:2]}/{name}")
-
     @cached_property
     def _journalled_runs(self) -> set[str]:
         return {folder.name for folder in subfolders(self._journal_folder("")) if journal_paths(folder)}
-
-    def read_object(self, name: str) -> bytes:
-        path = self.object_path(name)
-        data = read_bytes(path, self.shown(path), limits.FIGURE_BYTES)
-        if not is_content_of(name, data):
-            raise DamagedRecord(
-                f"{self.shown(path)}: does not match its hash. Restore it from Git's history; "
-                "with Git LFS, run `git lfs pull`."
-            )
-        return data
-
-    def sent_image(self, figure: Figure) -> bytes:
-        """The image that models got. One that was too large to store is made again from its source, if unchanged."""
-        if figure.is_stored or self.object_path(figure.sent).exists():
-            return self.read_object(figure.sent)
-        return prepare(self.unstored_source(figure), figure.path).sent_bytes
-
-    def unstored_source(self, figure: Figure) -> bytes:
-        data = self._source_bytes(figure)
-        if not is_content_of(figure.source, data):
-            raise DamagedRecord(
-                f"{figure.path} has changed or gone since the run, and was too large to be stored with it. "
-                "Restore it, or evaluate again."
-            )
-        return data
-
-    def source_as_it_is_now(self, figure: Figure) -> Picture | None:
-        try:
-            return prepare(self._source_bytes(figure), figure.path)
-        except Refusal:
-            return None
-
-    def _source_bytes(self, figure: Figure) -> bytes:
-        path = (self._workspace.root / figure.path).resolve()
-        is_there = path.is_file() and path.is_relative_to((self._workspace.root / TASK_RESULTS).resolve())
-        return read_bytes(path, figure.path, limits.FIGURE_BYTES) if is_there else b""
 
     def create(self, plan: Plan, content_of: Callable[[str], bytes]) -> None:
         """run.json comes last, so that a run which can be seen has all that it read."""
@@ -160,7 +120,7 @@ class Store:
     def add_objects(self, names: Sequence[str], content_of: Callable[[str], bytes]) -> None:
         self._open_for_writing()
         for name in names:
-            if not (path := self.object_path(name)).exists():
+            if not (path := self.objects.path(name)).exists():
                 write_whole(path, content_of(name))
 
     def add_record(self, folder: str, record: msgspec.Struct) -> str:
@@ -216,7 +176,7 @@ class Store:
                 for plan in plans:
                     folder = self.folder_of(plan)
                     self._file_journals(folder)
-                    paths += [*folder.path.rglob("*.json"), *map(self.object_path, plan.object_names())]
+                    paths += [*folder.path.rglob("*.json"), *map(self.objects.path, plan.object_names())]
                 lines = [f"{p.id}: {p.task} on {p.chip}, {p.settings.model.title}, {p.origin}" for p in plans]
                 subject = f"Record {listed(dict.fromkeys(plan.task for plan in plans))} run {listed(ids)}"
                 self.branch.commit([path for path in paths if path.exists()], "\n".join([subject, "", *lines, ""]))
@@ -266,11 +226,6 @@ class Store:
 
     def _journal_folder(self, run_id: str) -> Path:
         return self._workspace.local_folder / "journals" / run_id
-
-    def object_path(self, name: str) -> Path:
-        if not _OBJECT_NAME.fullmatch(name):
-            raise DamagedRecord(f"A record names the file {name!r}, which is no hash. Restore it from Git's history.")
-        return self.root / "objects" / name[:2] / name
 
     @cached_property
     def _lock(self) -> BaseFileLock:

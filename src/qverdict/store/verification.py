@@ -43,7 +43,7 @@ def verify(store: Store) -> Verified:
         elif (name := _NAMED_BY_HASH.fullmatch(path.name)) and not sha256(path.read_bytes()).startswith(name[1]):
             problems[store.shown(path)] = f"{store.shown(path)}: does not match its hash. {_RESTORE}"
     for stored in sorted(objects):
-        attempt(partial(store.read_object, stored))
+        attempt(partial(store.objects.read, stored))
 
     living = tuple(f"{folder.path}" for folder in folders)
     for path in store.branch.changed_since_added():
@@ -61,7 +61,7 @@ def _check_run(
     plan = run.plan
     objects.update(plan.object_names())
     for figure in (figure for subject in plan.subjects for figure in subject.figures if not figure.is_stored):
-        attempt(partial(store.unstored_source, figure))
+        attempt(partial(store.objects.unstored_source, figure))
     answers = [answer for part in run.attempts for answer in part.answers]
     targets = {subject.target for subject in plan.subjects}
     slots = [answer.slot for answer in answers if answer.target in targets and answer.question in plan.prompt_sets[0]]

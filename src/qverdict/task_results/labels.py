@@ -50,6 +50,6 @@ class TrustedLabels:
         git, default = self._workspace.git, self._workspace.default_branch
         if not default.commit or self._workspace.branch_name() == default.name:
             return {}
-        edited = git.paths("diff", "--name-only", "--no-renames", default.commit, "--", TASK_RESULTS)
+        edited = git.changed_since(default.commit, TASK_RESULTS)
         trusted = {entry.path: entry for entry in git.entries(default.commit, TASK_RESULTS)} if edited else {}
         return {path: trusted.get(path) for path in edited}
