@@ -11,6 +11,7 @@ import msgspec
 
 from qverdict import __version__, limits
 from qverdict.errors import Refusal
+from qverdict.wording import redacted
 
 T = TypeVar("T")
 
@@ -74,9 +75,7 @@ class QDash:
         return self._get("/executions/figure", {"path": path}, limits.FIGURE_BYTES)
 
     def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
+        return redacted(text, self._secrets)
 
     def _get(self, path: str, query: Mapping[str, str], limit: int) -> bytes:
         for wait in (*_RETRY_WAITS, None):

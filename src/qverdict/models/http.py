@@ -24,6 +24,7 @@ from qverdict.models.exchange import CallFailed, CannotContinue
 from qverdict.models.failures import TryAgain, failure_of, quoted, unreachable
 from qverdict.models.remote import check_is_allowed
 from qverdict.models.throttle import Throttle
+from qverdict.wording import redacted
 
 _CONNECT_SECONDS = 10.0
 _LONGEST_WAIT = 120.0
@@ -98,9 +99,7 @@ class Connection:
                     raise failure.otherwise from None
 
     def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return text
+        return redacted(text, self._secrets)
 
     def close(self) -> None:
         self._closed.set()
