@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from model_server import ModelServer
+from support.model_server import ModelServer
 
 NOT_IN_THE_CORE = ("qiskit", "openqasm", "pyarrow", "numpy", "scipy", "matplotlib", "plotly", "pytest", "hypothesis")
 

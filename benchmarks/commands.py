@@ -13,8 +13,8 @@ from playwright.sync_api import sync_playwright
 from benchmarks.labs import TASK_FILE, figures, new_lab
 from benchmarks.measuring import QVERDICT, heading, measure, row
 from benchmarks.server import serving
-from github_server import REPOSITORY, WRITE_TOKEN, GitHub
-from lab import encoded
+from support.github_server import REPOSITORY, WRITE_TOKEN, GitHub
+from support.lab import encoded
 
 
 def _on_a_chip(root, server, qubits):

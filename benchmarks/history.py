@@ -12,15 +12,16 @@ from msgspec.structs import replace
 from benchmarks.labs import TASK_FILE, add_results, new_lab
 from benchmarks.measuring import QVERDICT, heading, measure, row, size_of
 from benchmarks.server import serving
-from github_server import REPOSITORY, WRITE_TOKEN, GitHub
-from qverdict.analysis.verdicts import readable_values
-from qverdict.files import write_whole
+from qverdict.core.files import write_whole
+from qverdict.core.targets import Target
 from qverdict.history import History
-from qverdict.reviews.commands import Judgment
-from qverdict.reviews.recording import events_for
-from qverdict.store.records import encode_record
-from qverdict.store.runs import new_run_id
-from qverdict.workspace import Workspace
+from qverdict.records.encoding import encode_record
+from qverdict.reports.consensus import readable_values
+from qverdict.store.run_files import new_run_id
+from qverdict.verdicts.comment_syntax import Judgment
+from qverdict.verdicts.judgments import events_for
+from qverdict.workspace.checkout import Workspace
+from support.github_server import REPOSITORY, WRITE_TOKEN, GitHub
 
 _RUNS_PER_BATCH, _VERDICTS_PER_RUN = 25, 10
 _TASKS = ("CheckT1", "CheckT2Echo", "CheckRamsey", "CheckRabi")
@@ -48,7 +49,7 @@ def _lab_with(runs, root, server):
             folder = history.store.folder_of(plan).path
             write_whole(folder / "run.json", encode_record(plan))
             write_whole(folder / "attempts/a.json", encode_record(real.attempts[0]))
-            judgment = Judgment(True, tuple(rng.sample(sorted(values), _VERDICTS_PER_RUN)))
+            judgment = Judgment(True, tuple(map(Target, rng.sample(sorted(values), _VERDICTS_PER_RUN))))
             history.verdicts.add(events_for(history, plan, values, judgment, reviewer="bench", at=moment))
         lab.commit()
     lab.git("gc", "--quiet")

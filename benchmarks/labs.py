@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from PIL import Image, ImageDraw, ImageFilter
 
 from benchmarks import PROJECT
-from lab import Lab, encoded
+from support.lab import Lab, encoded
 
 TASK_FILE = "knowledge/one_qubit_coarse/CheckT1/task.md"
 _SAMPLES = sorted(PROJECT.glob("task_results/*/CheckT*/*/figure.png"))

@@ -3,9 +3,9 @@
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from faults import survive
-from lab import Lab
-from model_server import ModelServer
+from support.faults import survive
+from support.lab import Lab
+from support.model_server import ModelServer
 
 _RUNS, _RUNS_PER_WORKSPACE = 200, 10
 

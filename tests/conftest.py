@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from lab import Lab
-from model_server import ModelServer
+pytest.register_assert_rewrite("support")
+
+from support.lab import Lab  # noqa: E402
+from support.model_server import ModelServer  # noqa: E402
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)

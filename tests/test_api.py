@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import qverdict
-from lab import TASK_FILE
+from support.lab import TASK_FILE
 
 
 def test_the_api_works_inside_a_running_event_loop(lab, capsys):

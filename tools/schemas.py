@@ -5,13 +5,14 @@ from pathlib import Path
 
 import msgspec
 
-from qverdict.ai_review.settings import Settings as ReviewSettings
-from qverdict.ai_review.settings import Thresholds
-from qverdict.config import PROVIDERS, Config, ModelConfig
-from qverdict.store.notes import Note
-from qverdict.store.pulls import PullLink
-from qverdict.store.records import FORMAT, Attempt, Plan
-from qverdict.store.verdicts import Verdict
+from qverdict.ai_review.review_prompt import Thresholds
+from qverdict.ai_review.reviewer import ReviewSettings as ReviewSettings
+from qverdict.records.encoding import FORMAT
+from qverdict.records.model_config import PROVIDERS, ModelConfig
+from qverdict.records.note import Note
+from qverdict.records.run import Attempt, Plan
+from qverdict.records.verdict import PullLink, Verdict
+from qverdict.workspace.config import Config
 
 RECORDS = {"run": Plan, "attempt": Attempt, "verdict": Verdict, "note": Note, "pull": PullLink}
 
@@ -31,7 +32,7 @@ def config_schema():
     )
     parts["Config"]["properties"]["models"]["items"] = model
     parts["Config"]["properties"]["ai_review"] = review
-    parts["Settings"]["properties"]["scoring"]["additionalProperties"] = thresholds
+    parts["ReviewSettings"]["properties"]["scoring"]["additionalProperties"] = thresholds
     parts["ModelConfig"]["properties"]["provider"]["enum"] = [*PROVIDERS, "baseline"]
     for part in parts.values():
         part["additionalProperties"] = False

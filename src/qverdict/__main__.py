@@ -1,7 +1,8 @@
-"""The `qverdict` process. These savings change the whole interpreter, so they are not made for the Python API."""
+"""The `qverdict` process. These settings change the whole interpreter, so they are not made for the Python API."""
 
 import gc
 import sys
+import warnings
 
 
 def run() -> None:
@@ -9,6 +10,8 @@ def run() -> None:
     gc.set_threshold(100_000)
     # httpx would import its own command line, and with it rich and Pygments. It expects that this may fail.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
+    # Pillow warns of too many pixels, which we refuse in clearer words, and of damaged EXIF tags, which do no harm.
+    warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)")
     from qverdict.cli import main
 
     try:

@@ -1,31 +1,31 @@
 """What `import qverdict` offers. It takes the same paths as the commands, and prints nothing."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Literal, get_args
 
-from qverdict import limits
-from qverdict.ai_review.notes import Noted, review_results
-from qverdict.ai_review.settings import ModelChoice
-from qverdict.analysis.comparison import Comparison
-from qverdict.analysis.evaluation import Evaluation
-from qverdict.analysis.report import Report
-from qverdict.analysis.rows import Row, rows_of
-from qverdict.errors import Refusal, Unfinished, refuse_if_any
-from qverdict.evaluation.requests import Options, prepare_evaluation, prepare_retry
-from qverdict.evaluation.work import Work
+from qverdict.ai_review.notes import NoteResults, review_results
+from qverdict.ai_review.reviewer import ModelChoice
+from qverdict.core import limits
+from qverdict.core.errors import Refusal, Unfinished, refuse_if_any
+from qverdict.core.vocabulary import ExampleMode
 from qverdict.history import History
-from qverdict.store.records import Shard
-from qverdict.task_results.selection import Selection
-from qverdict.vocabulary import ExampleMode
-from qverdict.workspace import Workspace
+from qverdict.models.caller import Progress, ignore_progress
+from qverdict.reports.comparison import Comparison
+from qverdict.reports.evaluation import Evaluation
+from qverdict.reports.run_report import Report
+from qverdict.results.selection import Selection
+from qverdict.runner.plan_builder import RunOptions
+from qverdict.runner.runs import Runner, Supervisor
+from qverdict.views.spreadsheet import FlatRow, rows_of
+from qverdict.workspace.checkout import Workspace
 
 __all__ = ["Comparison", "Evaluation", "Lab", "Refusal", "Report", "Unfinished", "open_workspace"]
 
 Names = str | int | Iterable[str | int]
-Progress = Callable[[int, int], None]
 
 
 def open_workspace(folder: str | os.PathLike[str] = ".") -> "Lab":
@@ -77,7 +77,7 @@ class Lab:
             raise Refusal(f"prompt={prompt!r}: choose 'fixed' or 'copilot'.")
         if not isinstance(repeats, int) or not 1 <= repeats <= limits.REPEATS:
             raise Refusal(f"repeats={repeats!r}: choose a whole number from 1 to {limits.REPEATS}.")
-        options = Options(
+        options = RunOptions(
             Selection(chip, _names(targets), _names(exclude), _names(results)),
             model=model,
             prompt=prompt,
@@ -85,20 +85,20 @@ class Lab:
             repeats=repeats,
             fresh=fresh,
             allow_remote=allow_remote,
-            push=push,
         )
-        work = prepare_evaluation(self._history(), task, os.fspath(draft) if draft else None, options)
-        return self._carry_out(work, progress)
+        runner = Runner(self._history(), _Watcher(progress), push=push)
+        (run,) = runner.evaluate([task], options, os.fspath(draft) if draft else None)
+        return self._history().report(run)
 
     def retry(
         self, run: Report | str, *, allow_remote: bool = False, push: bool = False, progress: Progress | None = None
     ) -> Report:
         """`qverdict retry --yes`: asks what is missing, failed, cut off or unreadable."""
-        work = prepare_retry(self._history(), _id(run), Shard(), allow_remote=allow_remote, push=push)
-        return self._carry_out(work, progress)
+        runner = Runner(self._history(), _Watcher(progress), push=push)
+        return self._history().report(runner.retry(_id(run), allow_remote=allow_remote))
 
     def runs(self, task: str | None = None, *, limit: int | None = None) -> list[Report]:
-        """Newest first. Raises Refusal if a run that it passes is damaged."""
+        """The runs' reports, newest first. Raises Refusal if a run that it passes is damaged."""
         history = self._history()
         chosen = islice((run for run in history.runs() if task in (None, run.plan.task)), limit)
         reports = [history.report(run) for run in chosen]
@@ -114,7 +114,7 @@ class Lab:
         """What differs between two runs of one task, and whether `b` did better."""
         return self._history().compare_by_name(_id(a), _id(b))
 
-    def rows(self, *runs: Report | str) -> list[Row]:
+    def rows(self, *runs: Report | str) -> list[FlatRow]:
         """One flat dict for each target of these runs, or of the latest: what `pandas.DataFrame` takes."""
         return [row for run in runs or ["latest"] for row in rows_of(self.run(run))]
 
@@ -128,7 +128,7 @@ class Lab:
         fresh: bool = False,
         allow_remote: bool = False,
         push: bool = False,
-    ) -> Noted:
+    ) -> NoteResults:
         """`qverdict ai-review note`: commits a review note on each result. Failed calls are listed in `.failed`."""
         choice = ModelChoice(entry=model, allow_remote=allow_remote)
         return review_results(
@@ -138,11 +138,14 @@ class Lab:
     def _history(self) -> History:
         return History(Workspace(self.root))
 
-    def _carry_out(self, work: Work, progress: Progress | None) -> Report:
-        work.connect()
-        work.carry_out(progress) if progress else work.carry_out()
-        work.push_if_asked()
-        return self.run(work.plans[0].id)
+
+class _Watcher(Supervisor):
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress = progress or ignore_progress
+
+    @contextmanager
+    def watching(self) -> Iterator[Progress]:
+        yield self._progress
 
 
 def _id(run: Report | str) -> str:

@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from qverdict import scaffold
-from qverdict.errors import Refusal
-from qverdict.evaluation.requests import Options, prepare_evaluation
-from qverdict.evaluation.trial import prepare_trial
-from qverdict.files import bundled
+from qverdict.core.errors import Refusal
+from qverdict.core.files import bundled
+from qverdict.core.layout import KNOWLEDGE, TASK_RESULTS
+from qverdict.core.targets import Target
+from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
-from qverdict.reviews.comments import Comment, reconcile
+from qverdict.knowledge.drafts import open_draft
+from qverdict.records.verdict import CommentSource
+from qverdict.results.selection import chips_by_task
+from qverdict.runner.plan_builder import RunOptions
+from qverdict.runner.runs import Runner
+from qverdict.runner.trial import try_draft
 from qverdict.site.build import build_site
-from qverdict.store.records import Plan
-from qverdict.store.verdicts import CommentSource
-from qverdict.targets import target_label
-from qverdict.task_results.selection import chips_by_task
-from qverdict.vocabulary import SUCCESS
-from qverdict.workspace import KNOWLEDGE, TASK_RESULTS, Workspace
+from qverdict.verdicts.reconciliation import Comment, reconcile
+from qverdict.workspace import scaffold
+from qverdict.workspace.checkout import Workspace
 
 _DRAFT = "add-short-t1-example"
 # The shared knowledge starts without this example, and the draft adds it.
@@ -30,36 +32,35 @@ _DRAFTED_FILES = (
 
 
 @dataclass(frozen=True)
-class Demo:
+class DemoResult:
+    """Where the demo put its workspace and site, and what its draft showed."""
+
     workspace: str
     index: str
     draft: str
     headline: str
 
 
-def run_demo(folder: Path, say: Callable[[str], None]) -> Demo:
+def run_demo(folder: Path, say: Callable[[str], None]) -> DemoResult:
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise Refusal(f"{folder} already exists. Name a new folder for the demo, or remove that one.")
     history = History(_sample_workspace(folder))
-    options = Options(model="baseline")
+    options = RunOptions(model="baseline")
     for task in chips_by_task(history.workspace):
-        work = prepare_evaluation(history, task, None, options)
-        work.carry_out()
-        status = history.report(history.load(work.plans[0].id)).score.status
+        (run,) = Runner(history).evaluate([task], options)
+        status = history.report(run).score.status
         say(f"{task}: the baseline gets {status.right} of {status.total} simulated figures right")
-    trial = prepare_trial(history, _DRAFT, None, options)
-    if trial.work:
-        trial.work.carry_out()
-        _review_by_script(history, trial.work.plans[-1])
-    headline = " ".join(outcome.headline for outcome in trial.outcomes(history))
-    return Demo(str(history.workspace.root), build_site(history, None).index, _DRAFT, headline)
+    (comparison,) = try_draft(history, open_draft(history.workspace, _DRAFT), options).comparisons
+    _review_by_script(history, comparison.b)
+    headline = comparison.headline
+    return DemoResult(str(history.workspace.root), build_site(history, None).index, _DRAFT, headline)
 
 
-def _review_by_script(history: History, plan: Plan) -> None:
+def _review_by_script(history: History, run_id: str) -> None:
     """A comment that agrees wherever the simulation's truth does, through the parser that reads real ones."""
-    report = history.report(history.load(plan.id))
+    report = history.report(history.load(run_id))
     right = [e for e in report.evaluations if e.status != SUCCESS and e.label and e.label.status == e.status]
-    body = f"/agree {plan.id} {', '.join(target_label(e.target) for e in right)} matches the simulation"
+    body = f"/agree {run_id} {', '.join(Target(e.target).label for e in right)} matches the simulation"
     now = datetime.now(UTC)
     comment = Comment(CommentSource(pull=0, kind="comment", id=1, scripted=True), "demo-reviewer", body, now, now)
     events = reconcile(history, 0, [], [comment], lambda _: True).events
@@ -76,7 +77,7 @@ def _sample_workspace(folder: Path) -> Workspace:
     drafted = [git.store_file(path, (root / path).read_bytes()) for path in _DRAFTED_FILES]
     for path in _DRAFTED_FILES:
         (root / path).unlink()
-    git.commit_files(git.paths("ls-files", "--others"), "Start from the simulated sample\n")
+    git.commit_files(git.untracked(), "Start from the simulated sample\n")
     proposal = git.commit_tree(git.tree_with("HEAD", drafted), ["HEAD"], "Add an example of a short T1\n")
-    git.run("branch", _DRAFT, proposal, env=git.identity)
+    git.set_branch(_DRAFT, proposal)
     return workspace

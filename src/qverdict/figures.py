@@ -3,16 +3,15 @@
 import hashlib
 import io
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import msgspec
 from PIL import Image, ImageOps
 
-from qverdict import limits
-from qverdict.errors import Refusal
-from qverdict.hashing import content_name
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.hashing import content_name
+from qverdict.records.task_result import Figure
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
@@ -30,28 +29,11 @@ _NOT_IMAGES = {
     b"version https://git-lfs": "is a Git LFS pointer, not the image. Run `git lfs pull`",
 }
 
-# Our own limit on pixels is lower, and has a clearer message.
-warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-# Damaged EXIF tags do not harm the picture.
-warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")
-
-
-class Figure(msgspec.Struct, frozen=True):
-    path: str
-    size: int
-    source: str  # content name of the file
-    sent: str  # content name of the image that models get; the same, unless it had to be converted
-    width: int
-    height: int
-    pixels: str  # alike for two files that show the same picture
-
-    @property
-    def is_stored(self) -> bool:
-        return self.size <= limits.STORED_FIGURE_BYTES
-
 
 @dataclass(frozen=True)
 class Picture:
+    """A checked figure, with the bytes of the image that models get."""
+
     figure: Figure
     sent_bytes: bytes
 
@@ -69,7 +51,7 @@ def prepare(data: bytes, path: str) -> Picture:
             # Only the orientation is carried over, since Pillow fails to rewrite some cameras' other tags.
             flat.getexif()[_EXIF_ORIENTATION] = image.getexif().get(_EXIF_ORIENTATION, 1)
             ImageOps.exif_transpose(flat, in_place=True)
-    except Image.DecompressionBombError as error:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise Refusal(
             f"{path}: is over the limit of {limits.FIGURE_PIXELS // 10**6} million pixels. "
             "Save it at a lower resolution."
@@ -121,6 +103,6 @@ def pixel_hash(image: Image.Image) -> str:
 
 
 def _bands(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
-    """Each whole copy of a large figure would take hundreds of megabytes."""
+    """An image in strips. Each whole copy of a large figure would take hundreds of megabytes."""
     for top in range(0, image.height, _BAND_ROWS):
         yield top, image.crop((0, top, image.width, min(top + _BAND_ROWS, image.height)))

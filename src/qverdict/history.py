@@ -1,20 +1,22 @@
-"""Hands stored runs and today's labels to `analysis`."""
+"""A workspace's past: its stored runs, joined with today's labels and verdicts into reports and comparisons."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from qverdict.analysis.comparison import Comparison, Side, compare
-from qverdict.analysis.evaluator import Today
-from qverdict.analysis.report import Report, report
-from qverdict.errors import Refusal
-from qverdict.git import REMOTE
-from qverdict.store.records import DamagedRecord, Plan, StoredRun, Subject
-from qverdict.store.runs import RunFolder, Store
-from qverdict.store.verdicts import VerdictShelf
-from qverdict.task_results.labels import TrustedLabels
-from qverdict.workspace import Workspace
+from qverdict.core.errors import Refusal
+from qverdict.questionnaires import questionnaire_of
+from qverdict.records.encoding import DamagedRecord
+from qverdict.records.run import Plan, StoredRun, Subject
+from qverdict.reports.comparison import Comparison, ReportedRun, compare
+from qverdict.reports.evaluation import GroundTruth
+from qverdict.reports.run_report import Report, build_report
+from qverdict.results.trusted_labels import TrustedLabels
+from qverdict.store.run_files import RunFolder, Store
+from qverdict.store.verdict_files import VerdictFiles
+from qverdict.workspace.checkout import Workspace
+from qverdict.workspace.git import REMOTE
 
 
 def branch_of(plan: Plan) -> str | None:
@@ -25,16 +27,18 @@ def branch_of(plan: Plan) -> str | None:
 
 
 class History:
+    """The stored runs of a workspace, as reports and comparisons on today's labels."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.as_of: datetime | None = None  # else the clock
         self.workspace = workspace
         self.store = Store(workspace)
         self.labels = TrustedLabels(workspace)
-        self.verdicts = VerdictShelf(self.store)
+        self.verdicts = VerdictFiles(self.store)
         self.damaged: list[str] = []
 
     def runs(self) -> Iterator[StoredRun]:
-        """Newest first. A run that cannot be read is noted in `damaged`, and hides no other."""
+        """Every run, newest first. One that cannot be read is noted in `damaged`, and hides no other."""
         for folder in self.store.folders():
             try:
                 yield self.store.load(folder)
@@ -42,7 +46,7 @@ class History:
                 self.damaged.append(str(damage))
 
     def plans(self, folders: Iterable[RunFolder]) -> Iterator[Plan]:
-        """Those that can be read."""
+        """The plans in these folders that can be read."""
         for folder in folders:
             with suppress(DamagedRecord):
                 yield self.store.plan(folder)
@@ -60,23 +64,23 @@ class History:
 
     def report(self, run: StoredRun, *, check_figures: bool = True) -> Report:
         subjects = run.plan.subjects
-        today = Today(
+        truth = GroundTruth(
             labels={s.target: self.labels.of_figure(s.result_path, s.figure, s.label) for s in subjects},
             figure_warnings={s.target: self._changed_sources(s) for s in subjects} if check_figures else {},
             verdicts={s.target: self.verdicts.of_figure(run.plan, s) for s in subjects},
             now=self.as_of or datetime.now(UTC),
             tolerance=self.workspace.config.tolerance_of,
         )
-        return report(run, today)
+        return build_report(run, truth, questionnaire_of(run.plan.task))
 
-    def side(self, run: StoredRun) -> Side:
-        return Side(run.plan, self.report(run))
+    def reported(self, run: StoredRun) -> ReportedRun:
+        return ReportedRun(run.plan, self.report(run))
 
-    def compare(self, a: Side, b: Side) -> Comparison:
+    def compare(self, a: ReportedRun, b: ReportedRun) -> Comparison:
         return compare(a, b, self.workspace.config.tolerance_of)
 
     def compare_by_name(self, a: str, b: str) -> Comparison:
-        return self.compare(self.side(self.load(a)), self.side(self.load(b)))
+        return self.compare(self.reported(self.load(a)), self.reported(self.load(b)))
 
     def _changed_sources(self, subject: Subject) -> list[str]:
         warnings = []

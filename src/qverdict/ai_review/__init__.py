@@ -1,1 +1,1 @@
-"""The single-prompt review note. Production and replay differ only in where a case comes from."""
+"""AI review: a single-prompt note on a task result, and its replay from a snapshot."""

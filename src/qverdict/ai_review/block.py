@@ -7,13 +7,13 @@ from typing import Any, get_args
 
 import msgspec
 
-from qverdict import limits
-from qverdict.markdown import escaped
-from qverdict.protocol.answers import DID_NOT_LOOK
-from qverdict.protocol.choices import Field, Options, is_template_echo
-from qverdict.protocol.json_objects import json_objects
-from qverdict.protocol.questions import Unreadable
-from qverdict.store.notes import Decision, LabelSuggestion, ReviewFields
+from qverdict.core import limits
+from qverdict.core.errors import Unreadable
+from qverdict.questions.answers import DID_NOT_LOOK
+from qverdict.questions.choices import AnswerField, OptionSet, is_template_echo
+from qverdict.questions.json_objects import json_objects
+from qverdict.records.note import Decision, LabelSuggestion, ReviewFields
+from qverdict.views.markdown import escaped
 
 # field -> (its title, what else a model may call it)
 _TITLES = {
@@ -36,8 +36,8 @@ _DECISION_IN_PROSE = re.compile(
 _PASSES = ("PASS", "PASS_WITH_NOTE")
 
 
-def _options(name: str, codes: tuple[str, ...]) -> Options:
-    return Options(name, {code.lower().replace("_", " "): code for code in codes}, {rf"\b{c}\b": c for c in codes})
+def _options(name: str, codes: tuple[str, ...]) -> OptionSet:
+    return OptionSet(name, {code.lower().replace("_", " "): code for code in codes}, {rf"\b{c}\b": c for c in codes})
 
 
 _DECISIONS = _options("decision", get_args(Decision))
@@ -45,7 +45,7 @@ _SUGGESTIONS = _options("label_suggestion", get_args(LabelSuggestion))
 
 
 def read_block(answer: str) -> ReviewFields:
-    """Raises Unreadable unless the answer makes exactly one decision."""
+    """Reads the review block of an answer. Raises Unreadable unless the answer makes exactly one decision."""
     if len(answer) > limits.ANSWER_CHARACTERS:
         raise Unreadable(f"it is over the limit of {limits.ANSWER_CHARACTERS:,} characters")
     objects = list(json_objects(answer))
@@ -79,7 +79,10 @@ def render_block(fields: ReviewFields) -> str:
     lines = ["**AI review**"]
     for name, (title, _) in _TITLES.items():
         value = getattr(fields, name)
-        lines.append(f"- {title}: {'none' if not value else f'`{value}`' if name in _CODED else escaped(value)}")
+        if not value:
+            lines.append(f"- {title}: none")
+        else:
+            lines.append(f"- {title}: {f'`{value}`' if name in _CODED else escaped(value)}")
     return "\n".join(lines) + "\n"
 
 
@@ -97,30 +100,31 @@ def _texts_in(value: Any, key: str = "") -> Iterator[str]:
         yield f"{key}: {value}" if _FIELD.match(f"{key}:") else value
 
 
-def _fields(text: str) -> Iterator[Field]:
+def _fields(text: str) -> Iterator[AnswerField]:
     marks = list(_FIELD.finditer(text))
     # Prose has a label too, so that a bare `PASS` is never taken for a decision.
-    yield Field("prose", text[: marks[0].start()] if marks else text, False)
+    yield AnswerField("prose", text[: marks[0].start()] if marks else text, False)
     for mark, end in zip(marks, [*(mark.start() for mark in marks[1:]), len(text)], strict=False):
         value, *prose = re.split(r"\n[ \t]*(?:\n|```)", text[mark.end() : end].lstrip("*_ \t\n"), maxsplit=1)
-        yield Field(str(mark.lastgroup), value, True)
-        yield from (Field("prose", rest, False) for rest in prose)
+        yield AnswerField(str(mark.lastgroup), value, True)
+        yield from (AnswerField("prose", rest, False) for rest in prose)
 
 
-def _text_of(fields: list[Field], name: str) -> str | None:
+def _text_of(fields: list[AnswerField], name: str) -> str | None:
     given = (field.text for field in fields if field.label == name and not is_template_echo(field.text))
     text = " ".join(re.sub(r"[`\x00-\x08\x0e-\x1f\x7f]", "", next(given, "")).split())
     return None if text.strip(" .*_-–—").lower() in ("", "none", "n/a", "null") else text
 
 
 def _check_nothing_contradicts(
-    block: ReviewFields, fields: list[Field], texts: list[str], objects: list[dict[str, Any]]
+    block: ReviewFields, fields: list[AnswerField], texts: list[str], objects: list[dict[str, Any]]
 ) -> None:
     said = {re.sub(" ", "_", found["code"].upper()) for text in texts for found in _DECISION_IN_PROSE.finditer(text)}
     for field in fields:
         if field.label == "decision" and not is_template_echo(field.text):
             said |= {word.upper() for word in re.findall(r"\b(review|fail)", field.text, re.IGNORECASE)}
-            said |= {"PASS_WITH_NOTE"} if re.search(r"with[\W_]+(a )?note", field.text, re.IGNORECASE) else set()
+            if re.search(r"with[\W_]+(a )?note", field.text, re.IGNORECASE):
+                said.add("PASS_WITH_NOTE")
     if any(str(found.get("assessment")).lower() == "bad" for found in objects):
         said.add("the assessment bad")
     if any(map(DID_NOT_LOOK.search, texts)):

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from qverdict.ai_review.case import ExpectedImage
+from qverdict.core.vocabulary import SUCCESS
 from qverdict.figures import Picture
+from qverdict.knowledge.documents import Block, Document
 from qverdict.knowledge.examples import is_example_file, linked_pictures
-from qverdict.knowledge.folders import TaskFolder, task_file_in
-from qverdict.knowledge.markdown import Block, Document
-from qverdict.knowledge.records import Example
-from qverdict.knowledge.task import load_task, read_document, read_task_file
-from qverdict.vocabulary import SUCCESS
+from qverdict.knowledge.task_folders import TaskFolder, task_file_in
+from qverdict.knowledge.task_loader import load_task, read_document, read_task_file
+from qverdict.records.knowledge import Example
 
 _RELATED = "related context"
 _NOT_SENT = (_RELATED, "recovery", "physical principle", "input parameters", "run parameters")
@@ -23,8 +22,18 @@ _OTHERS = re.compile(r"(neighbou?r_qubits|coupling)\s*\(\s*(\w+(?:\s*,\s*\w+)*)\
 _DEFAULT_HISTORY = 5
 
 
+@dataclass(frozen=True)
+class ExpectedImage:
+    """A figure that shows what a good result looks like."""
+
+    alt_text: str
+    picture: Picture
+
+
 @dataclass
-class Related:
+class RelatedContext:
+    """Which other measurements a task's knowledge asks a review to be told of."""
+
     history: int = 0
     of_neighbours: list[str] = field(default_factory=list)
     of_couplings: list[str] = field(default_factory=list)
@@ -32,9 +41,11 @@ class Related:
 
 @dataclass(frozen=True)
 class Briefing:
+    """What a task's folder gives the review of any of its results."""
+
     text: str
     expected: list[ExpectedImage] = field(default_factory=list)
-    related: Related = field(default_factory=Related)
+    related: RelatedContext = field(default_factory=RelatedContext)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -59,7 +70,7 @@ def read_briefing(task: str, folder: TaskFolder | None, most_images: int) -> Bri
         if example.status == SUCCESS
     ]
     related = _related(documents)
-    warnings = [warning for document in documents for warning in document.warnings]
+    warnings = [warning for document in documents for warning in document.warnings()]
     return Briefing("\n\n".join(filter(None, texts)), expected[:most_images], related, warnings)
 
 
@@ -85,7 +96,7 @@ def _line(block: Block) -> str:
 
 
 def _without_related(text: str, document: Document) -> str:
-    """review.md is sent as it is written, tables and all."""
+    """The text of review.md as it is written, tables and all, less its Related context."""
     is_related_from = {block.line: _RELATED in headings for block, headings in _placed(document)}
     kept, is_related = [], False
     for number, line in enumerate(text.split("\n"), 1):
@@ -117,8 +128,8 @@ def _expected_plots(folder: TaskFolder, document: Document) -> Iterator[Expected
                 yield ExpectedImage(alt[1] if alt else PurePosixPath(block.text).stem, picture)
 
 
-def _related(documents: list[Document]) -> Related:
-    related = Related()
+def _related(documents: list[Document]) -> RelatedContext:
+    related = RelatedContext()
     for document in documents:
         for block, headings in _placed(document):
             if block.kind != "bullet" or _RELATED not in headings:

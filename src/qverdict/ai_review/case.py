@@ -1,33 +1,53 @@
-"""All that one review is about, with the names that a snapshot gives it."""
+"""A case: all that one review is about. It is built from a task result, the knowledge and the chip's other results."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated, Any
 
 import msgspec
 
+from qverdict.ai_review.briefing import Briefing, ExpectedImage, read_briefing
+from qverdict.core.errors import Refusal
+from qverdict.core.files import read_text, subfolders
+from qverdict.core.layout import TASK_RESULTS, TOPOLOGY_FILE
+from qverdict.core.targets import Target
+from qverdict.core.units import is_number
+from qverdict.core.validation import expects, parse_json
 from qverdict.figures import Picture
-from qverdict.validation import expects
+from qverdict.knowledge.sources import KnowledgeSource
+from qverdict.records.task_result import ParameterTable, TaskResult
+from qverdict.results.result_folders import open_pictures
+from qverdict.results.selection import load_results
+from qverdict.results.topology import load_topology
+from qverdict.workspace.checkout import Workspace
 
 _Name = Annotated[str, expects("text", min_length=1, max_length=200)]
-_Parameters = Annotated[dict[str, Any], expects('an object, such as {"t1": {"value": 105.3, "unit": "μs"}}')]
 _ParametersByTarget = Annotated[dict[str, dict[str, Any]], expects('an object, such as {"5": {"t1": 105.3}}')]
 
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
-class Identifiers(msgspec.Struct, frozen=True):
+
+class ResultIdentifiers(msgspec.Struct, frozen=True):
+    """The four names by which QDash, and so a snapshot, identifies a task result."""
+
     task_name: _Name
     chip_id: _Name
     qid: _Name
     task_id: _Name
 
 
-class Context(msgspec.Struct, frozen=True, kw_only=True):
+class CaseContext(msgspec.Struct, frozen=True, kw_only=True):
+    """The knowledge and the numbers that a review is given, under QDash's keys."""
+
     task_knowledge_prompt: Annotated[str, expects("the task's knowledge, as text")]
     chip_id: _Name
     qid: _Name
-    qubit_params: _Parameters = {}
-    input_parameters: _Parameters = {}
-    output_parameters: _Parameters = {}
-    run_parameters: _Parameters = {}
+    qubit_params: ParameterTable = {}
+    input_parameters: ParameterTable = {}
+    output_parameters: ParameterTable = {}
+    run_parameters: ParameterTable = {}
     metric_value: Annotated[float | None, expects("a number")] = None
     metric_unit: Annotated[str, expects("text")] = ""
     r2_value: Annotated[float | None, expects("a number")] = None
@@ -42,15 +62,134 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class ExpectedImage:
-    alt_text: str
-    picture: Picture
-
-
-@dataclass(frozen=True)
 class Case:
-    source: Identifiers
-    context: Context
+    """All that one review is about: a result, its context and its figures."""
+
+    source: ResultIdentifiers
+    context: CaseContext
     pictures: list[Picture]
     expected: list[ExpectedImage]
     warnings: list[str] = field(default_factory=list)
+
+
+class CaseBuilder:
+    """Makes cases of task results. It reads each task's knowledge and each chip's results once."""
+
+    def __init__(self, workspace: Workspace, knowledge: KnowledgeSource, most_expected_images: int) -> None:
+        self._workspace = workspace
+        self._briefing = cache(lambda task: read_briefing(task, knowledge.folders.get(task), most_expected_images))
+        self._chip = cache(lambda name: _Chip(workspace, name))
+
+    def case_of(self, result: TaskResult) -> Case:
+        briefing, chip = self._briefing(result.task), self._chip(result.chip)
+        pictures = open_pictures(self._workspace.root, result)
+        warnings = [*briefing.warnings, *chip.warnings]
+        if len(pictures) < len(result.figures):
+            warnings.append(f"{result.path}: only the last {len(pictures)} of its figures are sent.")
+        context = self._context(result, briefing, chip, warnings)
+        source = ResultIdentifiers(result.task, result.chip, result.target.key, result.id)
+        return Case(source, context, pictures, briefing.expected, warnings)
+
+    def _context(self, result: TaskResult, briefing: Briefing, chip: "_Chip", warnings: list[str]) -> CaseContext:
+        # The file has what a `TaskResult` leaves out: the inputs, and each fitted value's error.
+        table = parse_json(read_text(self._workspace.root / result.path, result.path), result.path)
+        written = {key.strip().lower(): value for key, value in table.items()}
+        related, qubits = briefing.related, result.target.qubits
+        neighbours = chip.neighbours(qubits, warnings) if related.of_neighbours else []
+        couplings = chip.couplings(qubits) if related.of_couplings else []
+        own = chip.values(result.target, result)
+        if result.target.is_coupling:
+            for qubit in map(Target.of_qubits, qubits):
+                own |= {f"{qubit} {name}": value for name, value in chip.values(qubit, result).items()}
+        return CaseContext(
+            task_knowledge_prompt=briefing.text,
+            chip_id=result.chip,
+            qid=result.target.key,
+            qubit_params=own,
+            input_parameters=written.get("input_parameters") or {},
+            output_parameters=_outputs(result, written.get("output_parameters") or {}),
+            run_parameters=result.run_parameters,
+            history_results=[
+                {"task_id": earlier.id, "status": earlier.status, "output_parameters": _outputs(earlier, {})}
+                for earlier in chip.history(result)[: related.history]
+            ],
+            neighbor_qubit_params=chip.named_values(neighbours, related.of_neighbours, result),
+            coupling_params=chip.named_values(couplings, related.of_couplings, result),
+            status=result.status,
+            message=result.message,
+            figure_only=result.status == "completed" and "output_parameters" not in written,
+        )
+
+
+class _Chip:
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self._name = name
+        self._topology = cache(lambda: load_topology(workspace, name))
+        self.warnings: list[str] = []
+        results = []
+        for task in subfolders(workspace.root / TASK_RESULTS / name):
+            try:
+                results += load_results(workspace, name, task.name)
+            except Refusal as refusal:
+                self.warnings.append(f"The context has no values from {task.name}. {refusal}")
+        self._oldest_first: dict[Target, list[TaskResult]] = {}
+        for result in sorted(results, key=_recency):
+            if result.fitted and result.status in ("completed", "failed"):
+                self._oldest_first.setdefault(result.target, []).append(result)
+
+    def history(self, result: TaskResult) -> list[TaskResult]:
+        """The earlier results of the same task and target, newest first."""
+        of_target = self._oldest_first.get(result.target, [])
+        return [r for r in reversed(of_target) if r.task == result.task and _recency(r) < _recency(result)]
+
+    def values(self, target: Target, reviewed: TaskResult, *, or_first_later: bool = False) -> dict[str, Any]:
+        """A target's fitted values when the reviewed result arrived. A later one could give the answer away."""
+        values: dict[str, Any] = {}
+        for result in self._oldest_first.get(target, []):
+            if result.status != "completed" or result.path == reviewed.path:
+                continue
+            is_later = _recency(result)[0] > reviewed.finished_at if reviewed.finished_at else False
+            found = {name: entry for name, entry in _outputs(result, {}).items() if entry["value"] is not None}
+            if not is_later:
+                values |= found
+            elif or_first_later:
+                values = found | values
+        return dict(sorted(values.items()))
+
+    def named_values(self, targets: Sequence[Target], names: Sequence[str], reviewed: TaskResult) -> dict[str, Any]:
+        wanted = {*names, *(f"qubit_{name}" for name in names)}
+        found = {}
+        for target in targets:
+            # A sweep of the chip reaches some neighbours a moment later.
+            values = self.values(target, reviewed, or_first_later=True)
+            if named := {name: entry for name, entry in values.items() if name in wanted}:
+                found[target.key] = named
+        return found
+
+    def neighbours(self, qubits: Sequence[int], warnings: list[str]) -> list[Target]:
+        if not (topology := self._topology()):
+            warnings.append(
+                f"The knowledge asks for neighbours, but there is no {TASK_RESULTS}/{self._name}/{TOPOLOGY_FILE} "
+                "to name them."
+            )
+            return []
+        found = {other for qubit in qubits for other in topology.neighbours(qubit)}
+        return [Target.of_qubits(qubit) for qubit in sorted(found - set(qubits))]
+
+    def couplings(self, qubits: Sequence[int]) -> list[Target]:
+        return sorted(
+            target for target in self._oldest_first if target.is_coupling and set(target.qubits) & set(qubits)
+        )
+
+
+def _recency(result: TaskResult) -> tuple[datetime, int, str]:
+    return result.finished_at or _LONG_AGO, len(result.id), result.id
+
+
+def _outputs(result: TaskResult, written: dict[str, Any]) -> dict[str, Any]:
+    outputs = {}
+    for name, quantity in result.fitted.items():
+        outputs[name] = {"value": quantity.value, "unit": quantity.unit}
+        if isinstance(entry := written.get(name), dict) and is_number(entry.get("error")):
+            outputs[name]["error"] = entry["error"]
+    return outputs

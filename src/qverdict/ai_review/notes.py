@@ -1,4 +1,4 @@
-"""Production: reviews task results, and commits a note on each."""
+"""`ai-review note`: reviews task results, and commits a note on each."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -6,27 +6,28 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from qverdict import __version__, limits
-from qverdict.ai_review.case import Case
-from qverdict.ai_review.context import CaseBuilder
-from qverdict.ai_review.finding import Finder
-from qverdict.ai_review.guards import lacks_f01, why_not_reviewed
-from qverdict.ai_review.reviewer import Reviewer
-from qverdict.ai_review.settings import ModelChoice
-from qverdict.errors import Refusal, refuse_if_any
-from qverdict.evaluation.asking import Progress
-from qverdict.files import read_bytes
-from qverdict.hashing import is_content_of
+from qverdict import __version__
+from qverdict.ai_review.case import Case, CaseBuilder
+from qverdict.ai_review.result_finder import ResultFinder
+from qverdict.ai_review.reviewer import ModelChoice, Reviewer, lacks_f01, why_not_reviewed
+from qverdict.core import limits
+from qverdict.core.errors import Refusal, refuse_if_any
+from qverdict.core.files import read_bytes
+from qverdict.core.hashing import is_content_of
 from qverdict.knowledge.sources import working_tree
-from qverdict.store.notes import Note, add_note, commit_notes, new_note_id, notes_of
-from qverdict.store.runs import Store
-from qverdict.task_results.records import TaskResult
-from qverdict.task_results.selection import reason_to_skip
-from qverdict.workspace import Workspace
+from qverdict.models.caller import Progress, ignore_progress
+from qverdict.records.note import Note
+from qverdict.records.task_result import TaskResult
+from qverdict.results.selection import reason_to_skip
+from qverdict.store.note_files import add_note, commit_notes, new_note_id, notes_of
+from qverdict.store.run_files import Store
+from qverdict.workspace.checkout import Workspace
 
 
 @dataclass(frozen=True)
-class WithoutNote:
+class UnnotedResult:
+    """A result that got no note, and why."""
+
     chip: str
     task: str
     target: str
@@ -34,16 +35,18 @@ class WithoutNote:
     reason: str
 
     @classmethod
-    def of(cls, result: TaskResult, reason: str) -> "WithoutNote":
-        return cls(result.chip, result.task, result.target, result.id, reason)
+    def of(cls, result: TaskResult, reason: str) -> "UnnotedResult":
+        return cls(result.chip, result.task, result.target.key, result.id, reason)
 
 
 @dataclass
-class Noted:
+class NoteResults:
+    """What `ai-review note` did for each result."""
+
     notes: list[Note] = field(default_factory=list)  # one for each reviewed result
     kept: list[str] = field(default_factory=list)  # the ids of those that were there already
-    skipped: list[WithoutNote] = field(default_factory=list)
-    failed: list[WithoutNote] = field(default_factory=list)
+    skipped: list[UnnotedResult] = field(default_factory=list)
+    failed: list[UnnotedResult] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -56,20 +59,20 @@ def review_results(
     model: ModelChoice | None = None,
     fresh: bool = False,
     push: bool = False,
-    progress: Progress | None = None,
-) -> Noted:
+    progress: Progress = ignore_progress,
+) -> NoteResults:
     """Attach a note to each result, named by id or path, or with none named to the latest results of a chip.
 
     A result that has a readable note from the same request keeps it, unless `fresh` is set.
     """
-    with closing(Reviewer(workspace.config, model or ModelChoice())) as reviewer:
-        chosen = Finder(workspace, chip, task).named(results, reviewer.settings.tasks)
+    with closing(Reviewer(workspace, model or ModelChoice())) as reviewer:
+        chosen = ResultFinder(workspace, chip, task).named(results, reviewer.settings.tasks)
         production = _Production(workspace, reviewer)
         production.store.branch.check_can_commit(and_push=push)
         wanted = production.prepare(chosen, fresh=fresh)
         failures = reviewer.each(wanted, production.attach_note, progress)
     noted, standing = production.noted, dict(production.standing)
-    noted.failed += [WithoutNote.of(wanted[at], cause) for at, cause in failures.items()]
+    noted.failed += [UnnotedResult.of(wanted[at], cause) for at, cause in failures.items()]
     noted.notes = [standing[result.path] for result in chosen if result.path in standing]
     # Earlier notes too: a command that was killed leaves its own on disk.
     if on_disk := [note for r in chosen for note in notes_of(production.store, r.chip, r.task, r.id)]:
@@ -84,22 +87,22 @@ class _Production:
         self._workspace, self._reviewer = workspace, reviewer
         self._builder = CaseBuilder(workspace, working_tree(workspace), reviewer.settings.max_expected_images)
         self.store = Store(workspace)
-        self.noted = Noted()
+        self.noted = NoteResults()
         self.standing: dict[str, Note] = {}  # by the result's path
 
     def prepare(self, results: list[TaskResult], *, fresh: bool) -> list[TaskResult]:
-        """Those that need a note. Whatever can be refused is refused here, before anything is written."""
+        """The results that need a note. Whatever can be refused is refused here, before anything is written."""
         reviewer, noted = self._reviewer, self.noted
-        wanted, needs_model = [], False
+        wanted = []
         for result in results:
             try:
                 case = self._case_or_reason_to_skip(result)
                 if isinstance(case, str):
-                    noted.skipped.append(WithoutNote.of(result, case))
+                    noted.skipped.append(UnnotedResult.of(result, case))
                     continue
                 prompt = reviewer.prompt_for(case, reviewer.message)
             except Refusal as refusal:
-                noted.failed.append(WithoutNote.of(result, str(refusal)))
+                noted.failed.append(UnnotedResult.of(result, str(refusal)))
                 continue
             noted.warnings += [warning for warning in case.warnings if warning not in noted.warnings]
             newest = next(iter(notes_of(self.store, result.chip, result.task, result.id)), None)
@@ -108,11 +111,11 @@ class _Production:
                 noted.kept.append(newest.id)
             else:
                 wanted.append(result)
-                needs_model = needs_model or prompt is not None
+                if prompt:
+                    reviewer.expect(case, prompt)
         if not wanted and not self.standing:
             refuse_if_any(list(dict.fromkeys(failure.reason for failure in noted.failed)))
-        if needs_model:
-            reviewer.connect()
+        reviewer.connect()
         if wanted:
             self.store.branch.attach()
         return wanted
@@ -128,7 +131,7 @@ class _Production:
             qverdict=__version__,
             chip=result.chip,
             task=result.task,
-            target=result.target,
+            target=result.target.key,
             result_id=result.id,
             result_path=result.path,
             figures=[picture.figure for picture in case.pictures],
@@ -157,7 +160,7 @@ class _Production:
         return reason if reason and not lacks_f01(case, settings) else case
 
     def _contents(self, case: Case) -> dict[str, bytes]:
-        """Read before the call, so that nothing can keep its answer from being stored."""
+        """The bytes that a note stores. They are read before the call, so that nothing can lose its answer."""
         pictures = [*case.pictures, *(image.picture for image in case.expected)]
         contents = {picture.figure.sent: picture.sent_bytes for picture in pictures}
         for figure in (picture.figure for picture in case.pictures):

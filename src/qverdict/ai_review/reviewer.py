@@ -1,34 +1,120 @@
-"""The one path from a case to its review, which production and replay both take."""
+"""The one path from a case to its review: the [ai_review] settings, the guards that need no model, and the model."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
 
 from qverdict.ai_review.block import read_block, render_block, unreadable_block
 from qverdict.ai_review.case import Case
-from qverdict.ai_review.guards import MISSING_F01, lacks_f01
-from qverdict.ai_review.prompt import Prompt, build_prompt, user_message
-from qverdict.ai_review.settings import ModelChoice, choose_model, read_settings
-from qverdict.config import CONFIG_FILE, Config
-from qverdict.errors import Refusal
-from qverdict.evaluation.asking import Progress
-from qverdict.evaluation.scheduling import Chain, work_through
-from qverdict.hashing import sha256_of_json
-from qverdict.models.exchange import CallFailed, CannotContinue, Model, Reply
-from qverdict.models.providers import open_model
-from qverdict.protocol.answers import check_is_whole
-from qverdict.protocol.questions import Unreadable
-from qverdict.store.notes import ReviewFields
+from qverdict.ai_review.review_prompt import ReviewPrompt, Thresholds, build_review_prompt, user_message
+from qverdict.core.errors import Refusal, Unreadable
+from qverdict.core.hashing import sha256_of_json
+from qverdict.core.layout import CONFIG_FILE
+from qverdict.core.targets import Target
+from qverdict.core.validation import build, expects
+from qverdict.models.caller import Caller, Progress, until_stopped
+from qverdict.models.exchange import CallFailed, CannotContinue
+from qverdict.models.scheduler import unchained
+from qverdict.questions.answers import check_is_whole
+from qverdict.records.model_config import ModelConfig
+from qverdict.records.note import ReviewFields
+from qverdict.records.run import Reply
+from qverdict.records.task_result import Quantity, TaskResult
+from qverdict.workspace.checkout import Workspace
+from qverdict.workspace.config import Config, parse_model
 
+WHERE = f"{CONFIG_FILE}, [ai_review]"
+DEFAULT_MESSAGE = (
+    "Decide whether the fitted values of this result can go into the chip's calibration as they stand. "
+    "Let small blemishes through with a note. Send the result to a person whenever the figure does not plainly "
+    "bear out a value that later steps depend on."
+)
+Guard = Literal["missing-f01", "mux-copy"]
 T = TypeVar("T")
+
+
+class ReviewSettings(msgspec.Struct, frozen=True, kw_only=True):
+    """The [ai_review] table of qverdict.toml."""
+
+    tasks: Annotated[list[str] | None, expects('a list of tasks, such as ["CheckT1"]')] = None
+    message: Annotated[str, expects("text in quotes", pattern=r"\S")] = DEFAULT_MESSAGE
+    guards: Annotated[tuple[Guard, ...], expects('a list of any of "missing-f01" and "mux-copy"')] = (
+        "missing-f01",
+        "mux-copy",
+    )
+    f01_parameters: Annotated[tuple[str, ...], expects('a list of names, such as ["f01"]', min_length=1)] = (
+        "coarse_qubit_frequency",
+        "coarse_qubit_frequency_ghz",
+        "f01_frequency",
+        "f01_frequency_ghz",
+        "qubit_frequency",
+    )
+    model: Annotated[str | None, expects("the name of one of the [[models]], in quotes")] = None
+    max_output_tokens: Annotated[
+        Annotated[int, msgspec.Meta(ge=1)] | None, expects("a whole number of tokens, such as 2048")
+    ] = None
+    max_expected_images: Annotated[int, expects("a whole number from 0 to 6", ge=0, le=6)] = 2
+    scoring: Annotated[dict[str, Any], expects("thresholds by name, as in { t1 = { good = 50, bad = 20 } }")] = {}
+
+
+def read_review_settings(config: Config) -> ReviewSettings:
+    settings = build(ReviewSettings, config.ai_review, WHERE)
+    scoring = {name: build(Thresholds, entry, f"{WHERE} scoring.{name}") for name, entry in settings.scoring.items()}
+    return msgspec.structs.replace(settings, scoring=scoring)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelChoice:
+    """An entry of [[models]], and what to change in it for one command."""
+
+    entry: str | None = None
+    allow_remote: bool = False
+    provider: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    api_style: str | None = None
+    reasoning_effort: str | None = None
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+
+
+def choose_review_model(config: Config, settings: ReviewSettings, choice: ModelChoice) -> ModelConfig:
+    model = config.model(choice.entry or settings.model)
+    if settings.max_output_tokens:
+        model = msgspec.structs.replace(model, max_output_tokens=settings.max_output_tokens)
+    changes = {k: v for k, v in asdict(choice).items() if v is not None and k not in ("entry", "allow_remote")}
+    if changes:
+        model = _changed(model, changes)
+    return model.allowing_remote(choice.allow_remote)
+
+
+def _changed(model: ModelConfig, changes: dict[str, Any]) -> ModelConfig:
+    table = msgspec.structs.asdict(model)
+    if model.is_baseline and changes.keys() & {"provider", "base_url", "model"}:
+        table |= {"name": "override", "provider": "openai-compatible"}
+    where = f"The options that override model {model.name}"
+    changed = parse_model(table | changes, where, [])
+    if urlsplit(changed.endpoint)[:2] != urlsplit(model.endpoint)[:2]:
+        # A key and a permission were given for one server, and do not pass to another.
+        changed = msgspec.structs.replace(changed, api_key_env=changes.get("api_key_env"), allow_remote=False)
+    if (changed.endpoint, changed.model) != (model.endpoint, model.model):
+        changed = msgspec.structs.replace(changed, revision=None, context_window=None)
+    if changed.model != model.model:
+        changed = msgspec.structs.replace(changed, tokenizer=None, image_tokens=None)
+    return changed
 
 
 @dataclass(frozen=True)
 class Review:
+    """The decision on one case, with the prompt and the reply that gave it."""
+
     fields: ReviewFields
     guard: str | None = None
-    prompt: Prompt | None = None  # None, like the reply, where a guard decided
+    prompt: ReviewPrompt | None = None  # None, like the reply, where a guard decided
     reply: Reply | None = None
     problem: str | None = None  # why the reply could not be read
 
@@ -38,52 +124,61 @@ class Review:
 
 
 class Reviewer:
-    def __init__(self, config: Config, choice: ModelChoice) -> None:
-        self.settings = read_settings(config)
-        self.model = choose_model(config, self.settings, choice)
+    """Reviews cases: by a guard where one applies, else by the model."""
+
+    def __init__(self, workspace: Workspace, choice: ModelChoice) -> None:
+        self.settings = read_review_settings(workspace.config)
+        self.model = choose_review_model(workspace.config, self.settings, choice)
         self.message = user_message(self.settings.message)
-        self._open: Model | None = None
-        self._workers = self.model.concurrency
+        self._root = workspace.root
+        self._caller: Caller | None = None  # until a review needs a model
 
-    def prompt_for(self, case: Case, message: str) -> Prompt | None:
-        """None where a guard decides."""
-        return None if lacks_f01(case, self.settings) else build_prompt(case, message, self.settings.scoring)
+    def prompt_for(self, case: Case, message: str) -> ReviewPrompt | None:
+        """The prompt of a case, or None where a guard decides."""
+        return None if lacks_f01(case, self.settings) else build_review_prompt(case, message, self.settings.scoring)
 
-    def key_of(self, case: Case, prompt: Prompt | None) -> str:
-        """Alike for two reviews that ask the same model the same thing."""
+    def key_of(self, case: Case, prompt: ReviewPrompt | None) -> str:
+        """A hash that is alike for two reviews that ask the same model the same thing."""
         if not prompt:
             return sha256_of_json([MISSING_F01, [picture.figure.sent for picture in case.pictures]])[:32]
         parts = [part if isinstance(part, str) else [part.figure.sent] for part in prompt.parts]
         return sha256_of_json([self.model.answering_settings(), prompt.system, parts])[:32]
 
-    def connect(self) -> None:
+    def expect(self, case: Case, prompt: ReviewPrompt) -> None:
+        """Announces a review that needs the model. Refuses a model that cannot be used, or a prompt that cannot fit."""
         if self.model.is_baseline:
             raise Refusal(
                 f"The baseline reads no text, so it cannot write a review. Add a model to {CONFIG_FILE} and name it "
                 "with --model, or pass --base-url and --model-name."
             )
-        self._open = open_model(self.model)
-        self._workers = min(self._workers, self._open.connect().slots or self._workers)
+        self._caller = self._caller or Caller(self.model, self._root)
+        estimate = self._caller.estimator.estimate([prompt.system, *prompt.as_recorded()])
+        self._caller.expect(estimate, f"The review of {case.source.task_id}")
+
+    def connect(self) -> None:
+        """Makes the provider's checks, if any review needs the model."""
+        if self._caller:
+            self._caller.connect()
 
     def close(self) -> None:
-        if self._open:
-            self._open.close()
+        if self._caller:
+            self._caller.close()
 
     def review(self, case: Case, message: str) -> Review:
-        """Raises CallFailed where no answer arrives."""
+        """Reviews one case. Raises CallFailed where no answer arrives."""
         if not (prompt := self.prompt_for(case, message)):
             return Review(MISSING_F01, guard="missing-f01")
-        if not self._open:
+        if not self._caller:
             raise CallFailed("it changed while it was being read. Run the command again.")
-        reply = self._open.ask(prompt.request())
+        reply = self._caller.ask(prompt.request())
         try:
             check_is_whole(reply, prompt.characters)
             return Review(read_block(reply.text), prompt=prompt, reply=reply)
         except Unreadable as doubt:
             return Review(unreadable_block(str(doubt)), prompt=prompt, reply=reply, problem=str(doubt))
 
-    def each(self, items: Sequence[T], do: Callable[[T], None], progress: Progress | None) -> dict[int, str]:
-        """Several at once. Returns why each item that is not done is not, by its position."""
+    def each(self, items: Sequence[T], do: Callable[[T], None], progress: Progress) -> dict[int, str]:
+        """Does several items at once. Returns why each item that is not done is not, by its position."""
         ended: dict[int, str | None] = {}
 
         def attempt(at: int) -> None:
@@ -95,14 +190,46 @@ class Reviewer:
             except (CallFailed, Refusal) as failure:
                 ended[at] = str(failure)
 
-        chains = (Chain(deque([at]), False) for at in range(len(items)))
-        stopped = "the command was cancelled"
-        try:
-            work_through(
-                chains, self._workers, lambda: attempt, lambda: progress(len(ended), len(items)) if progress else None
-            )
-        except KeyboardInterrupt:
-            pass
-        except (CannotContinue, OSError) as failure:
-            stopped = str(failure)
-        return {at: cause for at in range(len(items)) if (cause := ended.get(at, stopped))}
+        positions = range(len(items))
+        with until_stopped() as stop:
+            if self._caller:
+                self._caller.work_through(unchained(positions), attempt, lambda: progress(len(ended), len(items)))
+            else:
+                for at in positions:
+                    attempt(at)
+        stopped = stop.cause or "the command was cancelled"
+        return {at: cause for at in positions if (cause := ended.get(at, stopped))}
+
+
+MISSING_F01 = ReviewFields(
+    decision="FAIL",
+    label_suggestion="NO_SIGNAL",
+    needs_review="all output parameters",
+    primary_reason="The analysis reported no f01, so there is no qubit frequency to accept.",
+    suggested_labels="no_signal",
+    recommended_action="Check the drive and the readout, then measure again over a wider range.",
+    optional_note="The missing-f01 guard decided this; no model was asked.",
+)
+_MUX_SIZE = 4
+
+
+def lacks_f01(case: Case, settings: ReviewSettings) -> bool:
+    """Whether the missing-f01 guard decides a case.
+
+    A bare figure was never fitted, so its lack of a value says nothing about the signal.
+    """
+    applies = "missing-f01" in settings.guards and case.source.task_name == "CheckQubitSpectroscopy"
+    outputs = case.context.output_parameters
+    f01 = next((outputs[name] for name in settings.f01_parameters if name in outputs), None)
+    return applies and not case.context.figure_only and Quantity.of(f01).value is None
+
+
+def why_not_reviewed(result: TaskResult, settings: ReviewSettings) -> str | None:
+    """Why `ai-review note` passes over a result, if it does. A replay passes over none."""
+    if settings.tasks is not None and result.task not in settings.tasks:
+        return f"{result.task} is not among the `tasks` of [ai_review]"
+    if "mux-copy" in settings.guards and result.task == "CheckResonatorSpectroscopy" and result.target.is_qubit:
+        (qubit,) = result.target.qubits
+        if place := qubit % _MUX_SIZE:
+            return f"the mux-copy guard takes it for a copy of {Target.of_qubits(qubit - place)}'s result"
+    return None

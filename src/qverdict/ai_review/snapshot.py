@@ -8,20 +8,18 @@ from typing import Annotated, Any
 
 import msgspec
 
-from qverdict import limits
-from qverdict.ai_review.case import Case, Context, ExpectedImage, Identifiers
-from qverdict.ai_review.context import CaseBuilder
-from qverdict.ai_review.finding import Finder
-from qverdict.ai_review.reviewer import Reviewer
-from qverdict.ai_review.settings import ModelChoice
-from qverdict.config import ModelConfig
-from qverdict.errors import Refusal
+from qverdict.ai_review.briefing import ExpectedImage
+from qverdict.ai_review.case import Case, CaseBuilder, CaseContext, ResultIdentifiers
+from qverdict.ai_review.result_finder import ResultFinder
+from qverdict.ai_review.reviewer import ModelChoice, Reviewer
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.files import json_file_bytes, read_bytes, write_whole
+from qverdict.core.validation import build, check_format, expects, parse_json
 from qverdict.figures import Picture, prepare
-from qverdict.files import read_bytes, write_whole
 from qverdict.knowledge.sources import working_tree
-from qverdict.task_results.records import parse_json
-from qverdict.validation import build, expects
-from qverdict.workspace import Workspace
+from qverdict.records.model_config import ModelConfig
+from qverdict.workspace.checkout import Workspace
 
 _VERSION = 1
 
@@ -47,22 +45,26 @@ class _SnapshotFile(msgspec.Struct, kw_only=True):
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A case as a file holds it, with the message that it was captured with."""
+
     case: Case
     user_message: str
 
 
-def capture(workspace: Workspace, source: Identifiers, output: Path, choice: ModelChoice) -> list[str]:
+def capture(workspace: Workspace, source: ResultIdentifiers, output: Path, choice: ModelChoice) -> list[str]:
     """Writes the snapshot, asks no model, and returns the warnings."""
-    reviewer = Reviewer(workspace.config, choice)
+    reviewer = Reviewer(workspace, choice)
     try:
-        result = Finder(workspace).identified(source)
+        result = ResultFinder(workspace).identified(source)
     except Refusal as refusal:
         raise Refusal(f"{refusal} Check the four identifiers against the result's result.json.") from refusal
     case = CaseBuilder(workspace, working_tree(workspace), reviewer.settings.max_expected_images).case_of(result)
     if output.exists() and not _is_snapshot_of(output, case.source):
         raise Refusal(f"{output} exists, and is no snapshot of this result. Remove it, or name another --output.")
     head = {"snapshot_version": _VERSION, "captured_at": datetime.now(UTC)}
-    data = as_json(head | described(case, reviewer.model, reviewer.message) | {"figure_paths": _paths(case)})
+    data = json_file_bytes(
+        head | snapshot_fields(case, reviewer.model, reviewer.message) | {"figure_paths": _paths(case)}
+    )
     if len(data) > limits.SNAPSHOT_BYTES:
         raise Refusal(
             f"{result.path}: its snapshot would be over the limit of {limits.megabytes(limits.SNAPSHOT_BYTES)}. "
@@ -72,7 +74,7 @@ def capture(workspace: Workspace, source: Identifiers, output: Path, choice: Mod
     return case.warnings
 
 
-def described(case: Case, model: ModelConfig, message: str) -> dict[str, Any]:
+def snapshot_fields(case: Case, model: ModelConfig, message: str) -> dict[str, Any]:
     """What a snapshot and a replay's report share."""
     images = [_encoded(picture) for picture in case.pictures]
     settings = ("api_style", "max_output_tokens", "temperature", "reasoning_effort")
@@ -88,10 +90,6 @@ def described(case: Case, model: ModelConfig, message: str) -> dict[str, Any]:
             _ExpectedImage(alt_text=i.alt_text, base64_data=_encoded(i.picture)) for i in case.expected
         ],
     }
-
-
-def as_json(document: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
 
 
 def read_json_object(path: Path, most_bytes: int) -> dict[str, Any]:
@@ -115,8 +113,8 @@ def read_snapshot(path: Path) -> Snapshot:
 def parse_snapshot(table: dict[str, Any], path: str) -> Snapshot:
     _check_version(table.get("snapshot_version"), path)
     file = build(_SnapshotFile, table, path, allow_extra_keys=True)
-    source = build(Identifiers, _with_text_ids(file.source), f"{path}: source", allow_extra_keys=True)
-    context = build(Context, _with_text_ids(file.context), f"{path}: context", allow_extra_keys=True)
+    source = build(ResultIdentifiers, _with_text_ids(file.source), f"{path}: source", allow_extra_keys=True)
+    context = build(CaseContext, _with_text_ids(file.context), f"{path}: context", allow_extra_keys=True)
     images = [("image_base64", file.image_base64)] if file.image_base64 else []
     images += [(f"further_images_base64[{at}]", text) for at, text in enumerate(file.further_images_base64)]
     if len(images) + len(file.expected_images) > limits.SNAPSHOT_IMAGES:
@@ -138,15 +136,13 @@ def parse_snapshot(table: dict[str, Any], path: str) -> Snapshot:
 def _check_version(version: object, path: str) -> None:
     if version is None:
         raise Refusal(f"{path}: has no `snapshot_version`, so it is no snapshot. Make one with `ai-review capture`.")
-    if isinstance(version, int) and version > _VERSION:
-        raise Refusal(
-            f"{path}: is a newer snapshot (version {version}; this qverdict reads {_VERSION}). Upgrade qverdict."
-        )
+    if isinstance(version, int):
+        check_format(version, _VERSION, path)
     if version not in (_VERSION, str(_VERSION)):
         raise Refusal(f"{path}: `snapshot_version` must be {_VERSION}. Capture the snapshot again.")
 
 
-def _is_snapshot_of(path: Path, source: Identifiers) -> bool:
+def _is_snapshot_of(path: Path, source: ResultIdentifiers) -> bool:
     try:
         return read_snapshot(path).case.source == source
     except Refusal:
@@ -154,7 +150,7 @@ def _is_snapshot_of(path: Path, source: Identifiers) -> bool:
 
 
 def _with_text_ids(table: dict[str, Any]) -> dict[str, Any]:
-    ids = Identifiers.__struct_fields__
+    ids = ResultIdentifiers.__struct_fields__
     return table | {key: str(v).strip() for key, v in table.items() if key.lower() in ids and type(v) in (int, str)}
 
 

@@ -8,38 +8,50 @@ import click
 
 from qverdict import __version__
 from qverdict.cli import (
-    ai_review,
+    ai_review_commands,
     completion,
-    converting,
-    drafts,
-    evaluating,
-    exporting,
-    github,
-    importing,
-    knowledge,
-    programs,
-    reading,
-    reviewing,
-    site,
-    store,
-    workspace,
+    github_commands,
+    import_commands,
+    knowledge_commands,
+    program_commands,
+    report_commands,
+    run_commands,
+    verdict_commands,
+    workspace_commands,
 )
-from qverdict.cli.output import say
-from qverdict.errors import Refusal, Unfinished
+from qverdict.cli.output import to_stderr
+from qverdict.core.errors import Refusal, Unfinished
 
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
-    "Start": (workspace.demo, workspace.init, workspace.doctor, workspace.add, importing.import_data),
-    "Evaluate": (knowledge.preview, evaluating.evaluate, evaluating.retry, evaluating.cancel),
-    "Improve": (knowledge.knowledge, drafts.draft, evaluating.try_draft, reading.compare),
-    "Read and review": (reading.runs, reading.show_one, site.site, reviewing.agree, reviewing.disagree),
-    "Share": (store.sync, store.verify, github.github, exporting.export),
-    "More": (ai_review.ai_review, programs.programs, completion.completion),
+    "Start": (
+        workspace_commands.demo,
+        workspace_commands.init,
+        workspace_commands.doctor,
+        workspace_commands.add,
+        import_commands.import_data,
+    ),
+    "Evaluate": (knowledge_commands.preview, run_commands.evaluate, run_commands.retry, run_commands.cancel),
+    "Improve": (
+        knowledge_commands.knowledge,
+        knowledge_commands.draft,
+        run_commands.try_source,
+        report_commands.compare,
+    ),
+    "Read and review": (
+        report_commands.runs,
+        report_commands.show_one,
+        report_commands.site,
+        verdict_commands.agree,
+        verdict_commands.disagree,
+    ),
+    "Share": (workspace_commands.sync, workspace_commands.verify, github_commands.github, report_commands.export),
+    "More": (ai_review_commands.ai_review, program_commands.programs, completion.print_script),
 }
 
 
 class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """In the order of use, and with no summary cut short."""
+        """Lists the commands in the order of use, with no summary cut short."""
         for title, commands in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(f"{c.name:10}", c.get_short_help_str(200)) for c in commands])
@@ -52,15 +64,15 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Unfinished as error:
-            say(f"Error: {error}")
+            to_stderr(f"Error: {error}")
             ctx.exit(1)
         except Refusal as error:
-            say(f"Error: {error}")
+            to_stderr(f"Error: {error}")
             ctx.exit(2)
         except BrokenPipeError:
             raise
         except OSError as error:
-            say(
+            to_stderr(
                 f"Error: {error.filename or 'A file'}: {error.strerror or error}. "
                 "Check the path, its permissions and the disk."
             )
@@ -83,5 +95,5 @@ def main() -> None:
 for _commands in _SECTIONS.values():
     for _command in _commands:
         main.add_command(_command)
-knowledge.knowledge.add_command(converting.convert)
+
 completion.complete_names(main)

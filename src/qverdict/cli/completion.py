@@ -6,13 +6,13 @@ import click
 from click.shell_completion import CompletionItem, get_completion_class
 
 from qverdict.cli import options
-from qverdict.errors import Refusal
+from qverdict.core.errors import Refusal
 
 
-@click.command(epilog='Example: eval "$(qverdict completion bash)"')
+@click.command("completion", epilog='Example: eval "$(qverdict completion bash)"')
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
-def completion(context: click.Context, shell: str) -> None:
+def print_script(context: click.Context, shell: str) -> None:
     """Print the script that makes Tab complete commands, tasks, chips, models, runs and drafts."""
     script = get_completion_class(shell)
     assert script
@@ -35,19 +35,19 @@ class _Name(click.types.StringParamType):
 
 
 def _tasks() -> list[str]:
-    from qverdict.task_names import known_tasks
+    from qverdict.runner.task_names import known_tasks
 
     return known_tasks(options.workspace_here())
 
 
 def _chips() -> list[str]:
-    from qverdict.task_results.selection import chips
+    from qverdict.results.selection import chips
 
     return chips(options.workspace_here())
 
 
 def _models() -> list[str]:
-    from qverdict.config import BASELINE
+    from qverdict.records.model_config import BASELINE
 
     return [model.name for model in (*options.workspace_here().config.models, BASELINE)]
 
@@ -57,7 +57,7 @@ def _runs() -> list[str]:
 
 
 def _drafts() -> list[str]:
-    return options.workspace_here().git.run("for-each-ref", "--format=%(refname:short)", "refs/heads").splitlines()
+    return list(options.workspace_here().git.branch_tips().local)
 
 
 # By an option's flag, or an argument's name.
@@ -71,7 +71,7 @@ _KNOWN = {
 
 
 def complete_names(command: click.Command) -> None:
-    """In one place, so that a new command completes as the others do."""
+    """Gives every command's names their completion, so that a new command completes as the others do."""
     for parameter in command.params:
         if parameter.type is click.STRING and (known := _KNOWN.get(parameter.opts[0])):
             parameter.type = _Name(known)

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from qverdict import limits
+from qverdict.core import limits
 
 if TYPE_CHECKING:
-    from qverdict.evaluation.requests import Options
     from qverdict.history import History
-    from qverdict.workspace import Workspace
+    from qverdict.runner.plan_builder import RunOptions
+    from qverdict.workspace.checkout import Workspace
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+CommandFunction = Callable[..., Any]
+Decorator = Callable[[CommandFunction], CommandFunction]
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
@@ -29,49 +30,57 @@ examples = click.option(
     show_default=True,
     help="Whether the prompts show the task's examples.",
 )
-_EVALUATION_SETTINGS = (
+prompt = click.option(
+    "--prompt",
+    type=click.Choice(["fixed", "copilot"]),
+    default="fixed",
+    show_default=True,
+    help="copilot lets the planner model write each context.",
+)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator, in the order in which help lists them."""
+
+    def decorate(command: CommandFunction) -> CommandFunction:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+what_and_who = together(
     chip,
     click.option("--target", "targets", metavar="Q", multiple=True, help="Only this target, such as Q04 or Q0-Q1."),
     click.option("--exclude", metavar="Q", multiple=True, help="Leave this target out."),
     click.option("--result", "results", metavar="ID", multiple=True, help="This result, rather than the latest."),
     click.option("--model", metavar="NAME", help="A model of qverdict.toml, or baseline. [default: the first]"),
-    click.option(
-        "--prompt",
-        type=click.Choice(["fixed", "copilot"]),
-        default="fixed",
-        show_default=True,
-        help="copilot lets the planner model write each context.",
-    ),
+)
+how_to_ask = together(
     examples,
     click.option("--fresh", is_flag=True, help="Reuse no answer."),
     click.option(
         "--repeats", metavar="N", type=click.IntRange(1, limits.REPEATS), default=1, help="Ask N times, to see noise."
     ),
     allow_remote,
-    push,
 )
-
-
-def evaluation_settings(command: Command) -> Command:
-    for option in reversed(_EVALUATION_SETTINGS):
-        command = option(command)
-    return command
 
 
 def split_at_commas(arguments: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(part for argument in arguments for part in argument.split(",") if part)
 
 
-def options_from(settings: dict[str, Any]) -> "Options":
-    from qverdict.evaluation.requests import Options
-    from qverdict.task_results.selection import Selection
+def options_from(settings: dict[str, Any]) -> "RunOptions":
+    from qverdict.results.selection import Selection
+    from qverdict.runner.plan_builder import RunOptions
 
     targets, exclude = split_at_commas(settings.pop("targets")), split_at_commas(settings.pop("exclude"))
-    return Options(Selection(settings.pop("chip"), targets, exclude, settings.pop("results")), **settings)
+    return RunOptions(Selection(settings.pop("chip"), targets, exclude, settings.pop("results")), **settings)
 
 
 def workspace_here() -> "Workspace":
-    from qverdict.workspace import Workspace
+    from qverdict.workspace.checkout import Workspace
 
     return Workspace.around(Path.cwd())
 

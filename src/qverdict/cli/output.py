@@ -2,37 +2,53 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from qverdict.errors import Refusal
+from qverdict.core.errors import Refusal
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # GitHub Actions obeys a log line that starts with `::`, or holds `##[`.
 _WORKFLOW_COMMAND = re.compile(r"(?<=##)(?=\[)|^(\s*:)(?=:)", re.MULTILINE)
+_LOG_SECONDS = 15
 
 
 def inert(text: str) -> str:
     return _WORKFLOW_COMMAND.sub(r"\1 ", _CONTROL_CHARACTERS.sub("\ufffd", text))
 
 
-def show(text: str = "") -> None:
+def to_stdout(text: str = "") -> None:
     click.echo(inert(text))
 
 
-def say(text: str = "") -> None:
+def to_stderr(text: str = "") -> None:
     click.echo(inert(text), err=True)
 
 
-def show_json(document: object) -> None:
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        to_stderr(f"Warning: {warning}")
+
+
+def print_result(document: object, text: str, *, as_json: bool) -> None:
+    """Prints a command's result: the document as JSON, or else the text."""
+    if as_json:
+        print_json(document)
+    else:
+        to_stdout(text)
+
+
+def print_json(document: object) -> None:
     import msgspec
 
     click.echo(msgspec.json.format(msgspec.json.encode(document)))
 
 
-def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.cells import cell_len
 
     cells = [[inert(" ".join(str("–" if cell is None else cell).split())) for cell in row] for row in rows]
@@ -43,7 +59,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     lines = [list(headings), *cells] if any(headings) else cells
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     padded = ("  ".join(c + " " * (w - cell_len(c)) for c, w in zip(line, widths, strict=True)) for line in lines)
-    show("\n".join(line.rstrip() for line in padded))
+    to_stdout("\n".join(line.rstrip() for line in padded))
 
 
 def _show_fitted_table(headings: Sequence[str], cells: list[list[str]]) -> None:
@@ -59,10 +75,33 @@ def _show_fitted_table(headings: Sequence[str], cells: list[list[str]]) -> None:
 
 
 def save(path: Path, data: bytes, *, as_json: bool) -> None:
-    """The file there may hold someone's edits, so it is never replaced."""
-    from qverdict.files import write_whole
+    """Writes a file that a user asked for. The file there may hold someone's edits, so it is never replaced."""
+    from qverdict.core.files import write_whole
 
     if path.exists() and path.read_bytes() != data:
         raise Refusal(f"{path} already exists. Remove it, or name another file with --out.")
     write_whole(path, data)
-    show_json({"path": str(path)}) if as_json else show(str(path))
+    print_result({"path": str(path)}, str(path), as_json=as_json)
+
+
+@contextmanager
+def progress_bar(doing: str, things: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function that shows progress: as a bar on a terminal, and in a log as a line now and then."""
+    if not sys.stderr.isatty():
+        logged_at = time.monotonic()
+
+        def log(done: int, total: int) -> None:
+            nonlocal logged_at
+            if time.monotonic() - logged_at >= _LOG_SECONDS:
+                logged_at = time.monotonic()
+                to_stderr(f"{done:,} of {total:,} {things} done")
+
+        yield log
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (doing, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

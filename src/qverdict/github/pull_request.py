@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from qverdict.github.api import Api, ApiError
-from qverdict.reviews.commands import OWN_MARK
-from qverdict.reviews.comments import Comment
-from qverdict.store.verdicts import CommentSource
+from qverdict.github.github_client import GitHubClient, GitHubError
+from qverdict.records.verdict import CommentSource
+from qverdict.verdicts.comment_syntax import OWN_MARK
+from qverdict.verdicts.reconciliation import Comment
 
 _Kind = Literal["comment", "review", "review-comment"]
 _LISTS: dict[_Kind, str] = {
@@ -44,7 +44,9 @@ class _Pull(msgspec.Struct):
     user: _User | None = None
 
 
-class Posted(msgspec.Struct):
+class PostedComment(msgspec.Struct):
+    """A comment or a review, as GitHub's API gives it."""
+
     id: int
     body: str | None = None
     user: _User | None = None
@@ -59,7 +61,9 @@ class _Permission(msgspec.Struct):
 
 
 class PullRequest:
-    def __init__(self, api: Api, number: int) -> None:
+    """One pull request, read and written through the API."""
+
+    def __init__(self, api: GitHubClient, number: int) -> None:
         self._api, self.number = api, number
         self._may_write: dict[str, bool] = {}
         pull = self._fetch()
@@ -74,24 +78,24 @@ class PullRequest:
         return self._fetch().head.sha != self.commit
 
     def may_write(self, login: str) -> bool:
-        """By the permission itself: `author_association` calls some readers members, and some writers contributors."""
+        """Whether a user has write permission. `author_association` would call some readers members."""
         if login not in self._may_write:
             try:
                 found = self._api.call(
                     "GET", f"collaborators/{quote(login, safe='')}/permission", _Permission
                 ).permission
-            except ApiError as error:
+            except GitHubError as error:
                 if error.status != 404:
                     raise
                 found = "none"
             self._may_write[login] = found in ("admin", "maintain", "write")
         return self._may_write[login]
 
-    def comments(self) -> tuple[list[Comment], list[Posted]]:
+    def comments(self) -> tuple[list[Comment], list[PostedComment]]:
         """People's comments and reviews, and our own comments."""
         theirs, ours = [], []
         for kind, path in _LISTS.items():
-            for posted in self._api.pages(path.format(self.number), list[Posted]):
+            for posted in self._api.pages(path.format(self.number), list[PostedComment]):
                 written = posted.created_at or posted.submitted_at
                 if kind == "comment" and self._is_ours(posted):
                     ours.append(posted)
@@ -101,16 +105,16 @@ class PullRequest:
                     theirs.append(Comment(source, author, posted.body, written, posted.updated_at or written))
         return theirs, ours
 
-    def own_comments(self) -> list[Posted]:
-        return list(filter(self._is_ours, self._api.pages(_LISTS["comment"].format(self.number), list[Posted])))
+    def own_comments(self) -> list[PostedComment]:
+        return list(filter(self._is_ours, self._api.pages(_LISTS["comment"].format(self.number), list[PostedComment])))
 
-    def read_again(self, posted: Posted) -> Posted:
-        return self._api.call("GET", f"issues/comments/{posted.id}", Posted)
+    def read_again(self, posted: PostedComment) -> PostedComment:
+        return self._api.call("GET", f"issues/comments/{posted.id}", PostedComment)
 
     def post(self, body: str) -> None:
         self._api.call("POST", _LISTS["comment"].format(self.number), dict[str, Any], {"body": body})
 
-    def update(self, posted: Posted, body: str) -> None:
+    def update(self, posted: PostedComment, body: str) -> None:
         if body != posted.body:
             self._api.call("PATCH", f"issues/comments/{posted.id}", dict[str, Any], {"body": body})
 
@@ -119,7 +123,7 @@ class PullRequest:
         try:
             if path := _REACTIONS.get(source.kind):
                 self._api.call("POST", path.format(source.id), dict[str, Any], {"content": "+1"})
-        except ApiError as error:
+        except GitHubError as error:
             # It was deleted meanwhile, which starts a job of its own.
             if error.status != 404:
                 raise
@@ -127,18 +131,18 @@ class PullRequest:
     def _fetch(self) -> _Pull:
         return self._api.call("GET", f"pulls/{self.number}", _Pull)
 
-    def _is_ours(self, posted: Posted) -> bool:
-        """By mark and by author, since anyone can paste the mark."""
+    def _is_ours(self, posted: PostedComment) -> bool:
+        """Whether we wrote a comment, by its mark and its author, since anyone can paste the mark."""
         if not posted.user or not (posted.body or "").startswith(OWN_MARK):
             return False
         return posted.user.login == self._own_login if self._own_login else posted.user.type == "Bot"
 
     @cached_property
     def _own_login(self) -> str | None:
-        """None for the token of Actions or of an app, which may not ask."""
+        """The token's user, or None for the token of Actions or of an app, which may not ask."""
         try:
             return self._api.call("GET", "/user", _User).login
-        except ApiError as error:
+        except GitHubError as error:
             if error.status not in (401, 403, 404):
                 raise
             return None

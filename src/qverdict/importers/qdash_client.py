@@ -1,20 +1,25 @@
 """Reads QDash's REST API. The token goes to the configured address and nowhere else."""
 
 import os
+import re
 import time
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
 import msgspec
 
-from qverdict import __version__, limits
-from qverdict.errors import Refusal
-from qverdict.wording import redacted
+from qverdict import __version__
+from qverdict.core import limits
+from qverdict.core.errors import Refusal, refuse_if_any
+from qverdict.core.targets import Target
+from qverdict.core.web import ReplyTooLarge, read_capped, retry_after
+from qverdict.core.wording import listed, redacted, suggestion
 
 T = TypeVar("T")
-
 CONCURRENCY = 8
 _URL, _TOKEN, _PROJECT = "QDASH_BASE_URL", "QDASH_API_TOKEN", "QDASH_PROJECT_ID"
 _ACCESS_ID, _ACCESS_SECRET = "QDASH_CF_ACCESS_CLIENT_ID", "QDASH_CF_ACCESS_CLIENT_SECRET"
@@ -25,12 +30,12 @@ _LONGEST_WAIT = 30
 _TIMEOUT = httpx.Timeout(120, connect=10)
 
 
-class NotFound(Refusal):
-    pass
+class NotInQDash(Refusal):
+    """Something that QDash answered 404 for."""
 
 
-class Unusable(Refusal):
-    """No further request can succeed until the user mends something."""
+class QDashUnusable(Refusal):
+    """A fault after which no request to QDash can succeed until the user mends something."""
 
 
 def segment(name: str) -> str:
@@ -38,8 +43,8 @@ def segment(name: str) -> str:
     return quote(name, safe="", errors="replace").replace(".", "%2E")
 
 
-class QDash:
-    """Safe to use from several threads."""
+class QDashClient:
+    """A connection to QDash's API, set up from the environment. Several threads can share one."""
 
     def __init__(self) -> None:
         self._address = _base_url()
@@ -69,7 +74,9 @@ class QDash:
                 f"QDash's reply to {path} has an unknown shape ({self.redact(str(error))}). {_URL_CURE}"
             ) from error
         except (ValueError, RecursionError) as error:
-            raise Unusable(f"{self._address} answers {path} with something other than JSON. {_URL_CURE}") from error
+            raise QDashUnusable(
+                f"{self._address} answers {path} with something other than JSON. {_URL_CURE}"
+            ) from error
 
     def figure(self, path: str) -> bytes:
         return self._get("/executions/figure", {"path": path}, limits.FIGURE_BYTES)
@@ -86,26 +93,23 @@ class QDash:
                 if wait is None and isinstance(error, httpx.RemoteProtocolError | httpx.DecodingError):
                     raise Refusal(f"QDash's reply to {path} broke off ({cause}). Run the command again.") from None
                 if wait is None:
-                    raise Unusable(f"QDash at {self._address} cannot be reached ({cause}). {_URL_CURE}") from None
+                    raise QDashUnusable(f"QDash at {self._address} cannot be reached ({cause}). {_URL_CURE}") from None
             else:
                 if response.is_success:
                     return body
                 if wait is None or not (response.status_code == 429 or response.is_server_error):
                     break
-                asked = response.headers.get("retry-after", "")
-                wait = min(float(asked), _LONGEST_WAIT) if asked.isdecimal() else wait
+                if (asked := retry_after(response.headers)) is not None:
+                    wait = min(asked, _LONGEST_WAIT)
             time.sleep(wait)
         raise self._failure(path, response, body)
 
     def _get_once(self, path: str, query: Mapping[str, str], limit: int) -> tuple[httpx.Response, bytes]:
         with self._client.stream("GET", path, params=query) as response:
-            chunks, size = [], 0
-            for chunk in response.iter_bytes():
-                chunks.append(chunk)
-                size += len(chunk)
-                if size > limit:
-                    raise Refusal(f"QDash's reply to {path} is over the limit of {limits.megabytes(limit)}.")
-            return response, b"".join(chunks)
+            try:
+                return response, read_capped(response, limit)
+            except ReplyTooLarge:
+                raise Refusal(f"QDash's reply to {path} is over the limit of {limits.megabytes(limit)}.") from None
 
     def _failure(self, path: str, response: httpx.Response, body: bytes) -> Refusal:
         status = response.status_code
@@ -113,16 +117,18 @@ class QDash:
         access = f"Behind Cloudflare Access, set {_ACCESS_ID} and {_ACCESS_SECRET}."
         if 300 <= status < 400:
             place = self.redact(response.headers.get("location", "another address")).partition("?")[0]
-            return Unusable(
+            return QDashUnusable(
                 f"{self._address} redirects to {place}. Redirects are not followed, since the token would go along. "
                 f"Put the final address in {_URL}. {access}"
             )
         if status == 401:
-            return Unusable(f"QDash refused the token: it is wrong or has expired ({said}). Put a new one in {_TOKEN}.")
+            return QDashUnusable(
+                f"QDash refused the token: it is wrong or has expired ({said}). Put a new one in {_TOKEN}."
+            )
         if status == 403:
-            return Unusable(f"QDash denies access ({said}). Check {_TOKEN} and {_PROJECT}. {access}")
+            return QDashUnusable(f"QDash denies access ({said}). Check {_TOKEN} and {_PROJECT}. {access}")
         if status == 404:
-            return NotFound(f"{self._address} has no {path} ({said}). {_URL_CURE} Check {_PROJECT} too.")
+            return NotInQDash(f"{self._address} has no {path} ({said}). {_URL_CURE} Check {_PROJECT} too.")
         return Refusal(f"QDash failed to answer {path} ({said}). Run the command again, or see QDash's log.")
 
 
@@ -134,7 +140,7 @@ def _variable(name: str) -> str:
 
 
 def _base_url() -> str:
-    """A wrong value is never quoted back: it may hold a password."""
+    """QDash's address. A wrong value is never quoted back: it may hold a password."""
     text = _variable(_URL)
     if not text:
         raise Refusal(f"The environment variable {_URL} is not set. {_URL_CURE}")
@@ -145,3 +151,102 @@ def _base_url() -> str:
     except (httpx.InvalidURL, UnicodeError):
         pass
     raise Refusal(f"{_URL} must be an http or https address with no password and no `?`. {_URL_CURE}")
+
+
+class QDashChip(msgspec.Struct):
+    """The fields of a QDash chip that are read."""
+
+    chip_id: str
+    topology_id: str | None = None
+
+
+class QDashResult(msgspec.Struct):
+    """An entry of a chip's listing, or the reply about one result."""
+
+    task_id: str | None = None
+    task_name: str | None = None
+    chip_id: str | None = None
+    qid: str | None = None
+    status: str | None = None
+    message: str | None = None
+    start_at: str | None = None
+    end_at: str | None = None
+    figure_path: list[str] | None = None
+    run_parameters: dict[str, Any] | None = None
+    input_parameters: dict[str, Any] | None = None
+    output_parameters: dict[str, Any] | None = None
+
+    @property
+    def target_key(self) -> str | None:
+        """The key of its target, or None where QDash's `qid` is no qubit or coupling."""
+        target = Target.parse(self.qid or "")
+        return target.key if target else None
+
+
+class _Chips(msgspec.Struct):
+    chips: list[QDashChip]
+
+
+class _Task(msgspec.Struct):
+    name: str
+
+
+class _Tasks(msgspec.Struct):
+    tasks: list[_Task]
+
+
+class _Listing(msgspec.Struct):
+    result: dict[str, QDashResult]
+
+
+def parse_day(typed: str) -> date:
+    """Reads --date. Year first is the only order that cannot be misread."""
+    if match := re.fullmatch(r"(\d{4})(\d\d)(\d\d)|(\d{4})[/.-](\d\d?)[/.-](\d\d?)", typed.strip()):
+        with suppress(ValueError):
+            return date(*(int(number) for number in match.groups() if number))
+    raise Refusal(f"--date {typed}: write a day with the year first, as in 2026-09-12.")
+
+
+def find_chip(qdash: QDashClient, name: str) -> QDashChip:
+    try:
+        return qdash.json(f"/chips/{segment(name)}", QDashChip)
+    except NotInQDash as error:
+        known = [chip.chip_id for chip in qdash.json("/chips", _Chips).chips]
+        raise Refusal(
+            f"QDash has no chip {name}. {suggestion(name, known)} For a chip of another project, set QDASH_PROJECT_ID."
+        ) from error
+
+
+def last_results(qdash: QDashClient, chip: str, task: str, day: date | None) -> list[QDashResult]:
+    """The last result of each qubit and coupling: of all, or of one day."""
+    view, query = ("history", {"date": f"{day:%Y%m%d}"}) if day else ("latest", {})
+    results = []
+    for kind in ("qubits", "couplings"):
+        with suppress(NotInQDash):
+            listing = qdash.json(f"/task-results/{kind}/{view}", _Listing, chip_id=chip, task=task, **query).result
+            # A target with no result is listed too, with no id.
+            results += [msgspec.structs.replace(found, qid=qid) for qid, found in listing.items() if found.task_id]
+    if not results:
+        known = [entry.name for entry in qdash.json("/tasks", _Tasks).tasks]
+        cure = f"Check --chip{' and --date' if day else ''}." if task in known else suggestion(task, known)
+        raise Refusal(f"QDash has no {task} result of {chip}{f' on {day}' if day else ''}. {cure}")
+    return results
+
+
+def named_result(qdash: QDashClient, chip: str, task: str, result_id: str) -> QDashResult | str:
+    """The result, or what is wrong with its name."""
+    try:
+        found = qdash.json(f"/tasks/{segment(result_id)}/result", QDashResult)
+    except NotInQDash:
+        return f"--result {result_id}: QDash has no result with this task id. Copy the id again."
+    if (found.task_name, found.chip_id or chip) != (task, chip):
+        return f"--result {result_id}: is of {found.task_name} on {found.chip_id or chip}. Mend --task or --chip."
+    return msgspec.structs.replace(found, task_id=found.task_id or result_id)
+
+
+def only_targets(results: Sequence[QDashResult], targets: Sequence[str]) -> list[QDashResult]:
+    known = sorted(Target(result.target_key) for result in results if result.target_key)
+    unknown = [typed for typed in targets if Target.typed(typed) not in known]
+    refuse_if_any([f"--target {typed}: QDash has no such result. Choose from: {listed(known)}." for typed in unknown])
+    wanted = {Target.typed(typed).key for typed in targets}
+    return [result for result in results if not wanted or result.target_key in wanted]

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from qverdict import limits
-from qverdict.errors import Refusal
-from qverdict.files import read_bytes
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.files import read_bytes
 
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
@@ -23,20 +23,24 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 
 
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
+    """One row of a sheet, with its line in the file."""
+
     line: int
     cells: list[str]  # empty where a spreadsheet says "no value"
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A table from a spreadsheet: its header, and the rows below that."""
+
     separator: str
-    header: Row
-    rows: list[Row]
+    header: SheetRow
+    rows: list[SheetRow]
 
 
 def read_sheet(path: Path, encoding: str, is_header: Callable[[Sequence[str]], bool]) -> Sheet | None:
-    """None if no line near the top is a header."""
+    """Reads a CSV file. None if no line near the top is a header."""
     if path.suffix.lower() in _WORKBOOKS:
         raise Refusal(f"{path}: is a workbook. Save the sheet as CSV UTF-8.")
     try:
@@ -61,13 +65,13 @@ def read_sheet(path: Path, encoding: str, is_header: Callable[[Sequence[str]], b
     return None
 
 
-def _rows(lines: Sequence[str], skipped: int, separator: str, path: Path) -> list[Row]:
+def _rows(lines: Sequence[str], skipped: int, separator: str, path: Path) -> list[SheetRow]:
     # An open quote would swallow the rest of the file. Then this last line is swallowed too, which shows it.
     reader = csv.reader([*lines[skipped:], "\n", "\n"], delimiter=separator, skipinitialspace=True)
-    rows, line, cells = list[Row](), skipped + 1, [""]
+    rows, line, cells = list[SheetRow](), skipped + 1, [""]
     with suppress(csv.Error):
         for cells in reader:
-            row = Row(line, [_cleaned(cell) for cell in cells])
+            row = SheetRow(line, [_cleaned(cell) for cell in cells])
             if any(row.cells) and not (rows and row.cells[0].startswith("#") and not any(row.cells[1:])):
                 rows.append(row)
             start, line = line, skipped + reader.line_num + 1
@@ -84,7 +88,7 @@ def _cleaned(cell: str) -> str:
     return "" if _NO_VALUE.fullmatch(text) else text
 
 
-class Numbers:
+class NumberReader:
     """Reads numbers by the decimal mark that the user names, else by the one that the sheet's other numbers show."""
 
     def __init__(self, cells: Iterable[str], separator: str, named_mark: str | None) -> None:

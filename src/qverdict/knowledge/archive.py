@@ -8,15 +8,25 @@ import zlib
 from collections.abc import Mapping
 from functools import partial
 
-from qverdict import limits
-from qverdict.errors import Refusal, listed
-from qverdict.knowledge.folders import TaskFolder, check_size, draft_file_problem, task_file_in
-from qverdict.knowledge.listing import File, Listing, is_clutter, portable, under
-from qverdict.knowledge.task import read_task_file
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.wording import listed
+from qverdict.knowledge.task_folders import (
+    ListedFile,
+    Listing,
+    TaskFolder,
+    check_size,
+    draft_file_problem,
+    is_clutter,
+    portable,
+    task_file_in,
+    under,
+)
+from qverdict.knowledge.task_loader import read_task_file
 
 
 def task_zip(task: str, files: Mapping[str, bytes]) -> bytes:
-    """The same files always give the same bytes."""
+    """A task's files as a zip. The same files always give the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, data in sorted(files.items()):
@@ -88,5 +98,5 @@ def _read_entries(archive: zipfile.ZipFile, shown_as: str) -> Listing:
             data = file.read(limits.TASK_BYTES - total + 1)
         total += len(data)
         check_size(shown_as, len(taken), total)
-        listing[path] = File(len(data), partial(bytes, data))
+        listing[path] = ListedFile(len(data), partial(bytes, data))
     return listing

@@ -5,33 +5,35 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from qverdict import limits
-from qverdict.errors import Refusal, listed, suggestion
-from qverdict.files import read_bytes
-from qverdict.git import REMOTE
-from qverdict.hashing import content_name
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.files import read_bytes
+from qverdict.core.hashing import content_name
+from qverdict.core.layout import KNOWLEDGE
+from qverdict.core.wording import listed, suggestion
 from qverdict.knowledge.archive import read_zip
-from qverdict.knowledge.folders import TaskFolder, find_task_folders, task_file_in
-from qverdict.knowledge.listing import list_folder, under
-from qverdict.knowledge.records import Origin
-from qverdict.knowledge.sources import Edition, Source, at_commit, edits_since, working_tree_draft
-from qverdict.knowledge.task import read_task_file
-from qverdict.workspace import KNOWLEDGE, Workspace
+from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, at_commit, edits_since, working_tree_draft
+from qverdict.knowledge.task_folders import TaskFolder, find_task_folders, list_folder, task_file_in, under
+from qverdict.knowledge.task_loader import read_task_file
+from qverdict.records.knowledge import Origin
+from qverdict.workspace.checkout import Workspace
 
 _IDENTITY_FIELDS = ("type", "profile", "name", "category")
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A changed copy of the knowledge, beside the shared knowledge that it started from."""
+
     name: str
-    source: Source
-    base: Source  # the shared knowledge that the draft started from
+    source: KnowledgeSource
+    base: KnowledgeSource  # the shared knowledge that the draft started from
     only_tasks: list[str] | None = None  # of a zip or a folder that is not a whole workspace
     notes: list[str] = field(default_factory=list)
 
     @cached_property
     def changed_tasks(self) -> list[str]:
-        """Added, edited or removed."""
+        """The tasks that the draft adds, edits or removes."""
         ours, theirs = self.source.folders, self.base.folders
         return [
             task
@@ -55,15 +57,15 @@ class Draft:
                 f"{self.name}: is a draft of {listed(self.only_tasks)}, not of {task}. Name that task instead."
             )
 
-    def load(self, task: str) -> Edition:
+    def load(self, task: str) -> KnowledgeInputs:
         self.check_holds(task)
         return self.source.load(task)
 
 
 def open_draft(workspace: Workspace, typed: str) -> Draft:
-    """`typed` is a Git ref, a folder or a zip."""
+    """Opens the Git ref, folder or zip that a user names."""
     path, git = Path(typed), workspace.git
-    commit = git.commit_of(typed) or git.commit_of(f"refs/remotes/{REMOTE}/{typed}")
+    commit = git.commit_of(typed) or git.fetched_tip(typed)
     if commit and path.exists():
         raise Refusal(
             f"{typed} is both a Git ref and a path. Write ./{typed} for the path, or heads/{typed} for the branch."
@@ -101,11 +103,11 @@ def draft_in_zip(workspace: Workspace, path: Path) -> Draft:
 def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
     if folder == workspace.root:
         origin = working_tree_draft(workspace)
-        source = Source.of_folder(folder, lambda _: origin)
+        source = KnowledgeSource.of_folder(folder, lambda _: origin)
         return _against_merge_base(workspace, "the working tree", source, origin.commit)
     origin = Origin(kind="draft", source="folder", name=folder.name)
     if (folder / KNOWLEDGE).is_dir():
-        return Draft(folder.name, Source.of_folder(folder, lambda _: origin), _shared(workspace))
+        return Draft(folder.name, KnowledgeSource.of_folder(folder, lambda _: origin), _shared(workspace))
     listing = list_folder(folder, folder.name)
     tasks = find_task_folders(listing, folder.name)
     if not tasks and task_file_in(own := under(listing, folder.name)):
@@ -118,22 +120,22 @@ def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
     return _laid_over_shared(workspace, tasks, origin)
 
 
-def _shared(workspace: Workspace, commit: str | None = None) -> Source:
+def _shared(workspace: Workspace, commit: str | None = None) -> KnowledgeSource:
     default = workspace.default_branch
     return at_commit(workspace, Origin(kind="shared", source="ref", name=default.name, commit=commit or default.commit))
 
 
 def _laid_over_shared(workspace: Workspace, tasks: dict[str, TaskFolder], origin: Origin) -> Draft:
     base = _shared(workspace)
-    source = Source(base.folders | tasks, base.template_files, lambda _: origin)
+    source = KnowledgeSource(base.folders | tasks, base.template_files, lambda _: origin)
     return Draft(origin.name, source, base, only_tasks=sorted(tasks))
 
 
-def _against_merge_base(workspace: Workspace, name: str, source: Source, commit: str | None) -> Draft:
+def _against_merge_base(workspace: Workspace, name: str, source: KnowledgeSource, commit: str | None) -> Draft:
     git, default = workspace.git, workspace.default_branch
     if not commit or not default.commit:
         return Draft(name, source, _shared(workspace))
-    merge_base = git.ask("merge-base", default.commit, commit)
+    merge_base = git.merge_base(default.commit, commit)
     if not merge_base:
         raise Refusal(f"{name} shares no history with {default.name}. In a shallow clone, run `git fetch --unshallow`.")
     draft = Draft(name, source, _shared(workspace, merge_base))

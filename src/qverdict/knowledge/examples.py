@@ -11,11 +11,12 @@ from typing import Any, get_args
 
 import msgspec
 
-from qverdict.errors import Refusal, closest, suggestion
+from qverdict.core.errors import Refusal
+from qverdict.core.vocabulary import Fit, Outcome, as_code, is_no_range
+from qverdict.core.wording import closest, suggestion
 from qverdict.figures import IMAGE_SUFFIXES, Picture, prepare
-from qverdict.knowledge.markdown import Document, key_and_value
-from qverdict.knowledge.records import Example, Reference
-from qverdict.vocabulary import Fit, Outcome, as_code, is_no_range
+from qverdict.knowledge.documents import Document, key_and_value
+from qverdict.records.knowledge import Example, Reference
 
 _LABEL_KEYS = ("status", "outcome", "fit", "fit_quality", "suggested_range", "parameters", "title")
 _OTHER_KEYS = ("type", "profile", "verdict", "date", "chip", "chip_id", "qid", "source", "severity")
@@ -37,7 +38,7 @@ def is_example_file(path: str) -> bool:
 def read_example(
     document: Document, path: str, files: Mapping[str, bytes], reference: Reference
 ) -> tuple[Example, list[Picture]] | None:
-    """None, with a warning on the document, for an example that cannot be used."""
+    """Reads one example. Gives None, and a warning on the document, for one that cannot be used."""
     labels, diagnosis = _labels_and_diagnosis(document)
     is_case = path.lower().startswith("cases/")
     status = None

@@ -5,18 +5,28 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from qverdict import limits
-from qverdict.errors import Refusal, suggestion
-from qverdict.files import decode_text
-from qverdict.knowledge.folders import TaskFolder, find_task_folders
-from qverdict.knowledge.listing import KNOWLEDGE_SUFFIXES, Listing, is_clutter, list_commit, list_folder, under
-from qverdict.knowledge.records import Knowledge, Origin
-from qverdict.knowledge.task import load_task, task_without_knowledge
-from qverdict.workspace import KNOWLEDGE, PROMPTS, Workspace
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.files import decode_text
+from qverdict.core.layout import KNOWLEDGE, PROMPTS
+from qverdict.core.wording import suggestion
+from qverdict.knowledge.task_folders import (
+    KNOWLEDGE_SUFFIXES,
+    Listing,
+    TaskFolder,
+    find_task_folders,
+    is_clutter,
+    list_commit,
+    list_folder,
+    under,
+)
+from qverdict.knowledge.task_loader import load_task, task_without_knowledge
+from qverdict.records.knowledge import Knowledge, Origin
+from qverdict.workspace.checkout import Workspace
 
 
 @dataclass(frozen=True)
-class Edition:
+class KnowledgeInputs:
     """All that a run of one task reads from a source."""
 
     knowledge: Knowledge
@@ -26,18 +36,20 @@ class Edition:
 
 
 @dataclass(frozen=True)
-class Source:
+class KnowledgeSource:
+    """The task folders and question templates of one place: the working tree, a commit, a folder or a zip."""
+
     folders: dict[str, TaskFolder]
     template_files: Listing
     origin_of: Callable[[str], Origin]
     zip_bytes: bytes | None = None
 
     @classmethod
-    def of_listing(cls, listing: Listing, origin_of: Callable[[str], Origin]) -> "Source":
+    def of_listing(cls, listing: Listing, origin_of: Callable[[str], Origin]) -> "KnowledgeSource":
         return cls(find_task_folders(listing, KNOWLEDGE), under(listing, PROMPTS), origin_of)
 
     @classmethod
-    def of_folder(cls, root: Path, origin_of: Callable[[str], Origin]) -> "Source":
+    def of_folder(cls, root: Path, origin_of: Callable[[str], Origin]) -> "KnowledgeSource":
         return cls.of_listing(
             list_folder(root / KNOWLEDGE, KNOWLEDGE) | list_folder(root / PROMPTS, PROMPTS), origin_of
         )
@@ -59,16 +71,22 @@ class Source:
             raise Refusal(f"There is no {KNOWLEDGE}/<category>/{task}/task.md. {suggestion(task, self.folders)}")
         return self.folders[task]
 
-    def load(self, task: str) -> Edition:
+    def load(self, task: str) -> KnowledgeInputs:
         loaded = load_task(self.folders[task]) if task in self.folders else task_without_knowledge(task)
         origin = self.origin_of(task)
         uploaded = {origin.zip: self.zip_bytes} if origin.zip and self.zip_bytes else {}
-        return Edition(loaded.knowledge, self.templates, origin, loaded.contents | uploaded)
+        return KnowledgeInputs(loaded.knowledge, self.templates, origin, loaded.contents | uploaded)
 
 
-def working_tree(workspace: Workspace) -> Source:
-    """A task counts as shared only while it and the templates are as the default branch has them."""
-    edited = cache(lambda: edits_since(workspace, workspace.default_branch.commit))
+def working_tree(workspace: Workspace) -> KnowledgeSource:
+    """The knowledge in the checkout.
+
+    A task counts as shared only while it and the templates are as the default branch has them.
+    """
+
+    @cache
+    def edited() -> list[str]:
+        return edits_since(workspace, workspace.default_branch.commit)
 
     def origin_of(task: str) -> Origin:
         if any(path.startswith(f"{PROMPTS}/") or f"/{task}/" in path for path in edited()):
@@ -76,7 +94,7 @@ def working_tree(workspace: Workspace) -> Source:
         default = workspace.default_branch
         return Origin(kind="shared", source="working-tree", name=default.name, commit=default.commit)
 
-    return Source.of_folder(workspace.root, origin_of)
+    return KnowledgeSource.of_folder(workspace.root, origin_of)
 
 
 def working_tree_draft(workspace: Workspace) -> Origin:
@@ -89,9 +107,8 @@ def working_tree_draft(workspace: Workspace) -> Origin:
 def edits_since(workspace: Workspace, commit: str | None) -> list[str]:
     """The knowledge files and templates that the working tree has otherwise than a commit."""
     git = workspace.git
-    paths = git.paths("ls-files", "--others", *([] if commit else ["--cached"]), "--", KNOWLEDGE, PROMPTS)
-    if commit:
-        paths += git.changed_since(commit, KNOWLEDGE, PROMPTS)
+    paths = git.untracked(KNOWLEDGE, PROMPTS)
+    paths += git.changed_since(commit, KNOWLEDGE, PROMPTS) if commit else git.tracked(KNOWLEDGE, PROMPTS)
 
     def is_read(path: str) -> bool:
         if path.startswith(f"{PROMPTS}/"):
@@ -101,9 +118,9 @@ def edits_since(workspace: Workspace, commit: str | None) -> list[str]:
     return [path for path in paths if is_read(path) and not is_clutter(path)]
 
 
-def at_commit(workspace: Workspace, origin: Origin) -> Source:
+def at_commit(workspace: Workspace, origin: Origin) -> KnowledgeSource:
     listing = list_commit(workspace.git, origin.commit, KNOWLEDGE, PROMPTS) if origin.commit else {}
-    return Source.of_listing(listing, lambda _: origin)
+    return KnowledgeSource.of_listing(listing, lambda _: origin)
 
 
 def _is_template(name: str) -> bool:

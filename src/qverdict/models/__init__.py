@@ -1,1 +1,1 @@
-"""The only path to a model."""
+"""The only path to a model. Start at `caller`."""

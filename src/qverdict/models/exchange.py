@@ -1,18 +1,19 @@
-"""What every provider takes and gives."""
+"""What every provider takes and gives, and the ways in which a call fails."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
-import msgspec
-
-from qverdict.config import ModelConfig
+from qverdict.records.model_config import ModelConfig
+from qverdict.records.run import Reply, ToolCall
 
 
 @dataclass(frozen=True)
 class Image:
+    """An image in a request."""
+
     name: str  # content name
     data: bytes
 
@@ -29,14 +30,10 @@ class Image:
         return f"data:{self.media_type};base64,{self.base64}"
 
 
-class ToolCall(msgspec.Struct, frozen=True):
-    id: str
-    name: str
-    arguments: str  # JSON, as the model wrote it
-
-
 @dataclass(frozen=True)
 class Tool:
+    """A function that a model may call."""
+
     name: str
     description: str
     parameters: dict[str, Any]  # a JSON schema
@@ -44,6 +41,8 @@ class Tool:
 
 @dataclass(frozen=True)
 class Turn:
+    """One message of a conversation."""
+
     role: Literal["user", "assistant", "tool"]
     parts: Sequence[str | Image]
     tool_calls: Sequence[ToolCall] = ()  # those that an assistant made, or the one that a tool answers
@@ -60,6 +59,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class Request:
+    """What a model is asked, in a form that every provider can send."""
+
     turns: Sequence[Turn]
     system: str | None = None
     schema: dict[str, Any] | None = None  # a JSON schema to hold the answer to
@@ -69,20 +70,8 @@ class Request:
     subject: Image | None = None
 
 
-class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    text: str
-    reasoning: str | None = None
-    tool_calls: list[ToolCall] = []
-    cut_off: bool = False
-    served_model: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    at_default_temperature: bool = False  # the model takes no other
-    echo: Any = None  # with tool calls: what the provider wants back in the next request
-
-
 @dataclass(frozen=True)
-class Server:
+class ServerFacts:
     """What a server says of itself, where it says anything."""
 
     slots: int | None = None
@@ -91,24 +80,38 @@ class Server:
 
 
 class CallFailed(Exception):
-    """This request got no reply. Others still may."""
+    """A request that got no reply. Others still may."""
 
 
 class Rejected(CallFailed):
-    """The server found fault with the request's form."""
+    """A request whose form the server found fault with."""
+
+    def __init__(self, message: str, complaint: str) -> None:
+        super().__init__(message)
+        self.complaint = complaint  # the server's own words
 
 
 class CannotContinue(CallFailed):
-    """No request can succeed until the user mends something."""
+    """A fault after which no request can succeed until the user mends something."""
 
 
 class Model(Protocol):
+    """What every provider implements."""
+
     config: ModelConfig
 
-    def connect(self, *, needs_vision: bool = True) -> Server:
-        """Raises Refusal if the model cannot be used. Costs nothing."""
+    def connect(self, *, needs_vision: bool = True) -> ServerFacts:
+        """Asks the server about itself, which costs nothing. Raises Refusal if the model cannot be used."""
 
     def ask(self, request: Request) -> Reply:
-        """Called from several threads at once."""
+        """Makes one call. Several threads call this at once."""
 
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Exemplar:
+    """A labelled image, with the answers that the baseline gives for figures like it."""
+
+    image: Image
+    answers: Mapping[str, str]  # by question

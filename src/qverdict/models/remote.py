@@ -4,8 +4,9 @@ import ipaddress
 import socket
 from urllib.parse import urlsplit
 
-from qverdict.config import CONFIG_FILE, ModelConfig
-from qverdict.errors import Refusal
+from qverdict.core.errors import Refusal
+from qverdict.core.layout import CONFIG_FILE
+from qverdict.records.model_config import ModelConfig
 
 # Not `is_private`, which also takes in documentation and link-local ranges, where clouds keep their metadata.
 _LAB_NETWORKS = [

@@ -1,20 +1,26 @@
 """What every provider over HTTP shares. A provider says how a request is written, and how a reply is read."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, TypeVar
 
 import msgspec
 
-from qverdict.config import ModelConfig
-from qverdict.errors import Refusal
-from qverdict.models.exchange import CallFailed, Rejected, Reply, Request, Server, ToolCall
-from qverdict.models.http import Connection
-from qverdict.models.reasoning import split_reasoning
+from qverdict.core.errors import Refusal
+from qverdict.models.connection import Connection
+from qverdict.models.exchange import CallFailed, Rejected, Request, ServerFacts
+from qverdict.records.model_config import ModelConfig
+from qverdict.records.run import Reply, ToolCall
 
 T = TypeVar("T")
 
+_OPENING = re.compile(r"<(?:think|thinking|thought|reasoning)>|\[THINK\]", re.IGNORECASE)
+_CLOSING = re.compile(r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]", re.IGNORECASE)
+
 
 class ServedModel(ABC):
+    """The base of every provider over HTTP. It brings retries, the remote guard and the masking of keys."""
+
     path: str
 
     def __init__(self, config: ModelConfig, key_header: str = "Authorization", **headers: str) -> None:
@@ -24,7 +30,7 @@ class ServedModel(ABC):
         self._sends_temperature = self.takes_temperature()
 
     @abstractmethod
-    def describe(self) -> Server: ...
+    def describe(self) -> ServerFacts: ...
 
     @abstractmethod
     def payload(self, request: Request, temperature: float | None) -> dict[str, Any]: ...
@@ -40,7 +46,7 @@ class ServedModel(ABC):
         if "temperature" in complaint:
             self._sends_temperature = False
 
-    def connect(self, *, needs_vision: bool = True) -> Server:
+    def connect(self, *, needs_vision: bool = True) -> ServerFacts:
         server = self.describe()
         if needs_vision and server.sees_images is False:
             raise Refusal(
@@ -57,7 +63,7 @@ class ServedModel(ABC):
                 reply = self.read(self.connection.post(self._url, payload))
                 break
             except Rejected as rejection:
-                self.adapt(str(rejection).lower())
+                self.adapt(rejection.complaint.lower())
                 if self.payload(request, self._temperature()) == payload:
                     raise
         redact = self.connection.redact
@@ -89,7 +95,7 @@ class ServedModel(ABC):
 
 
 def given(**fields: Any) -> dict[str, Any]:
-    """Only those that are set: some services reject a null."""
+    """The fields that are set, since some services reject a null."""
     return {name: value for name, value in fields.items() if value is not None and value != []}
 
 
@@ -112,3 +118,18 @@ def json_object(arguments: str) -> dict[str, Any]:
 
 def json_text(arguments: Any) -> str:
     return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments or {}).decode()
+
+
+def split_reasoning(content: str) -> tuple[str, str]:
+    """The answer and the thinking. Some templates open the tag themselves, and a cut-off reply never closes it."""
+    *closed, last = _CLOSING.split(content)
+    answer, thoughts = [], []
+    for piece in closed:
+        before, *inside = _OPENING.split(piece)
+        if inside:
+            answer.append(before)
+            thoughts += inside
+        else:
+            thoughts.append(before)
+    before, *unclosed = _OPENING.split(last)
+    return "".join([*answer, before]), "\n".join(thoughts + unclosed).strip()

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from qverdict.errors import Refusal
-from qverdict.programs import limits
-from qverdict.validation import build, expects
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.validation import build, expects
 
 Form = Literal["program", "layer"]
 
@@ -20,6 +20,8 @@ _COMPLEX = re.compile(rf"([+-]?{_DECIMAL}[+-]|[+-]?)({_DECIMAL})?[ij]")
 
 
 class Noise(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The chance of each kind of error in a noisy run."""
+
     depolarizing_1q: _Chance = 0.0
     depolarizing_2q: _Chance = 0.0
     amplitude_damping: _Chance = 0.0
@@ -28,12 +30,14 @@ class Noise(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Sampling(msgspec.Struct, frozen=True):
+    """How many shots are drawn, and from which seed."""
+
     shots: Annotated[int, expects(f"a whole number from 1 to {limits.SHOTS}", ge=1, le=limits.SHOTS)] = 1024
     seed: Annotated[int, expects("a whole number from 0 to 4294967295", ge=0, lt=2**32)] = 1
 
 
 class Intent(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Exactly one is set. Numbers stay as they were typed, so that 1/3 stays exact."""
+    """What a program must do. Exactly one field is set, and numbers stay as typed, so that 1/3 stays exact."""
 
     distribution: Annotated[dict[str, Any] | None, expects("probabilities by outcome, as in {00: 1/2, 11: 1/2}")] = None
     state: Annotated[dict[str, Any] | None, expects("amplitudes by basis state, as in {00: 1, 11: -1}")] = None
@@ -56,6 +60,8 @@ class Intent(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Job(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A program, with the run and the intents that it is checked by."""
+
     qasm: str
     noise: Noise | None = None
     sample: Sampling

@@ -1,27 +1,87 @@
-"""The answer view layer: a program, and a Markdown list of calls on it. docs/program-formats.md specifies it."""
+"""The two forms of an answer: a program in a code block, and the view layer of docs/program-formats.md."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
+from markdown_it import MarkdownIt
 
-from qverdict.errors import Refusal, suggestion
-from qverdict.hashing import sha256
-from qverdict.programs import limits
-from qverdict.programs.answers import Block, answer_lines, fenced_blocks, fenced_program, only_program
-from qverdict.programs.diagnostics import Code, Fault
-from qverdict.programs.jobs import Intent, Job, Sampling, build_intent, build_noise
-from qverdict.programs.scores import Score, Verdict
-from qverdict.validation import build
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.hashing import sha256
+from qverdict.core.validation import build
+from qverdict.core.wording import suggestion
+from qverdict.programs.findings import Code, Fault, IntentCheck, ProgramScore
+from qverdict.programs.jobs import Intent, Job, Sampling, build_intent, build_noise, tidy_program
 
+_MARKDOWN = MarkdownIt("commonmark").disable(["html_block", "inline"])
+_HEADER = re.compile(r"(?:\s|//[^\n]*)*+OPENQASM\b")
 _CALLS = ("noise", "circuit", "sample", "verdict", "seal")
 _ITEM = re.compile(r" {0,3}[-*+][ \t]+(\w.*)")
 _YIELDS = "=>"
 
 
 @dataclass(frozen=True)
-class Call:
+class CodeBlock:
+    """A fenced block of an answer."""
+
+    text: str
+    lines: range  # of the answer, from 0, with the fences
+    lines_before: int  # those above the first line of `text`
+    language: str = ""
+    name: str = ""
+
+    @property
+    def is_qasm(self) -> bool:
+        return "qasm" in self.language or bool(_HEADER.match(self.text))
+
+
+def answer_lines(answer: str) -> list[str]:
+    """An answer's lines, split as Markdown and OpenQASM do, which `str.splitlines` does not."""
+    return re.split(r"\r\n?|\n", answer.removeprefix("\ufeff"))
+
+
+def fenced_blocks(answer: str) -> list[CodeBlock]:
+    if len(answer) > limits.ANSWER_CHARACTERS:
+        raise Fault(Code.TOO_LONG, f"The answer is over the limit of {limits.ANSWER_CHARACTERS:,} characters.")
+    blocks = []
+    for token in _MARKDOWN.parse("\n".join(answer_lines(answer))):
+        if token.type == "fence" and token.map:
+            language, name, *_ = [*token.info.lower().split(), "", ""]
+            lines_before = token.map[0] + 1 + len(token.content) - len(token.content.lstrip("\n"))
+            blocks.append(CodeBlock(tidy_program(token.content), range(*token.map), lines_before, language, name))
+    return blocks
+
+
+def only_program(blocks: list[CodeBlock]) -> CodeBlock:
+    """A block with no language counts only where none is plainly OpenQASM."""
+    found = [block for block in blocks if block.is_qasm] or [block for block in blocks if not block.language]
+    if not found:
+        raise Fault(Code.NO_PROGRAM, "The answer holds no OpenQASM program. Put one in a ```qasm block.")
+    for other in found[1:]:
+        if other.text != found[0].text:
+            raise Fault(Code.SEVERAL_PROGRAMS, "The answer holds a second program. Give only one.", other.lines[0] + 1)
+    return found[0]
+
+
+def find_program(answer: str) -> CodeBlock:
+    blocks = fenced_blocks(answer)
+    lines = answer_lines(answer)
+    if not blocks and _HEADER.match(bare := "\n".join(lines)):
+        return CodeBlock(bare, range(len(lines)), 0)
+    return only_program(blocks)
+
+
+def fenced_program(program: str, name: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", program))])
+    return f"{fence}qasm{name and ' '}{name}\n{program}\n{fence}"
+
+
+@dataclass(frozen=True)
+class LayerCall:
+    """One list item of the view layer."""
+
     name: str
     words: list[str]
     claim: str | None  # what the writer says that the call gives
@@ -30,9 +90,11 @@ class Call:
 
 @dataclass(frozen=True)
 class Layer:
-    program: Block
+    """An answer in the view layer: its program, its calls, and the job that they request."""
+
+    program: CodeBlock
     job: Job
-    calls: list[Call]
+    calls: list[LayerCall]
 
 
 def read_layer(answer: str) -> Layer:
@@ -73,15 +135,15 @@ def write_request(job: Job) -> str:
     return _write(job, [f"{name} {arguments}" for name, arguments in _requests(job)])
 
 
-def write_layer(job: Job, score: Score) -> str:
+def write_layer(job: Job, score: ProgramScore) -> str:
     return f"{_sealed_text(job, score)}\n- seal {_YIELDS} {seal(job, score)}"
 
 
-def seal(job: Job, score: Score) -> str:
+def seal(job: Job, score: ProgramScore) -> str:
     return f"sha256:{sha256(_sealed_text(job, score).encode())}"
 
 
-def results(score: Score) -> dict[str, list[str]]:
+def call_results(score: ProgramScore) -> dict[str, list[str]]:
     """What each call gives, as the layer writes it."""
     return {
         "circuit": [str(score.circuit)],
@@ -96,13 +158,13 @@ def request_lines(job: Job) -> list[str]:
     return [f"- {name} {arguments}" for name, arguments in _requests(job) if name != "verdict"]
 
 
-def _call(text: str, line: int) -> Call:
+def _call(text: str, line: int) -> LayerCall:
     request, yields, claim = text.partition(_YIELDS)
     name, *words = request.lower().split()
     name = name.removesuffix(":")
     if name not in _CALLS:
         raise Fault(Code.BAD_CALL, f"`{name[:40]}` is not a call. {suggestion(name[:40], _CALLS)}", line)
-    return Call(name, words, " ".join(claim.split()) if yields else None, line)
+    return LayerCall(name, words, " ".join(claim.split()) if yields else None, line)
 
 
 def _pairs(words: list[str]) -> dict[str, str]:
@@ -112,7 +174,7 @@ def _pairs(words: list[str]) -> dict[str, str]:
     return pairs
 
 
-def _intent(words: list[str], blocks: list[Block]) -> Intent:
+def _intent(words: list[str], blocks: list[CodeBlock]) -> Intent:
     if len(words) < 2:
         raise Refusal("`verdict` needs an intent: `distribution 0=1/2 1=1/2`, `state 0=1 1=-1` or `equals NAME`.")
     kind, *arguments = words
@@ -138,8 +200,8 @@ def _requests(job: Job) -> list[tuple[str, str]]:
     return calls
 
 
-def _sealed_text(job: Job, score: Score) -> str:
-    given = results(score)
+def _sealed_text(job: Job, score: ProgramScore) -> str:
+    given = call_results(score)
     calls = [f"circuit {_YIELDS} {score.circuit}"]
     for name, arguments in _requests(job):
         calls.append(f"{name} {arguments}" + (f" {_YIELDS} {given[name].pop(0)}" if name in given else ""))
@@ -151,7 +213,7 @@ def _write(job: Job, calls: list[str]) -> str:
     return "\n\n".join([*blocks, "\n".join(f"- {call}" for call in calls)])
 
 
-def _verdict_text(verdict: Verdict) -> str:
+def _verdict_text(verdict: IntentCheck) -> str:
     noisy = "" if verdict.fidelity_under_noise is None else f", fidelity under noise {verdict.fidelity_under_noise:.4f}"
     return f"{'holds' if verdict.holds else 'fails'}, {verdict.level}{noisy}"
 

@@ -13,13 +13,12 @@ from typing import IO, Self, cast
 import msgspec
 import psutil
 
-from qverdict.errors import Refusal
-from qverdict.limits import megabytes
-from qverdict.programs import limits
-from qverdict.programs.diagnostics import Code, Diagnostic
-from qverdict.programs.installation import INSTALL
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.limits import megabytes
+from qverdict.programs import INSTALL
+from qverdict.programs.findings import Code, Diagnostic, ProgramScore, refused
 from qverdict.programs.jobs import Form, Job
-from qverdict.programs.scores import Score, refused
 
 OUT_OF_MEMORY = Diagnostic(Code.OUT_OF_MEMORY, 1, f"The answer needs over {megabytes(limits.ENGINE_BYTES)} to check.")
 _OUT_OF_TIME = Diagnostic(Code.OUT_OF_TIME, 1, f"The answer needs over {limits.ENGINE_SECONDS} s to check.")
@@ -31,7 +30,9 @@ _PATIENCE_SECONDS = 60
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 
 
-class Order(msgspec.Struct):
+class ScoringOrder(msgspec.Struct):
+    """One answer that the engine's process is sent to score."""
+
     answer: str
     form: Form
     task: Job
@@ -68,7 +69,7 @@ class _Worker:
             self._most_bytes = self._process.memory_info().rss + limits.ENGINE_BYTES
         return self._process
 
-    def score(self, order: Order) -> Score | Diagnostic:
+    def score(self, order: ScoringOrder) -> ProgramScore | Diagnostic:
         """A diagnostic means that this worker is of no more use."""
         process = self.ready()
         try:
@@ -78,7 +79,7 @@ class _Worker:
             self._input.flush()
             while _processor_seconds(process) < most_seconds and time.monotonic() < deadline:
                 with suppress(queue.Empty):
-                    return msgspec.json.decode(self._lines.get(timeout=_POLL_SECONDS), type=Score)
+                    return msgspec.json.decode(self._lines.get(timeout=_POLL_SECONDS), type=ProgramScore)
                 if process.memory_info().rss > self._most_bytes:
                     return OUT_OF_MEMORY
         except (OSError, psutil.Error, msgspec.DecodeError):
@@ -101,6 +102,8 @@ class _Worker:
 
 
 class Engine:
+    """The engine's process, which is started again whenever an answer has made it stop."""
+
     def __enter__(self) -> Self:
         self._worker = _Worker()
         return self
@@ -111,9 +114,9 @@ class Engine:
     def wait_until_ready(self) -> None:
         self._worker.ready()
 
-    def score(self, answer: str, form: Form, task: Job) -> Score:
-        outcome = self._worker.score(Order(answer, form, task))
-        if isinstance(outcome, Score):
+    def score(self, answer: str, form: Form, task: Job) -> ProgramScore:
+        outcome = self._worker.score(ScoringOrder(answer, form, task))
+        if isinstance(outcome, ProgramScore):
             return outcome
         self._worker.stop()
         self._worker = _Worker()

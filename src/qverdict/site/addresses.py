@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from qverdict.hashing import sha256
+from qverdict.core.hashing import sha256
 
 TARGETS_PER_PROMPT_PAGE = 16
 

@@ -9,18 +9,18 @@ from pathlib import Path
 from filelock import FileLock
 
 import qverdict
-from qverdict import limits
-from qverdict.errors import Refusal
-from qverdict.files import stamps_under
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.files import stamps_under
 from qverdict.history import History
 from qverdict.site.catalogue import choose_runs, read_catalogue
-from qverdict.site.folder import SiteFolder
 from qverdict.site.frame import Frames, build_frames, frame_inputs
 from qverdict.site.knowledge_pages import KnowledgePages
-from qverdict.site.overview import OVERVIEW_TABS, write_overview
-from qverdict.site.rendering import Renderer, template_folders
+from qverdict.site.overview_pages import OVERVIEW_TABS, write_overview
+from qverdict.site.renderer import Renderer, template_folders
 from qverdict.site.result_pages import read_noted, write_result_pages
 from qverdict.site.run_pages import RunPages
+from qverdict.site.site_folder import SiteFolder
 
 DEFAULT_FOLDER = "_site"
 _TABS = {
@@ -31,7 +31,9 @@ _TABS = {
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltSite:
+    """What `site build` did."""
+
     index: str
     runs: int
     left_out: int
@@ -39,7 +41,7 @@ class Built:
     damaged: list[str]
 
 
-def build_site(history: History, out: Path | None) -> Built:
+def build_site(history: History, out: Path | None) -> BuiltSite:
     workspace = history.workspace
     folder = out.resolve() if out else workspace.root / DEFAULT_FOLDER
     limit = workspace.config.site_megabytes * limits.MB
@@ -51,7 +53,7 @@ def build_site(history: History, out: Path | None) -> Built:
     return built
 
 
-def _build(history: History, folder: Path, budget: float) -> Built:
+def _build(history: History, folder: Path, budget: float) -> BuiltSite:
     workspace, as_of = history.workspace, _build_time()
     history.as_of = as_of
     root, default = workspace.root, workspace.default_branch
@@ -82,7 +84,7 @@ def _build(history: History, folder: Path, budget: float) -> Built:
     left_out = len(catalogue.cards) - len(cards)
     facts = (runs, pairs, tasks, knowledge.drafts, noted, {"run": left_out, "review note": notes_left_out})
     site.unit("overview", (facts, list(renderer.damaged)), type(None), partial(write_overview, renderer, *facts))
-    return Built(str(folder / "index.html"), len(cards), left_out, site.finish(), sorted(renderer.damaged))
+    return BuiltSite(str(folder / "index.html"), len(cards), left_out, site.finish(), sorted(renderer.damaged))
 
 
 def _build_time() -> datetime:

@@ -7,29 +7,34 @@ from functools import cache, partial
 
 import msgspec
 
-from qverdict.analysis.evaluator import stalls_at
-from qverdict.files import stamp
-from qverdict.hashing import sha256_of_json
+from qverdict.core.files import stamp
+from qverdict.core.hashing import sha256_of_json
 from qverdict.history import History, branch_of
-from qverdict.site.folder import SiteFolder
-from qverdict.site.rendering import Renderer
-from qverdict.store.pulls import PullLink, linked_pulls, links_of
-from qverdict.store.records import DamagedRecord, Plan, Shard
-from qverdict.store.runs import RunFolder, Store
-from qverdict.store.verdicts import figure_folder
+from qverdict.records.encoding import DamagedRecord
+from qverdict.records.run import Plan
+from qverdict.records.verdict import PullLink
+from qverdict.reports.evaluation import stalls_at
+from qverdict.site.renderer import Renderer
+from qverdict.site.site_folder import SiteFolder
+from qverdict.store.run_files import RunFolder, Store
+from qverdict.store.verdict_files import figure_folder, linked_pulls, links_of
 
 # What one target adds to the site besides its answers and prompts, and how often its answers are shown.
 _BYTES_PER_TARGET = 14_000
 _COPIES_OF_AN_ANSWER = 5
 
 
-class Measured(msgspec.Struct, frozen=True, array_like=True):
+class JudgedResult(msgspec.Struct, frozen=True, array_like=True):
+    """The files that one result's pages depend on."""
+
     result_path: str
     verdict_folder: str
     figures: tuple[tuple[str, str, int], ...]  # path, content name, size
 
 
-class Card(msgspec.Struct, frozen=True):
+class RunCard(msgspec.Struct, frozen=True):
+    """The few facts about a run that decide which pages it has."""
+
     id: str
     task: str
     chip: str
@@ -44,20 +49,25 @@ class Card(msgspec.Struct, frozen=True):
 
 @dataclass
 class Catalogue:
+    """The cards of all runs, and the stamps that show when their pages are out of date."""
+
     store: Store
     site: SiteFolder
-    cards: dict[str, Card] = field(default_factory=dict)  # newest first
+    cards: dict[str, RunCard] = field(default_factory=dict)  # newest first
     folders: dict[str, RunFolder] = field(default_factory=dict)
     stamps: dict[str, str] = field(default_factory=dict)
     reviewed: set[str] = field(default_factory=set)
     pulls: dict[str, PullLink] = field(default_factory=dict)  # by run
     verdict_stamps: dict[str, str] = field(default_factory=dict)
-    _batches: dict[str, list[Measured]] = field(default_factory=dict)
+    _batches: dict[str, list[JudgedResult]] = field(default_factory=dict)
 
-    def measured(self, card: Card) -> list[Measured]:
+    def measured(self, card: RunCard) -> list[JudgedResult]:
         if card.batch not in self._batches:
             self._batches[card.batch] = self.site.unit(
-                f"batch {card.batch}", (), list[Measured], lambda: _measured_in(self.store.plan(self.folders[card.id]))
+                f"batch {card.batch}",
+                (),
+                list[JudgedResult],
+                lambda: _measured_in(self.store.plan(self.folders[card.id])),
             )
         return self._batches[card.batch]
 
@@ -68,7 +78,7 @@ def read_catalogue(history: History, renderer: Renderer) -> Catalogue:
     for folder in store.folders():
         try:
             catalogue.stamps[folder.id] = store.stamp(folder)
-            card = site.unit(f"card {folder.id}", catalogue.stamps[folder.id], Card, partial(_card, history, folder))
+            card = site.unit(f"card {folder.id}", catalogue.stamps[folder.id], RunCard, partial(_card, history, folder))
             catalogue.cards[folder.id], catalogue.folders[folder.id] = card, folder
         except DamagedRecord as damage:
             renderer.note_damage(str(damage))
@@ -98,8 +108,11 @@ def read_catalogue(history: History, renderer: Renderer) -> Catalogue:
     return catalogue
 
 
-def choose_runs(catalogue: Catalogue, open_drafts: Collection[str], budget: float) -> list[Card]:
-    """Newest first. Those of open drafts come first, then the latest few, reviewed ones, and other recent ones."""
+def choose_runs(catalogue: Catalogue, open_drafts: Collection[str], budget: float) -> list[RunCard]:
+    """The runs that fit on the site.
+
+    Newest first. Those of open drafts come first, then the latest few, reviewed ones, and other recent ones.
+    """
     cards = list(catalogue.cards.values())
     by_priority = [
         *(card for card in cards if card.branch in open_drafts),
@@ -126,12 +139,12 @@ def choose_runs(catalogue: Catalogue, open_drafts: Collection[str], budget: floa
     return [card for card in cards if card.id in chosen]
 
 
-def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[Card]) -> dict[str, str]:
-    """By run: changes whenever its records, its results' labels, its figures or the reviews of them do."""
+def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[RunCard]) -> dict[str, str]:
+    """A stamp for each run, which changes whenever its records, labels, figures or verdicts do."""
     root = str(history.workspace.root)
 
     @cache
-    def of_measured(item: Measured) -> list[str | None]:
+    def of_measured(item: JudgedResult) -> list[str | None]:
         figures = [
             mark
             for path, name, _ in item.figures
@@ -147,24 +160,24 @@ def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[Card]) 
     return {card.id: f"{catalogue.stamps[card.id]} {batches[card.batch]} {card.id in stalled}" for card in cards}
 
 
-def _measured_in(plan: Plan) -> list[Measured]:
+def _measured_in(plan: Plan) -> list[JudgedResult]:
     return [
-        Measured(s.result_path, figure_folder(plan, s), tuple((f.path, f.sent, f.size) for f in s.figures))
+        JudgedResult(s.result_path, figure_folder(plan, s), tuple((f.path, f.sent, f.size) for f in s.figures))
         for s in plan.subjects
     ]
 
 
-def _card(history: History, folder: RunFolder) -> Card:
+def _card(history: History, folder: RunFolder) -> RunCard:
     run = history.store.load(folder)
     plan, answers = run.plan, [answer for attempt in run.attempts for answer in attempt.answers]
     prompt_bytes = [len(msgspec.json.encode(prompts)) for prompts in plan.prompt_sets]
     said = sum(len(answer.reply.text) + len(answer.reply.reasoning or "") for answer in answers if answer.reply)
-    return Card(
+    return RunCard(
         id=plan.id,
         task=plan.task,
         chip=plan.chip,
         created_at=plan.created_at,
-        stalls_at=stalls_at(run) if run.unfinished_slots(Shard()) else None,
+        stalls_at=stalls_at(run) if run.owed_answers() else None,
         branch=branch_of(plan),
         compared_with=plan.compared_with,
         reused_from=sorted({answer.reused_from for answer in answers if answer.reused_from}),

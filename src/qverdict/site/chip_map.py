@@ -4,14 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from qverdict.targets import PLOT
-from qverdict.task_results.topology import Topology
+from qverdict.core.targets import Target
+from qverdict.results.topology import Topology
 
 _PITCH, _PITCH_WITH_COUPLINGS, _MARGIN = 46, 96, 26
 
 
 @dataclass(frozen=True)
-class Node:
+class MapNode:
+    """One mark on a chip's map."""
+
     target: str | None  # None for a qubit that the run did not judge
     caption: str
     x: float
@@ -21,41 +23,54 @@ class Node:
 
 @dataclass(frozen=True)
 class ChipMap:
+    """The marks and wires of a chip's map."""
+
     width: float
     height: float
     wires: str  # an SVG path
-    nodes: list[Node]
+    nodes: list[MapNode]
 
 
-def lay_out(targets: Sequence[str], topology: Topology | None) -> ChipMap:
-    qubits_of = {target: tuple(map(int, target.split("-"))) for target in targets if not target.startswith(PLOT)}
+def lay_out(targets: Sequence[Target], topology: Topology | None) -> ChipMap:
     known = topology.positions if topology else {}
-    placed = {target: qubits for target, qubits in qubits_of.items() if all(qubit in known for qubit in qubits)}
-    nodes, wires, top = [], "", 0.0
+    placed = {target for target in targets if target.qubits and all(qubit in known for qubit in target.qubits)}
+    nodes: list[MapNode] = []
+    wires, top = "", 0.0
     if topology and placed:
-        couplings = {qubits for qubits in placed.values() if len(qubits) == 2}
-        pitch = _PITCH_WITH_COUPLINGS if couplings else _PITCH
-        first_row, first_column = (min(axis) for axis in zip(*known.values(), strict=True))
-        at = {
-            q: (_MARGIN + (col - first_column) * pitch, _MARGIN + (row - first_row) * pitch)
-            for q, (row, col) in known.items()
-        }
-        edges = sorted({tuple(sorted(pair)) for pair in (*topology.couplings, *couplings) if set(pair) <= at.keys()})
-        wires = "".join(f"M{at[a][0]:g} {at[a][1]:g}L{at[b][0]:g} {at[b][1]:g}" for a, b in edges)
-        nodes += [Node(str(qubit) if str(qubit) in placed else None, str(qubit), *at[qubit]) for qubit in sorted(at)]
-        for control, other in sorted(couplings):
-            # Where both directions were judged, each sits nearer its control.
-            share = 0.37 if (other, control) in couplings else 0.5
-            x, y = (start + (end - start) * share for start, end in zip(at[control], at[other], strict=True))
-            nodes.append(Node(f"{control}-{other}", "", round(x, 1), round(y, 1), is_coupling=True))
+        nodes, wires = _on_the_chip(placed, topology)
         top = max(node.y for node in nodes) + _PITCH * 1.5 - _MARGIN
-
-    rest = [target for target in targets if target not in placed]
-    columns = math.ceil(math.sqrt(len(rest)))
-    for index, target in enumerate(rest):
-        row, column = divmod(index, columns)
-        caption = target.removeprefix(PLOT)
-        caption = caption if len(caption) <= 7 else f"{caption[:5]}…"
-        nodes.append(Node(target, caption, _MARGIN + column * _PITCH, top + _MARGIN + row * _PITCH))
-    width, height = (max((getattr(node, axis) for node in nodes), default=0) + _MARGIN for axis in "xy")
+    nodes += _on_a_grid([target for target in targets if target not in placed], top)
+    width = max((node.x for node in nodes), default=0) + _MARGIN
+    height = max((node.y for node in nodes), default=0) + _MARGIN
     return ChipMap(width, height, wires, nodes)
+
+
+def _on_the_chip(targets: set[Target], topology: Topology) -> tuple[list[MapNode], str]:
+    couplings = {target.qubits for target in targets if target.is_coupling}
+    pitch = _PITCH_WITH_COUPLINGS if couplings else _PITCH
+    first_row, first_column = (min(axis) for axis in zip(*topology.positions.values(), strict=True))
+    at = {
+        qubit: (_MARGIN + (column - first_column) * pitch, _MARGIN + (row - first_row) * pitch)
+        for qubit, (row, column) in topology.positions.items()
+    }
+    edges = sorted({tuple(sorted(pair)) for pair in (*topology.couplings, *couplings) if set(pair) <= at.keys()})
+    wires = "".join(f"M{at[a][0]:g} {at[a][1]:g}L{at[b][0]:g} {at[b][1]:g}" for a, b in edges)
+    nodes = []
+    for qubit in sorted(at):
+        target = Target.of_qubits(qubit)
+        nodes.append(MapNode(target.key if target in targets else None, target.name, *at[qubit]))
+    for control, other in sorted(couplings):
+        # Where both directions were judged, each sits nearer its control.
+        share = 0.37 if (other, control) in couplings else 0.5
+        x, y = (start + (end - start) * share for start, end in zip(at[control], at[other], strict=True))
+        nodes.append(MapNode(Target.of_qubits(control, other).key, "", round(x, 1), round(y, 1), is_coupling=True))
+    return nodes, wires
+
+
+def _on_a_grid(targets: Sequence[Target], top: float) -> list[MapNode]:
+    columns, nodes = math.ceil(math.sqrt(len(targets))), []
+    for index, target in enumerate(targets):
+        row, column = divmod(index, columns)
+        caption = target.name if len(target.name) <= 7 else f"{target.name[:5]}…"
+        nodes.append(MapNode(target.key, caption, _MARGIN + column * _PITCH, top + _MARGIN + row * _PITCH))
+    return nodes

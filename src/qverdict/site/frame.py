@@ -12,10 +12,10 @@ from typing import Any
 import yaml
 from markupsafe import escape
 
-from qverdict.errors import Refusal
-from qverdict.files import read_text, stamps_under
-from qverdict.site.folder import SiteFolder
-from qverdict.typed_yaml import parse_table
+from qverdict.core.errors import Refusal
+from qverdict.core.files import read_text, stamps_under
+from qverdict.core.typed_yaml import parse_table
+from qverdict.site.site_folder import SiteFolder
 
 _CONFIG_FILE = "mkdocs.yml"
 _PROSE_FOLDER = "docs"
@@ -41,10 +41,12 @@ _PALETTE = [
 
 @dataclass(frozen=True)
 class Frames:
+    """The empty pages that Material rendered, ready to be filled."""
+
     by_page: dict[str, str]
 
     def fill(self, path: str, title: str, body: str) -> str:
-        """`path` is a tab's page, or lies one folder below the top."""
+        """A whole page. `path` is a tab's page, or lies one folder below the top."""
         folder = path.rpartition("/")[0]
         frame = (
             self.by_page.get(path) or self.by_page.get(f"{folder}/index.html") or self.by_page[f"{_OTHER_PAGES}.html"]
@@ -54,7 +56,7 @@ class Frames:
 
 
 def build_frames(root: Path, tabs: dict[str, str], site: SiteFolder) -> Frames:
-    """`tabs` maps each tab's title to its page. Writes the theme's files and the prose pages."""
+    """Has Material render a frame for each tab, and writes the theme's files and the prose pages."""
     os.environ.setdefault("NO_MKDOCS_2_WARNING", "1")
     from mkdocs.commands.build import build
     from mkdocs.config import load_config
@@ -120,7 +122,10 @@ def _with_our_parts(frame: str, page: str) -> str:
 
 
 def _prose_tab(own: dict[str, Any]) -> Any:
-    """Only when asked for: a repository's docs/ may be about something else, and not meant to be published."""
+    """The title of the workspace's own tab.
+
+    Only when asked for: a repository's docs/ may be about something else, and not meant to be published.
+    """
     return own["extra"].get("qverdict_tab") if isinstance(own.get("extra"), dict) else None
 
 

@@ -6,53 +6,59 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
-from qverdict.analysis.prompt_diff import Span, word_diff
-from qverdict.errors import Refusal
-from qverdict.evaluation.checking import Checked
-from qverdict.evaluation.preview import preview
+from qverdict.core.errors import Refusal
+from qverdict.core.hashing import sha256
+from qverdict.core.layout import PROMPTS
 from qverdict.figures import prepare
-from qverdict.hashing import sha256
 from qverdict.knowledge.archive import task_zip
-from qverdict.knowledge.branches import DraftBranch, draft_branches
+from qverdict.knowledge.documents import split_front_matter
+from qverdict.knowledge.draft_branches import DraftBranch, draft_branches
 from qverdict.knowledge.drafts import Draft, draft_at_ref
-from qverdict.knowledge.folders import TaskFolder, task_file_in
-from qverdict.knowledge.sources import Edition, Source, working_tree
+from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree, working_tree_draft
+from qverdict.knowledge.task_folders import TaskFolder, task_file_in
+from qverdict.reports.prompt_diff import Span, word_diff
+from qverdict.runner.previews import CheckedTask, preview_knowledge
 from qverdict.site import addresses
 from qverdict.site.prose import render_prose
-from qverdict.site.rendering import Renderer
-from qverdict.site.run_pages import Listed, Paired
-from qverdict.workspace import PROMPTS, Workspace
+from qverdict.site.renderer import Renderer
+from qverdict.site.run_pages import ListedPair, ListedRun
+from qverdict.workspace.checkout import Workspace
 
 _RECENT_RUNS = 20
 
 
 @dataclass(frozen=True)
 class FileChange:
+    """How a draft changes one file."""
+
     path: str
     spans: list[Span]
     pictures: list[tuple[str, str]]  # "removed" or "added", and the address
 
 
 class KnowledgePages:
+    """Writes the pages of tasks and of open drafts."""
+
     def __init__(self, workspace: Workspace, renderer: Renderer) -> None:
         self._workspace, self._renderer = workspace, renderer
-        self._source: Source | None = None
         try:
             self._source = working_tree(workspace)
         except Refusal as refusal:
             renderer.note_damage(str(refusal))
-        self.tasks = self._source.folders if self._source else {}
+            self._source = KnowledgeSource.of_listing({}, lambda _: working_tree_draft(workspace))
+        self.tasks = self._source.folders
         inputs = (workspace.git.branches(), workspace.default_branch.commit, workspace.config.runs_branch)
         self.drafts = renderer.site.unit("drafts", inputs, list[DraftBranch], partial(draft_branches, workspace))
 
-    def write(self, runs: Sequence[Listed], pairs: Sequence[Paired]) -> list[Checked]:
+    def write(self, runs: Sequence[ListedRun], pairs: Sequence[ListedPair]) -> list[CheckedTask]:
         unit, checked = self._renderer.site.unit, []
-        for source, name in ((self._source, name) for name in self.tasks if self._source):
+        source = self._source
+        for name in self.tasks:
             own_runs = [run for run in runs if run.task == name][:_RECENT_RUNS]
             drafts = [draft.name for draft in self.drafts if name in draft.tasks]
             inputs = (_contents_key(source, name), [run.row for run in own_runs], drafts, str(source.origin_of(name)))
             checked.append(
-                unit(f"task {name}", inputs, Checked, partial(self._write_task, source, name, own_runs, drafts))
+                unit(f"task {name}", inputs, CheckedTask, partial(self._write_task, source, name, own_runs, drafts))
             )
         for branch in self.drafts:
             own = {run.id: run for run in runs if run.branch == branch.name}
@@ -64,50 +70,49 @@ class KnowledgePages:
         unit("knowledge", variables, type(None), page)
         return checked
 
-    def _write_task(self, source: Source, name: str, runs: list[Listed], drafts: list[str]) -> Checked:
+    def _write_task(self, source: KnowledgeSource, name: str, runs: list[ListedRun], drafts: list[str]) -> CheckedTask:
         folder = source.folders[name]
         try:
-            edition = source.load(name)
-            shown = self._shown(edition, folder)
-            text = folder.files[str(task_file_in(folder.listing))].decode()
-            shown["prose"] = render_prose(text, partial(self._picture_url, folder))
+            loaded = source.load(name)
+            shown = self._shown(loaded, folder)
+            _, markdown = split_front_matter(folder.files[str(task_file_in(folder.listing))].decode(), folder.path)
+            shown["prose"] = render_prose(markdown, partial(self._picture_url, folder))
         except Refusal as refusal:
             self._renderer.page(addresses.task(name), name, "task.html", error=str(refusal))
-            return Checked(task=name, category=folder.category, error=str(refusal))
+            return CheckedTask(task=name, category=folder.category, error=str(refusal))
         self._renderer.page(addresses.task(name), name, "task.html", error=None, runs=runs, drafts=drafts, **shown)
-        return Checked.of(edition.knowledge)
+        return CheckedTask.of(loaded.knowledge)
 
-    def _write_draft(self, branch: DraftBranch, tried: list[tuple[Listed, Paired]]) -> None:
+    def _write_draft(self, branch: DraftBranch, tried: list[tuple[ListedRun, ListedPair]]) -> None:
         changes: list[FileChange] = []
         tasks, error = [], None
         try:
             draft = draft_at_ref(self._workspace, branch.name, branch.commit).check()
             changes = self._changes(draft)
             # A changed template reaches every task, and one of them shows what it does.
-            names = [name for name in draft.changed_tasks if name in draft.source.folders] or list(
-                draft.source.folders
-            )[:1]
+            edited = [name for name in draft.changed_tasks if name in draft.source.folders]
+            names = edited or list(draft.source.folders)[:1]
             tasks = [self._shown(draft.load(name), draft.source.folders[name]) for name in names]
         except Refusal as refusal:
             error = str(refusal)
         variables = {"branch": branch, "tried": tried, "changes": changes, "tasks": tasks, "error": error}
         self._renderer.page(addresses.draft(branch.name), f"Draft: {branch.name}", "draft.html", **variables)
 
-    def _shown(self, edition: Edition, folder: TaskFolder) -> dict[str, Any]:
-        knowledge, url = edition.knowledge, self._renderer.file_url
+    def _shown(self, loaded: KnowledgeInputs, folder: TaskFolder) -> dict[str, Any]:
+        knowledge, url = loaded.knowledge, self._renderer.file_url
         figures = [figure for example in knowledge.examples for figure in example.figures]
         return {
             "knowledge": knowledge,
-            "origin": edition.origin,
-            "previews": {mode: preview(edition, mode, None) for mode in ("zero-shot", "in-context")},
+            "origin": loaded.origin,
+            "previews": {mode: preview_knowledge(loaded, mode) for mode in ("zero-shot", "in-context")},
             "example_urls": {
-                f.sent: url("figures", edition.contents[f.sent], PurePosixPath(f.sent).suffix) for f in figures
+                f.sent: url("figures", loaded.contents[f.sent], PurePosixPath(f.sent).suffix) for f in figures
             },
             "zip_url": url("downloads", task_zip(folder.name, folder.files), ".zip"),
         }
 
     def _changes(self, draft: Draft) -> list[FileChange]:
-        def files(source: Source) -> dict[str, bytes]:
+        def files(source: KnowledgeSource) -> dict[str, bytes]:
             folders = (source.folders[task] for task in draft.changed_tasks if task in source.folders)
             of_tasks = {f"{folder.path}/{path}": data for folder in folders for path, data in folder.files.items()}
             return of_tasks | {f"{PROMPTS}/{name}": text.encode() for name, text in source.templates.items()}
@@ -137,7 +142,7 @@ class KnowledgePages:
         return self._renderer.file_url("figures", picture.sent_bytes, PurePosixPath(picture.figure.sent).suffix)
 
 
-def _contents_key(source: Source, task: str) -> object:
+def _contents_key(source: KnowledgeSource, task: str) -> object:
     folder = source.folders[task]
     try:
         return folder.path, sorted(folder.listing), [sha256(data) for data in folder.files.values()], source.templates

@@ -1,7 +1,8 @@
-"""A task file as a page, with its formulas and diagrams. Whatever markup it holds stays text."""
+"""A task file as a page, with its formulas and pulse sequences. Whatever markup it holds stays text."""
 
 import html
 import posixpath
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import unquote
@@ -11,15 +12,17 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 from mdit_py_plugins.dollarmath import dollarmath_plugin
-from mdit_py_plugins.front_matter import front_matter_plugin
-
-from qverdict.site.diagrams import pulse_sequence
 
 _MATH_ATTRIBUTES = ("display", "mathvariant", "stretchy", "fence", "accent", "linethickness", "width", "columnalign")
 
+_PULSE = re.compile(
+    r"(?P<name>.+?)\s*:(?P<tags>(?:\s*(?:done|active|crit)\s*,)*)\s*(?P<id>\w+)\s*,"
+    r"\s*(?:after\s+(?P<after>\w+)|(?P<start>[0-9]{1,9})(?:ms)?)\s*,\s*(?P<length>[1-9][0-9]{0,8})ms"
+)
 
-def render_prose(text: str, picture_url: Callable[[str], str | None]) -> Markup:
-    parser = MarkdownIt("commonmark", {"html": False}).enable("table").use(front_matter_plugin)
+
+def render_prose(markdown: str, picture_url: Callable[[str], str | None]) -> Markup:
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     parser.use(dollarmath_plugin, renderer=_formula, allow_labels=False, double_inline=True)
 
     def image(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
@@ -42,7 +45,7 @@ def render_prose(text: str, picture_url: Callable[[str], str | None]) -> Markup:
 
     parser.add_render_rule("image", lambda *arguments: str(image(*arguments)))
     parser.add_render_rule("fence", fence)
-    tokens = parser.parse(text)
+    tokens = parser.parse(markdown)
     for token in (token for block in tokens for token in (block, *(block.children or ()))):
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{min(6, int(token.tag[1]) + 2)}"
@@ -69,3 +72,36 @@ def _math_markup(element: Element) -> str:
     )
     inside = str(escape(html.unescape(element.text or ""))) + "".join(map(_math_markup, element))
     return f"<{element.tag}{attributes}>{inside}</{element.tag}>"
+
+
+def pulse_sequence(source: str) -> Markup | None:
+    """Draws a Mermaid Gantt chart, as QDash's knowledge shows pulses, without Mermaid. None for any other diagram."""
+    kind, *lines = [line.strip() for line in source.splitlines() if line.strip()] or [""]
+    title, channel = "", ""
+    ends: dict[str, int] = {}
+    pulses = []
+    for line in lines:
+        word, _, rest = line.partition(" ")
+        pulse = _PULSE.fullmatch(line) if len(line) < 300 else None
+        if word == "title":
+            title = rest
+        elif word == "section":
+            channel = rest
+        elif pulse and (pulse["after"] is None or pulse["after"] in ends):
+            start = ends[pulse["after"]] if pulse["after"] else int(pulse["start"])
+            ends[pulse["id"]] = start + int(pulse["length"])
+            pulses.append((channel, pulse["name"], start, int(pulse["length"]), "done" in pulse["tags"]))
+        elif word not in ("dateFormat", "axisFormat"):
+            return None
+    if kind != "gantt" or not pulses:
+        return None
+    total = max(start + length for _, _, start, length, _ in pulses)
+    row = Markup(
+        '<tr><th scope="row">{}</th><td>{}</td><td><span class="{}" '
+        'style="margin-left:{:.1f}%;width:{:.1f}%"></span></td></tr>'
+    )
+    rows = Markup().join(
+        row.format(channel, name, "qv-wait" if is_wait else "qv-pulse", 100 * start / total, 100 * length / total)
+        for channel, name, start, length, is_wait in pulses
+    )
+    return Markup('<table class="qv-table qv-sequence"><caption>{}</caption>{}</table>').format(title, rows)

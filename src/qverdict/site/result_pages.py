@@ -9,20 +9,20 @@ from pathlib import Path
 import msgspec
 from markupsafe import Markup
 
+from qverdict.core.targets import Target
+from qverdict.records.encoding import DamagedRecord
 from qverdict.site import addresses
-from qverdict.site.catalogue import Card, Catalogue
-from qverdict.site.rendering import Renderer
+from qverdict.site.catalogue import Catalogue, RunCard
+from qverdict.site.renderer import Renderer
 from qverdict.site.run_pages import RunPages
-from qverdict.store.notes import note_folders, notes_in
-from qverdict.store.records import DamagedRecord
-from qverdict.store.runs import Store
-from qverdict.targets import target_label
+from qverdict.store.note_files import note_folders, notes_in
+from qverdict.store.run_files import Store
 
 _PER_PAGE = 20
 _BYTES_PER_NOTE = 15_000
 
 
-class Noted(msgspec.Struct, frozen=True):
+class NotedResult(msgspec.Struct, frozen=True):
     """A task result that has AI review notes."""
 
     result_path: str
@@ -34,22 +34,22 @@ class Noted(msgspec.Struct, frozen=True):
     stamp: str
 
 
-def read_noted(store: Store, renderer: Renderer, budget: float) -> tuple[list[Noted], int]:
+def read_noted(store: Store, renderer: Renderer, budget: float) -> tuple[list[NotedResult], int]:
     """The newest that fit, and how many do not."""
 
-    def summary(folder: Path, stamp: str) -> list[Noted]:
+    def summary(folder: Path, stamp: str) -> list[NotedResult]:
         notes = notes_in(store, folder)[:_PER_PAGE]
         if not notes:
             return []
         weight = sum(_BYTES_PER_NOTE + sum(figure.size for figure in note.figures) for note in notes)
         note = notes[0]
-        title = f"{note.task} of {target_label(note.target)} on {note.chip}"
-        return [Noted(note.result_path, title, note.decision, note.created_at, weight, str(folder), stamp)]
+        title = f"{note.task} of {Target(note.target)} on {note.chip}"
+        return [NotedResult(note.result_path, title, note.decision, note.created_at, weight, str(folder), stamp)]
 
     found = []
     for folder, stamp in note_folders(store).items():
         try:
-            found += renderer.site.unit(f"notes {folder}", stamp, list[Noted], partial(summary, folder, stamp))
+            found += renderer.site.unit(f"notes {folder}", stamp, list[NotedResult], partial(summary, folder, stamp))
         except DamagedRecord as damage:
             renderer.note_damage(str(damage))
     newest_first = sorted(found, key=lambda noted: noted.at, reverse=True)
@@ -61,11 +61,11 @@ def write_result_pages(
     store: Store,
     renderer: Renderer,
     catalogue: Catalogue,
-    cards: Sequence[Card],
+    cards: Sequence[RunCard],
     run_pages: RunPages,
-    noted: Sequence[Noted],
+    noted: Sequence[NotedResult],
 ) -> None:
-    """Pages are counted from the oldest run, so that a new run changes only the first."""
+    """Writes each result's pages. Pages are counted from the oldest run, so that a new run changes only the first."""
     entries_of = lru_cache(maxsize=3 * _PER_PAGE)(run_pages.entries_of)
     noted_by_path = {item.result_path: item for item in noted}
 
@@ -98,9 +98,9 @@ def write_result_pages(
             renderer.site.unit(f"results {paths[0]} {number}", inputs, type(None), partial(write, paths, runs, *place))
 
 
-def _results_by_history(catalogue: Catalogue, cards: Sequence[Card]) -> dict[tuple[str, ...], list[str]]:
-    """Results that the same runs judged are made together, so that those runs are read once."""
-    runs_of_batch: dict[str, list[Card]] = {}
+def _results_by_history(catalogue: Catalogue, cards: Sequence[RunCard]) -> dict[tuple[str, ...], list[str]]:
+    """Groups results by the runs that judged them, so that those runs are read once."""
+    runs_of_batch: dict[str, list[RunCard]] = {}
     for card in cards:
         runs_of_batch.setdefault(card.batch, []).append(card)
     batches_of_result: dict[str, list[str]] = {}

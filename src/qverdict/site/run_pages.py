@@ -1,4 +1,4 @@
-"""A run's own pages, and the pairs of runs that Python compares."""
+"""A run's own pages, its digest for the browser, and the pairs of runs that Python compares."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,25 +10,30 @@ from typing import Any
 import msgspec
 from markupsafe import Markup
 
-from qverdict.analysis.comparison import Side
-from qverdict.analysis.evaluation import Evaluation
-from qverdict.analysis.score import is_false_accept
-from qverdict.errors import Refusal
-from qverdict.files import stamp, write_whole
+from qverdict.core.errors import Refusal
+from qverdict.core.files import stamp, write_whole
+from qverdict.core.hashing import sha256_of_json
+from qverdict.core.layout import TASK_RESULTS, TOPOLOGY_FILE
+from qverdict.core.targets import Target
+from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
+from qverdict.questions.context import SAMPLE_CONTEXT
+from qverdict.records.prompt import as_text, example_figures
+from qverdict.records.run import StoredRun
+from qverdict.reports.comparison import ReportedRun, described_settings
+from qverdict.reports.difference import keys_of
+from qverdict.reports.evaluation import Evaluation
+from qverdict.reports.score import is_false_accept
+from qverdict.results.topology import Topology, load_topology
 from qverdict.site import addresses
-from qverdict.site.catalogue import Card, Catalogue, input_stamps
+from qverdict.site.catalogue import Catalogue, RunCard, input_stamps
 from qverdict.site.chip_map import ChipMap, lay_out
-from qverdict.site.digests import digest_of
-from qverdict.site.rendering import Renderer
-from qverdict.store.exports import knowledge_zip
-from qverdict.store.records import StoredRun
-from qverdict.task_results.topology import TOPOLOGY_FILE, Topology, load_topology
-from qverdict.vocabulary import SUCCESS
-from qverdict.workspace import TASK_RESULTS
+from qverdict.site.renderer import Renderer
+from qverdict.store.run_files import knowledge_zip
+from qverdict.views import tables
 
 
-class Listed(msgspec.Struct, frozen=True, kw_only=True):
+class ListedRun(msgspec.Struct, frozen=True, kw_only=True):
     """A run as other pages list it."""
 
     id: str
@@ -44,7 +49,9 @@ class Listed(msgspec.Struct, frozen=True, kw_only=True):
     row: str  # its line in the table of runs
 
 
-class Paired(msgspec.Struct, frozen=True):
+class ListedPair(msgspec.Struct, frozen=True):
+    """A comparison as other pages list it."""
+
     a: str
     b: str
     is_draft: bool
@@ -54,20 +61,22 @@ class Paired(msgspec.Struct, frozen=True):
 @dataclass(frozen=True)
 class _Opened:
     run: StoredRun
-    side: Side
+    side: ReportedRun
     diagnoses: dict[str, Markup]  # by target; rendered once, and shown on three kinds of page
 
 
 class RunPages:
-    def __init__(self, history: History, renderer: Renderer, catalogue: Catalogue, cards: Sequence[Card]) -> None:
+    """Writes the pages of runs and of their comparisons."""
+
+    def __init__(self, history: History, renderer: Renderer, catalogue: Catalogue, cards: Sequence[RunCard]) -> None:
         self._history, self._renderer, self._catalogue = history, renderer, catalogue
         self._cards = {card.id: card for card in cards}
         self.stamps = input_stamps(history, catalogue, cards)
         self._open = lru_cache(maxsize=4)(self._opened)
         self._topology = cache(self._read_topology)
 
-    def write(self, tasks_with_pages: Mapping[str, Any]) -> tuple[list[Listed], list[Paired]]:
-        """Newest first. They are made oldest first, task by task, so that each run is read once."""
+    def write(self, tasks_with_pages: Mapping[str, Any]) -> tuple[list[ListedRun], list[ListedPair]]:
+        """Writes the pages and lists them, newest first. They are made task by task, so that each run is read once."""
         unit, root = self._renderer.site.unit, self._history.workspace.root
         topologies = {
             card.chip: stamp(root / TASK_RESULTS / card.chip / TOPOLOGY_FILE) for card in self._cards.values()
@@ -81,7 +90,7 @@ class RunPages:
                 unit(
                     f"pair {other} {card.id}",
                     (self.stamps[other], self.stamps[card.id], topologies[card.chip]),
-                    Paired,
+                    ListedPair,
                     partial(self._write_pair, other, card),
                 )
                 for other in others
@@ -94,11 +103,11 @@ class RunPages:
                 "runs_on_site": [run for run in card.reused_from if run in self._cards],
             }
             inputs = (self.stamps[card.id], topologies[card.chip], links)
-            listed[card.id] = unit(f"run {card.id}", inputs, Listed, partial(self._write_run, card, links))
+            listed[card.id] = unit(f"run {card.id}", inputs, ListedRun, partial(self._write_run, card, links))
         return [listed[run] for run in self._cards], [pair for run in self._cards for pair in paired[run]]
 
     def entries_of(self, run_id: str) -> dict[str, tuple[str, str]]:
-        """By result: the head of its page, and this run's line on it. Cached, as they outlive the run's rendering."""
+        """For each result of a run, the head of its page and this run's line there. They are cached on disk."""
         try:
             return msgspec.json.decode(
                 (self._renderer.site.cache / f"{run_id}.json").read_bytes(), type=dict[str, tuple[str, str]]
@@ -108,10 +117,10 @@ class RunPages:
 
     def _opened(self, run_id: str) -> _Opened:
         run = self._history.store.load(self._catalogue.folders[run_id])
-        side = self._history.side(run)
+        side = self._history.reported(run)
         return _Opened(run, side, {e.target: self._renderer.part("diagnosis", e) for e in side.report.evaluations})
 
-    def _write_pair(self, other: str, card: Card) -> Paired:
+    def _write_pair(self, other: str, card: RunCard) -> ListedPair:
         a, b = self._open(other), self._open(card.id)
         comparison = self._history.compare(a.side, b.side)
         self._renderer.page(
@@ -122,9 +131,9 @@ class RunPages:
             diagnoses={"a": a.diagnoses, "b": b.diagnoses},
             chip_map=self._map(card.chip, [row.target for row in comparison.rows]),
         )
-        return Paired(other, card.id, other == card.compared_with, comparison.headline)
+        return ListedPair(other, card.id, other == card.compared_with, comparison.headline)
 
-    def _write_run(self, card: Card, links: dict[str, Any]) -> Listed:
+    def _write_run(self, card: RunCard, links: dict[str, Any]) -> ListedRun:
         opened, renderer = self._open(card.id), self._renderer
         plan, report = opened.run.plan, opened.side.report
         chip_map = self._map(card.chip, [subject.target for subject in plan.subjects])
@@ -151,7 +160,7 @@ class RunPages:
             renderer.page(addresses.prompts(plan.id, at), f"Prompts: {title}", "prompts.html", **variables, **links)
         renderer.data(addresses.digest(plan.id), plan.id, digest_of(opened.side, opened.diagnoses, chip_map, renderer))
         self._save_entries(opened)
-        return Listed(
+        return ListedRun(
             id=plan.id,
             task=plan.task,
             chip=plan.chip,
@@ -189,7 +198,7 @@ class RunPages:
         topology, problem = self._topology(chip)
         if problem:
             self._renderer.note_damage(problem)
-        return lay_out(targets, topology)
+        return lay_out([Target(key) for key in targets], topology)
 
     def _read_topology(self, chip: str) -> tuple[Topology | None, str | None]:
         try:
@@ -201,3 +210,45 @@ class RunPages:
 def _urgency(evaluation: Evaluation) -> tuple[bool, bool, bool]:
     is_accepted = bool(evaluation.label and is_false_accept(evaluation, evaluation.label))
     return not is_accepted, evaluation.state == "complete", not evaluation.needs_attention
+
+
+def digest_of(
+    side: ReportedRun, diagnoses: Mapping[str, Markup], chip_map: ChipMap, renderer: Renderer
+) -> dict[str, Any]:
+    plan, report, part = side.plan, side.report, renderer.part
+    return {
+        "id": plan.id,
+        "task": plan.task,
+        "settings": [
+            (key, text, sha256_of_json(value)[:12]) for key, (text, value) in described_settings(side).items()
+        ],
+        "totals": tables.run_rows(report),
+        "map": str(part("blank_map", chip_map)),
+        "placeholder": SAMPLE_CONTEXT.text,
+        "prompts": [
+            {
+                question: {
+                    "text": as_text(prompt, SAMPLE_CONTEXT.text),
+                    "figures": {
+                        e.figure.sent: str(part("picture", e.figure, e.figure.path))
+                        for e in example_figures({question: prompt})
+                    },
+                }
+                for question, prompt in prompts.items()
+            }
+            for prompts in plan.prompt_sets
+        ],
+        "targets": {
+            evaluation.target: {
+                "label": Target(evaluation.target).label,
+                "order": Target(evaluation.target).sort_key,
+                "keys": keys_of(evaluation, plan.chip),
+                "decision": tables.decision_text(evaluation),
+                "figure": str(part("picture", evaluation.figure, evaluation.result_id)),
+                "diagnosis": str(diagnoses[evaluation.target]),
+                "prompts": subject.prompt_set,
+                "context": subject.context,
+            }
+            for subject, evaluation in zip(plan.subjects, report.evaluations, strict=True)
+        },
+    }

@@ -10,7 +10,8 @@ from pathlib import Path
 import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 
-from qverdict.store.records import Answer, Attempt, Ending, Planning, Shard, decode_record
+from qverdict.records.encoding import decode_record
+from qverdict.records.run import Answer, Attempt, Ending, PlannerTrace, Shard
 
 _ANSWERS_PER_FILE = 600
 # Longer than a reader, who takes the lock only to see whether it is free, ever holds it.
@@ -22,8 +23,18 @@ class _End(msgspec.Struct):
     cause: str | None
 
 
+class _LineKind(msgspec.Struct):
+    """The keys that tell a journal's lines apart. An answer has neither."""
+
+    ending: Ending | None = None
+    type: str | None = None
+
+
 class Journal:
-    """One line of JSON for the attempt, one for each answer, and one for its end. Its lock shows that it is live."""
+    """The file that holds an attempt's answers while it runs.
+
+    One line of JSON for the attempt, one for each answer, and one for its end. Its lock shows that it is live.
+    """
 
     def __init__(self, folder: Path, shard: Shard, context_window: int | None) -> None:
         now = datetime.now(UTC)
@@ -38,7 +49,7 @@ class Journal:
             Attempt(id=name, started_at=now, ended_at=now, ending="running", shard=shard, context_window=context_window)
         )
 
-    def append(self, entry: Attempt | Answer | Planning | _End) -> None:
+    def append(self, entry: Attempt | Answer | PlannerTrace | _End) -> None:
         line = msgspec.json.encode(entry) + b"\n"
         with self._writing:
             # A call that was in flight when the run stopped may still come back.
@@ -51,7 +62,7 @@ class Journal:
         return self.path.with_suffix(".stop").exists()
 
     def sync(self) -> None:
-        """`append` survives a killed process; this survives a power cut."""
+        """Forces the journal to disk. `append` survives a killed process, and this a power cut."""
         os.fsync(self._file.fileno())
 
     def end(self, ending: Ending, cause: str | None) -> None:
@@ -86,10 +97,11 @@ def read_journal(path: Path) -> dict[str, Attempt]:
     answers, plannings = [], []
     for line in lines[1:]:
         with suppress(msgspec.DecodeError):
-            if line.startswith(b'{"ending"'):
+            kind = msgspec.json.decode(line, type=_LineKind)
+            if kind.ending:
                 end = end if is_live else msgspec.json.decode(line, type=_End)
-            elif line.startswith(b'{"type":"planning"'):
-                plannings.append(msgspec.json.decode(line, type=Planning))
+            elif kind.type:
+                plannings.append(msgspec.json.decode(line, type=PlannerTrace))
             else:
                 answers.append(msgspec.json.decode(line, type=Answer))
     attempt = msgspec.structs.replace(

@@ -1,1 +1,1 @@
-"""Counts tokens with a model's own vocabulary."""
+"""Counts and estimates tokens."""

@@ -1,11 +1,15 @@
-"""Reads the metadata at the head of a GGUF file. The weights after it are never touched."""
+"""A vocabulary from the head of a GGUF file, rebuilt so that it gives llama.cpp's tokens. No weights are read."""
 
 import mmap
 import struct
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qverdict.errors import Refusal
+import msgspec
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+from qverdict.core.errors import Refusal
 
 MAGIC = b"GGUF"
 
@@ -59,3 +63,90 @@ def read_metadata(path: Path) -> dict[str, Any]:
         except (struct.error, ValueError, KeyError, OverflowError, RecursionError) as error:
             raise Refusal(f"{path}: its GGUF metadata is cut short or damaged. Download the file again.") from error
     return metadata
+
+
+@dataclass(frozen=True)
+class _Scheme:
+    """What a GGUF file only names: how text is cut into words before the merges apply."""
+
+    patterns: tuple[str, ...]
+    whole_words_first: bool = False
+    byte_level: bool = True
+
+
+def _words(letter: str, digits: str) -> str:
+    endings = "'[sStTmMdD]|'[rRvV][eE]|'[lL][lL]"
+    return (
+        rf"{endings}|[^\r\n\p{{L}}\p{{N}}]?[{letter}]+|\p{{N}}{digits}| ?[^\s{letter}\p{{N}}]+[\r\n]*"
+        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+
+
+_GPT2_WORDS = r"'[stmd]|'[rv]e|'ll| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+_SCHEMES = {
+    name: scheme
+    for names, scheme in {
+        ("qwen2", "deepseek-r1-qwen"): _Scheme((_words(r"\p{L}", ""),)),
+        ("qwen35",): _Scheme((_words(r"\p{L}\p{M}", ""),)),
+        ("llama-bpe", "llama3", "llama-v3"): _Scheme((_words(r"\p{L}", "{1,3}"),), whole_words_first=True),
+        ("smollm", "starcoder", "refact"): _Scheme((r"\p{N}", _GPT2_WORDS)),
+        ("gpt-2",): _Scheme((_GPT2_WORDS,)),
+        ("gemma4",): _Scheme((r"\n+",), byte_level=False),
+    }.items()
+    for name in names
+}
+# GGUF's token types `unknown`, `control` and `user-defined`: llama.cpp finds these before it cuts words.
+_MATCHED_FIRST = (2, 3, 4)
+# It does the same for these end markers, whatever type the file gives them.
+_END_MARKERS = ("</s>", "<eos>", "<|endoftext|>", "<|im_end|>", "<|eot_id|>", "<|end_of_text|>", "<end_of_turn>")
+
+
+class _Stored(msgspec.Struct, rename=lambda name: f"tokenizer.ggml.{name}"):
+    model: str
+    tokens: list[str]
+    pre: str = "default"
+    merges: list[str] = []
+    token_type: list[int] = []
+    add_space_prefix: bool = False
+
+
+def rebuild(metadata: dict[str, Any], shown_as: str) -> tuple[Tokenizer, frozenset[int]]:
+    """The tokenizer, and the ids that stand for bytes which the vocabulary lacks and llama.cpp drops."""
+    try:
+        stored = msgspec.convert(metadata, _Stored)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"{shown_as}: holds no vocabulary. Name the model's own GGUF file, not its projector.") from error
+    scheme = _SCHEMES.get({"gpt2": stored.pre, "gemma4": "gemma4"}.get(stored.model, ""))
+    if scheme is None or not stored.merges or stored.add_space_prefix:
+        raise _inexact(shown_as, f"it is of the kind {stored.model[:40]}/{stored.pre[:40]}")
+
+    ids = {token: number for number, token in enumerate(stored.tokens)}
+    # A byte that is dropped still keeps its neighbours from merging, so it needs an id of its own.
+    lacking = sorted(set(pre_tokenizers.ByteLevel.alphabet()) - ids.keys()) if scheme.byte_level else []
+    stand_ins = {character: number for number, character in enumerate(lacking, len(stored.tokens))}
+    # The left half may itself start with a space. Of two equal merges, the first counts.
+    merges = [(merge[: (cut := merge.find(" ", 1))], merge[cut + 1 :]) for merge in dict.fromkeys(stored.merges)]
+    if not all(left in ids and right in ids and left + right in ids for left, right in merges):
+        raise _inexact(shown_as, "a merge names a token that it lacks")
+    tokenizer = Tokenizer(
+        models.BPE(ids | stand_ins, merges, ignore_merges=scheme.whole_words_first, byte_fallback=not scheme.byte_level)
+    )
+
+    steps: list[Any] = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in scheme.patterns]
+    if scheme.byte_level:
+        steps.append(pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False))
+    else:
+        tokenizer.normalizer = normalizers.Replace(" ", "▁")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    special = [token for token, kind in zip(stored.tokens, stored.token_type, strict=False) if kind in _MATCHED_FIRST]
+    # In Gemma, `</s>` is the HTML tag.
+    special += [marker for marker in _END_MARKERS if marker in ids and (scheme.byte_level or marker != "</s>")]
+    tokenizer.add_tokens([AddedToken(token, normalized=False) for token in special])
+    return tokenizer, frozenset(stand_ins.values())
+
+
+def _inexact(shown_as: str, cause: str) -> Refusal:
+    return Refusal(
+        f"{shown_as}: its vocabulary cannot be rebuilt exactly, because {cause}. Name the model's tokenizer.json "
+        f"instead. The GGUF kinds that can be rebuilt: {', '.join(_SCHEMES)}."
+    )

@@ -5,17 +5,18 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from qverdict import limits
-from qverdict.errors import Refusal
-from qverdict.files import read_bytes
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.files import read_bytes
 from qverdict.models.tokens import gguf
-from qverdict.models.tokens.rebuilding import rebuild
 
 _TOKENIZER_JSON_BYTES = 100 * limits.MB
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """A model's tokenizer, for counting."""
+
     _tokenizer: Tokenizer
     _dropped: frozenset[int] = frozenset()
 
@@ -31,7 +32,7 @@ class Vocabulary:
         return int(self._tokenizer.get_vocab_size()) - len(self._dropped)
 
     def ids(self, text: str) -> list[int]:
-        """With no start or end token added."""
+        """A text's tokens, with no start or end token added."""
         # JSON can carry half of a surrogate pair, which the library rejects.
         encoding = self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False)
         return [number for number in encoding.ids if number not in self._dropped]
@@ -49,7 +50,7 @@ def load_vocabulary(path: Path) -> Vocabulary:
     except OSError as error:
         raise Refusal(f"{path}: cannot be read ({error.strerror}). {cure}") from error
     if is_gguf:
-        return Vocabulary(*rebuild(gguf.read_metadata(path), str(path)))
+        return Vocabulary(*gguf.rebuild(gguf.read_metadata(path), str(path)))
     try:
         tokenizer = Tokenizer.from_str(read_bytes(path, str(path), _TOKENIZER_JSON_BYTES).decode("utf-8-sig"))
     except Exception as error:  # the library raises nothing narrower

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from qiskit.quantum_info import Operator
 
-from qverdict.wording import counted
+from qverdict.core.wording import counted
 
 
 @dataclass(frozen=True)
-class Measured:
+class RuntimeValue:
     """A number that is known only while the program runs."""
 
     compute: Callable[[int], float]  # from all the bits, with bit n at place n
@@ -19,6 +19,8 @@ class Measured:
 
 @dataclass(frozen=True)
 class Gate:
+    """A unitary on some qubits, perhaps under control of others."""
+
     operator: Operator
     targets: tuple[int, ...]  # none for a global phase
     controls: tuple[tuple[int, bool], ...] = ()  # a qubit, and the value on which the gate acts
@@ -30,33 +32,43 @@ class Gate:
 
 @dataclass(frozen=True)
 class Measure:
+    """A measurement of one qubit, into a bit or into nothing."""
+
     qubit: int
     bit: int | None
 
 
 @dataclass(frozen=True)
 class Reset:
+    """A reset of one qubit to zero."""
+
     qubit: int
 
 
 @dataclass(frozen=True)
-class Store:
+class StoreBits:
+    """An assignment of a value to some bits."""
+
     bits: tuple[int, ...]
-    value: Measured
+    value: RuntimeValue
 
 
 @dataclass(frozen=True)
 class Choice:
-    condition: Measured
+    """An `if` whose condition depends on measured bits."""
+
+    condition: RuntimeValue
     then: Sequence["Operation"]
     otherwise: Sequence["Operation"]
 
 
-Operation = Gate | Measure | Reset | Store | Choice
+Operation = Gate | Measure | Reset | StoreBits | Choice
 
 
 @dataclass(frozen=True)
 class Circuit:
+    """A program's operations, in order."""
+
     qubits: int
     outcome_bits: tuple[int, ...]  # of the global registers that are measured into, in the order declared
     operations: Sequence[Operation]
@@ -99,7 +111,7 @@ def _note_use(operation: Operation, qubits: set[int], bits: set[int]) -> None:
         case Measure(qubit, bit):
             qubits.add(qubit)
             bits.update([] if bit is None else [bit])
-        case Store():
+        case StoreBits():
             bits.update(operation.bits, operation.value.reads)
         case Choice():
             bits.update(operation.condition.reads)
@@ -108,7 +120,10 @@ def _note_use(operation: Operation, qubits: set[int], bits: set[int]) -> None:
 
 
 def _without_idle_resets(body: list[Operation]) -> list[Operation]:
-    """Many programs open with `reset q;`, which changes nothing and must not stop them from being unitary."""
+    """Drops each reset of a qubit that nothing has used yet.
+
+    Many programs open with `reset q;`, which changes nothing and must not stop them from being unitary.
+    """
     kept: list[Operation] = []
     used: set[int] = set()
     for operation in body:

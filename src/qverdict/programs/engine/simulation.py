@@ -1,20 +1,21 @@
-"""Runs a circuit exactly, by following every result that its measurements can give."""
+"""Runs a circuit exactly, with or without noise, by following every result that its measurements can give."""
 
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from math import sqrt
 
 import numpy as np
-from qiskit.quantum_info import DensityMatrix, Operator, Statevector
+from qiskit.quantum_info import DensityMatrix, Kraus, Operator, Statevector, SuperOp, pauli_basis
 
-from qverdict.programs import limits
-from qverdict.programs.diagnostics import Code, Fault
-from qverdict.programs.engine.circuit import Choice, Circuit, Gate, Measure, Operation, Reset, Store
+from qverdict.core import limits
+from qverdict.programs.engine.circuit import Choice, Circuit, Gate, Measure, Operation, Reset, StoreBits
 from qverdict.programs.engine.gates import full_operator
-from qverdict.programs.engine.noise import channels_after
 from qverdict.programs.engine.values import gather
+from qverdict.programs.findings import Code, Fault
 from qverdict.programs.jobs import Noise, Sampling
 
 _IMPOSSIBLE = 1e-15
@@ -23,7 +24,7 @@ _CLEAR = [_KEEP[0], Operator(np.array([[0, 1], [0, 0]]))]
 
 
 @dataclass(frozen=True)
-class History:
+class Branch:
     """One way that the measurements went. The state is not normalised: its weight is the history's probability."""
 
     bits: int
@@ -32,7 +33,9 @@ class History:
 
 @dataclass(frozen=True)
 class Simulation:
-    histories: list[History]  # as they are before the final measurements
+    """The exact outcome of running a circuit."""
+
+    histories: list[Branch]  # as they are before the final measurements
     distribution: dict[str, float]
 
 
@@ -41,7 +44,7 @@ def simulate(circuit: Circuit, noise: Noise | None = None) -> Simulation:
         raise Fault(Code.TOO_LARGE_TO_RUN, f"A run with noise takes at most {limits.MATRIX_QUBITS} qubits.")
     start = (DensityMatrix if noise else Statevector).from_int(0, (2,) * circuit.qubits)
     body, final = circuit.parts
-    histories = evolve([History(0, start)], body, noise)
+    histories = evolve([Branch(0, start)], body, noise)
     outcome_bits = circuit.outcome_bits
     if not outcome_bits:
         outcome_bits = tuple(range(circuit.qubits))
@@ -49,7 +52,7 @@ def simulate(circuit: Circuit, noise: Noise | None = None) -> Simulation:
     return Simulation(histories, _distribution(histories, final, outcome_bits, noise.readout if noise else 0))
 
 
-def evolve(histories: list[History], operations: Sequence[Operation], noise: Noise | None = None) -> list[History]:
+def evolve(histories: list[Branch], operations: Sequence[Operation], noise: Noise | None = None) -> list[Branch]:
     for operation in operations:
         histories = [after for history in histories for after in _step(history, operation, noise)]
         if noise and not isinstance(operation, Gate):
@@ -63,7 +66,7 @@ def evolve(histories: list[History], operations: Sequence[Operation], noise: Noi
 
 
 def sample(distribution: dict[str, float], sampling: Sampling) -> dict[str, int]:
-    """With Python's generator and rounded weights, so that a seed gives the same counts on any machine."""
+    """Draws shots with Python's generator and rounded weights, so that a seed gives the same counts anywhere."""
     outcomes = sorted(distribution)
     bounds = [round(bound, 12) for bound in accumulate(distribution[outcome] for outcome in outcomes)]
     generator = random.Random(sampling.seed)
@@ -71,7 +74,7 @@ def sample(distribution: dict[str, float], sampling: Sampling) -> dict[str, int]
     return {outcomes[at]: count for at, count in sorted(Counter(draws.tolist()).items())}
 
 
-def _step(history: History, operation: Operation, noise: Noise | None) -> list[History]:
+def _step(history: Branch, operation: Operation, noise: Noise | None) -> list[Branch]:
     bits, state = history.bits, history.state
     match operation:
         case Gate():
@@ -80,38 +83,38 @@ def _step(history: History, operation: Operation, noise: Noise | None) -> list[H
             state = state.evolve(full_operator(operation), operation.qubits)
             for channel, qubits in channels_after(operation.qubits, noise) if noise else []:
                 state = state.evolve(channel, qubits)
-            return [History(bits, state)]
+            return [Branch(bits, state)]
         case Reset(qubit):
-            return _possible([History(bits, state.evolve(clear, [qubit])) for clear in _CLEAR])
+            return _possible([Branch(bits, state.evolve(clear, [qubit])) for clear in _CLEAR])
         case Measure(qubit, bit):
             places = () if bit is None else (bit,)
             misread = noise.readout if noise else 0
             return _possible(
                 [
-                    History(_written(bits, places, value ^ flipped), state.evolve(keep, [qubit]) * chance)
+                    Branch(_written(bits, places, value ^ flipped), state.evolve(keep, [qubit]) * chance)
                     for value, keep in enumerate(_KEEP)
                     for flipped, chance in enumerate((1 - misread, misread))
                     if chance
                 ]
             )
-        case Store():
-            return [History(_written(bits, operation.bits, int(operation.value.compute(bits))), state)]
+        case StoreBits():
+            return [Branch(_written(bits, operation.bits, int(operation.value.compute(bits))), state)]
         case Choice():
             return evolve(
                 [history], operation.then if operation.condition.compute(bits) else operation.otherwise, noise
             )
 
 
-def _possible(histories: list[History]) -> list[History]:
+def _possible(histories: list[Branch]) -> list[Branch]:
     return [history for history in histories if history.state.probabilities().sum() > _IMPOSSIBLE]
 
 
-def _merged(histories: list[History]) -> list[History]:
-    """Density matrices add, so histories that left the same bits are one."""
+def _merged(histories: list[Branch]) -> list[Branch]:
+    """Adds up the density matrices of the branches that left the same bits."""
     states: dict[int, DensityMatrix] = {}
     for history in histories:
         states[history.bits] = states[history.bits] + history.state if history.bits in states else history.state
-    return [History(bits, state) for bits, state in states.items()]
+    return [Branch(bits, state) for bits, state in states.items()]
 
 
 def _written(bits: int, places: Sequence[int], value: int) -> int:
@@ -121,7 +124,7 @@ def _written(bits: int, places: Sequence[int], value: int) -> int:
 
 
 def _distribution(
-    histories: list[History], final: list[Measure], outcome_bits: tuple[int, ...], misread: float
+    histories: list[Branch], final: list[Measure], outcome_bits: tuple[int, ...], misread: float
 ) -> dict[str, float]:
     sources = {measure.bit: measure.qubit for measure in final if measure.bit in outcome_bits}
     qubits = sorted(set(sources.values()))
@@ -139,3 +142,28 @@ def _distribution(
         for at in np.flatnonzero(found > _IMPOSSIBLE):
             chances[kept | filled[at]] += float(found[at])
     return {format(outcome, f"0{len(outcome_bits)}b"): chance for outcome, chance in chances.items()}
+
+
+def channels_after(qubits: list[int], noise: Noise) -> list[tuple[SuperOp, list[int]]]:
+    if len(qubits) == 1:
+        channels = [(_depolarizing(noise.depolarizing_1q, 1), qubits)]
+    else:
+        channels = [(_depolarizing(noise.depolarizing_2q, 2), list(pair)) for pair in pairwise(qubits)]
+    if noise.amplitude_damping or noise.dephasing:
+        channels += [(_relaxation(noise.amplitude_damping, noise.dephasing), [qubit]) for qubit in qubits]
+    return channels
+
+
+@lru_cache
+def _depolarizing(chance: float, qubits: int) -> SuperOp:
+    """The channel that makes the qubits maximally mixed with this chance."""
+    paulis = pauli_basis(qubits).to_matrix()
+    kept = sqrt(1 - chance) * np.eye(2**qubits)
+    return SuperOp(Kraus([kept, *(sqrt(chance / len(paulis)) * pauli for pauli in paulis)]))
+
+
+@lru_cache
+def _relaxation(decay: float, flip: float) -> SuperOp:
+    damping = Kraus([np.diag([1, sqrt(1 - decay)]), np.array([[0, sqrt(decay)], [0, 0]])])
+    dephasing = Kraus([sqrt(1 - flip) * np.eye(2), sqrt(flip) * np.diag([1, -1])])
+    return SuperOp(damping).compose(dephasing)

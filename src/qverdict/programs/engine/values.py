@@ -6,23 +6,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from qverdict.programs.diagnostics import Code, Fault
-from qverdict.programs.engine.circuit import Measured
+from qverdict.programs.engine.circuit import RuntimeValue
+from qverdict.programs.findings import Code, Fault
 
 _LARGEST = 2**64
 
 
 @dataclass(frozen=True)
 class Qubits:
+    """A qubit or a register of them, by their places in the circuit."""
+
     places: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Bits:
+    """A bit or a register of them, by their places in the circuit."""
+
     places: tuple[int, ...]
 
 
-Value = float | Measured | Qubits | Bits | tuple[float, ...] | None
+Value = float | RuntimeValue | Qubits | Bits | tuple[float, ...] | None
 
 
 def _divide(left: float, right: float) -> float:
@@ -71,24 +75,24 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def apply(function: Callable[..., Any], *operands: Value) -> float | Measured:
-    """Now, if every operand is known, and otherwise when the program runs."""
-    if not any(isinstance(operand, Bits | Measured) for operand in operands):
+def apply(function: Callable[..., Any], *operands: Value) -> float | RuntimeValue:
+    """Applies a function: now, if every operand is known, and otherwise when the program runs."""
+    if not any(isinstance(operand, Bits | RuntimeValue) for operand in operands):
         return _checked(function, [number(operand) for operand in operands])
     late = [as_measured(operand) for operand in operands]
-    return Measured(
+    return RuntimeValue(
         lambda bits: _checked(function, [operand.compute(bits) for operand in late]),
         frozenset().union(*(operand.reads for operand in late)),
     )
 
 
-def as_measured(value: Value) -> Measured:
-    if isinstance(value, Measured):
+def as_measured(value: Value) -> RuntimeValue:
+    if isinstance(value, RuntimeValue):
         return value
     if isinstance(value, Bits):
-        return Measured(lambda bits: gather(bits, value.places), frozenset(value.places))
+        return RuntimeValue(lambda bits: gather(bits, value.places), frozenset(value.places))
     constant = number(value)
-    return Measured(lambda _: constant, frozenset())
+    return RuntimeValue(lambda _: constant, frozenset())
 
 
 def gather(bits: int, places: tuple[int, ...]) -> int:
@@ -96,7 +100,7 @@ def gather(bits: int, places: tuple[int, ...]) -> int:
 
 
 def number(value: Value) -> float:
-    if isinstance(value, Bits | Measured):
+    if isinstance(value, Bits | RuntimeValue):
         raise Fault(Code.UNSUPPORTED, "This value depends on bits, which only an `if` or another bit may do.")
     if not isinstance(value, int | float):
         raise Fault(Code.MISUSE, "A number is needed here.")

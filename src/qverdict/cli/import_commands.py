@@ -1,0 +1,109 @@
+"""Commands that bring in other tools' data."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from qverdict.cli import options
+from qverdict.cli.output import print_json, print_result, print_table, print_warnings, to_stderr, to_stdout
+from qverdict.core.wording import counted
+
+if TYPE_CHECKING:
+    from qverdict.records.task_result import Label
+
+
+@click.group("import", epilog="Example: qverdict import qdash --chip 64Q-a --task CheckT1")
+def import_data() -> None:
+    """Bring in results from QDash, labels from a spreadsheet, or the QCalEval benchmark. Commits nothing."""
+
+
+# One command for each importer.
+@import_data.command(epilog="Example: qverdict import qdash --chip 64Q-a --task CheckT1 --date 2026-09-12")
+@click.option("--chip", metavar="C", required=True, help="The chip's id in QDash.")
+@click.option("--task", metavar="T", required=True, help="The kind of experiment, such as CheckT1.")
+@click.option("--date", "day", metavar="DAY", help="Each target's last result of this day, rather than its latest.")
+@click.option("--result", "results", metavar="ID", multiple=True, help="The result with this QDash task id.")
+@click.option("--target", "targets", metavar="Q", multiple=True, help="Only this target, such as Q04 or Q0-Q1.")
+@options.as_json
+def qdash(as_json: bool, **wanted: Any) -> None:
+    """Copy a task's results, figures and topology from QDash. Exits 1 if a result could not be fetched.
+
+    Reads QDASH_BASE_URL and QDASH_API_TOKEN; and, where they are set, QDASH_PROJECT_ID, QDASH_CF_ACCESS_CLIENT_ID and
+    QDASH_CF_ACCESS_CLIENT_SECRET.
+    """
+    from qverdict.cli.output import progress_bar
+    from qverdict.core.targets import Target
+    from qverdict.importers.qdash_import import QDashQuery, import_qdash
+
+    wanted["targets"] = options.split_at_commas(wanted["targets"])
+    with progress_bar("Importing", "results") as progress:
+        imported = import_qdash(options.workspace_here(), QDashQuery(**wanted), progress)
+    for result in imported.results:
+        if result.problem:
+            name = f"{Target(result.target)} ({result.id})" if result.target else result.id
+            to_stderr(f"{'Error' if result.state == 'failed' else 'Skipped'}: {name}: {result.problem}")
+    print_warnings(imported.warnings)
+    if imported.stopped:
+        to_stderr(f"Error: {imported.stopped}")
+    failed = imported.count("failed")
+    if as_json:
+        print_json(imported)
+    else:
+        new, topology = counted(imported.count("new"), "result"), " and the topology" if imported.topology else ""
+        to_stdout(f"Imported {new}{topology} to the chip {imported.chip}; {imported.count('present'):,} already there.")
+        again = f"{failed:,} not imported. The same command fetches only those."
+        to_stdout(again if failed else f"Next: qverdict evaluate {imported.task}")
+    raise SystemExit(1 if failed else 0)
+
+
+@import_data.command(epilog="Example: qverdict import labels t1.csv --task CheckT1")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--task", metavar="T", help="The task; needed where the file has no `task` column.")
+@options.chip
+@click.option("--latest", is_flag=True, help="Where a target has several results, label the latest.")
+@click.option("--new-status", "new_statuses", metavar="CODE", multiple=True, help="Allow a status that the task lacks.")
+@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, for numbers such as 1,234.")
+@click.option("--encoding", metavar="NAME", default="utf-8", show_default=True, help="Such as cp1252, cp932 or utf-16.")
+@options.as_json
+def labels(file: Path, decimal: str | None, as_json: bool, **settings: Any) -> None:
+    """Label task results from a CSV file of right answers.
+
+    Its columns are `target` or `result`, and any of `task`, `chip`, `status`, `outcome`, `fit`, `source` and the task's
+    parameters, such as `t1 (μs)`.
+    """
+    from qverdict.core.targets import Target
+    from qverdict.importers.label_import import LabelOptions, import_labels
+
+    mark = {"point": ".", "comma": ","}.get(decimal or "")
+    imported = import_labels(options.workspace_here(), file, LabelOptions(decimal_mark=mark, **settings))
+    print_warnings(imported.warnings)
+    if as_json:
+        return print_json(imported)
+    changed = [result for result in imported.results if result.is_changed]
+    if changed:
+        rows = [(Target(r.target).label, r.task, r.id, _described(r.label), _described(r.was)) for r in changed]
+        print_table(("Target", "Task", "Result", "Label", "Was"), rows)
+        to_stdout()
+    return to_stdout(f"Labelled {counted(len(changed), 'result')}; {len(imported.results) - len(changed):,} unchanged.")
+
+
+@import_data.command(epilog="Example: qverdict import qcaleval ~/data/QCalEval")
+@click.argument("path", type=click.Path(path_type=Path))
+@options.as_json
+def qcaleval(path: Path, as_json: bool) -> None:
+    """Make the task QCalEval from a copy of that benchmark, or of its test split."""
+    from qverdict.qcaleval.dataset import import_qcaleval
+
+    imported = import_qcaleval(options.workspace_here(), path)
+    print_warnings(imported.warnings)
+    print_result(imported, str(imported), as_json=as_json)
+
+
+def _described(label: "Label | None") -> str | None:
+    from qverdict.records.task_result import Quantity
+
+    if not label:
+        return None
+    parameters = (f"{name} {Quantity.of(entry)}" for name, entry in label.parameters.items())
+    return ", ".join(filter(None, [label.status, label.outcome, label.fit, *parameters]))

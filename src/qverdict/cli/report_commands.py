@@ -1,0 +1,170 @@
+"""The commands that read runs: `runs`, `show`, `compare`, `export` and `site`."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from qverdict.cli import options
+from qverdict.cli.output import print_json, print_result, save, to_stderr, to_stdout
+from qverdict.core.wording import counted
+
+_RECENT = 50
+if TYPE_CHECKING:
+    from qverdict.site.build import BuiltSite
+_out = click.option(
+    "--out", metavar="DIR", type=click.Path(path_type=Path), help="The folder. [default: _site in the workspace]"
+)
+
+
+@click.command(epilog="Example: qverdict runs --json")
+@click.option("--all", "every", is_flag=True, help=f"Not only the latest {_RECENT}.")
+@options.as_json
+def runs(every: bool, as_json: bool) -> None:
+    """List the runs, newest first."""
+    import msgspec
+
+    from qverdict.cli.terminal_reports import print_runs
+
+    history = options.history_here()
+    stored = history.runs()
+    reports = [
+        msgspec.structs.replace(history.report(run, check_figures=False), evaluations=[])
+        for run in islice(stored, None if every else _RECENT)
+    ]
+    if as_json:
+        print_json([{k: v for k, v in msgspec.to_builtins(report).items() if k != "evaluations"} for report in reports])
+    else:
+        print_runs(reports)
+    if next(stored, None):
+        to_stderr(f"These are the latest {_RECENT}. --all lists the rest.")
+    for damage in history.damaged + history.verdicts.damaged:
+        to_stderr(f"Error: {damage}")
+    raise SystemExit(1 if history.damaged + history.verdicts.damaged else 0)
+
+
+@click.command("show", epilog="Example: qverdict show latest Q04")
+@click.argument("run")
+@click.argument("target", required=False)
+@options.as_json
+def show_one(run: str, target: str | None, as_json: bool) -> None:
+    """Show a run, or one of its evaluations in full. RUN is an id, a unique prefix or `latest`."""
+    import msgspec
+
+    from qverdict.cli.terminal_reports import print_evaluation, print_run
+
+    history = options.history_here()
+    report = history.report(history.load(run))
+    if target:
+        report = msgspec.structs.replace(report, evaluations=[report.evaluation_of(target)])
+    if as_json:
+        print_json(report)
+    elif target:
+        print_evaluation(report, report.evaluations[0])
+    else:
+        print_run(report)
+
+
+@click.command(epilog="Example: qverdict compare c41f latest --only-differences")
+@click.argument("a", metavar="RUN_A")
+@click.argument("b", metavar="RUN_B")
+@click.option("--only-differences", is_flag=True, help="Leave out the targets that are the same.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
+@options.as_json
+def compare(a: str, b: str, only_differences: bool, markdown: bool, as_json: bool) -> None:
+    """Compare two runs of one task."""
+    from qverdict.cli.terminal_reports import print_comparison
+    from qverdict.views.markdown import comparison_markdown
+
+    if markdown and as_json:
+        raise click.UsageError("Choose one of --json and --markdown.")
+    comparison = options.history_here().compare_by_name(a, b)
+    if only_differences:
+        comparison = comparison.only_differences()
+    if as_json:
+        print_json(comparison)
+    elif markdown:
+        to_stdout(comparison_markdown(comparison))
+    else:
+        print_comparison(comparison)
+
+
+@click.command(epilog="Example: qverdict export latest --format csv --out t1.csv")
+@click.argument("run")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["csv", "qcaleval"], case_sensitive=False),
+    default="csv",
+    show_default=True,
+    help="The kind of file.",
+)
+@click.option("--decimal-comma", is_flag=True, help="Write 1,5 and separate by `;`, as Excel does in much of Europe.")
+@options.out_file
+@options.as_json
+def export(run: str, kind: str, decimal_comma: bool, out: Path | None, as_json: bool) -> None:
+    """Write a run as a table for a spreadsheet, or as the file that QCalEval's judge reads. Prints it without --out."""
+    import json
+
+    from qverdict.qcaleval.judge import for_qcaleval_judge
+    from qverdict.views.spreadsheet import as_csv, rows_of
+
+    history = options.history_here()
+    stored = history.load(run)
+    report = history.report(stored)
+    document: object
+    if kind == "csv":
+        document = rows = rows_of(report)
+        data = as_csv(rows, decimal_comma=decimal_comma)
+    else:
+        document = for_qcaleval_judge(stored)
+        # ASCII, because the judge opens the file in the system's own encoding.
+        data = f"{json.dumps(document, indent=2)}\n".encode("ascii")
+    if report.totals.unfinished:
+        to_stderr(
+            f"Warning: the run lacks {counted(report.totals.unfinished, 'answer')}; `qverdict retry` asks for them."
+        )
+    if out:
+        save(out, data, as_json=as_json)
+    elif as_json:
+        print_json(document)
+    else:
+        click.echo(data, nl=False)
+
+
+@click.group(epilog="Example: qverdict site build")
+def site() -> None:
+    """Build and serve the static site."""
+
+
+@site.command(epilog="Example: qverdict site build")
+@_out
+@options.as_json
+def build(out: Path | None, as_json: bool) -> None:
+    """Build the site. It opens from disk. Exits 1 if a record is damaged."""
+    built = _build(out)
+    print_result(built, f"Built {counted(built.runs, 'run')}. Open {Path(built.index).as_uri()}", as_json=as_json)
+    raise SystemExit(1 if built.damaged else 0)
+
+
+@site.command(epilog="Example: qverdict site serve --port 8123")
+@_out
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free one.")
+def serve(out: Path | None, port: int) -> None:
+    """Serve the site to this machine and rebuild it on every change, until Ctrl-C."""
+    from qverdict.site.server import serve_site
+
+    folder = Path(_build(out).index).parent
+    serve_site(options.workspace_here().root, folder, port, lambda address: to_stdout(f"Serving {address}"), to_stderr)
+
+
+def _build(out: Path | None) -> "BuiltSite":
+    from qverdict.site.build import build_site
+
+    built = build_site(options.history_here(), out)
+    for damage in built.damaged:
+        to_stderr(f"Error: {damage}")
+    if built.left_out:
+        to_stderr(f"Left out {counted(built.left_out, 'older run')}, to stay under `site_megabytes`.")
+    return built

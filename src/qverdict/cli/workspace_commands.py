@@ -1,0 +1,128 @@
+"""The commands that make, fill and look after a workspace."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from qverdict.cli import options
+from qverdict.cli.ai_review_commands import review_added, review_options
+from qverdict.cli.output import print_json, print_result, print_table, print_warnings, to_stderr, to_stdout
+from qverdict.core.wording import counted
+
+
+@click.command(epilog="Example: qverdict init my-lab")
+@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
+@options.as_json
+def init(folder: Path, as_json: bool) -> None:
+    """Make a workspace, in a new folder or an existing repository. Overwrites nothing."""
+    from qverdict.workspace import scaffold
+
+    result = scaffold.init(folder)
+    if as_json:
+        return print_json(result)
+    to_stdout(f"The workspace is {result.root}")
+    to_stdout(
+        "\n".join([f"  created {name}" for name in result.created] + [f"  kept    {name}" for name in result.kept])
+    )
+    print_warnings(result.warnings)
+    return to_stdout(
+        "\nName your model in qverdict.toml. Then, in the workspace:\n"
+        "  qverdict doctor\n"
+        "  qverdict add FOLDER_OF_PLOTS --task CheckT1\n"
+        "  qverdict evaluate CheckT1\n\n"
+        "Runs and verdicts commit themselves. These files, your results and your knowledge are yours to commit.\n"
+        "Before you push to GitHub, set the repository variable QVERDICT_SOURCE, from which the workflows install."
+    )
+
+
+@click.command(epilog="Example: qverdict demo /tmp/qverdict-demo")
+@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default="qverdict-demo")
+@options.as_json
+def demo(folder: Path, as_json: bool) -> None:
+    """Evaluate the simulated sample chip in a new workspace, try a draft, and build the site. Needs no model."""
+    from qverdict.demo import run_demo
+
+    result = run_demo(folder, to_stderr)
+    if as_json:
+        return print_json(result)
+    return to_stdout(f"\nThe draft {result.draft}: {result.headline}\n\nOpen {Path(result.index).as_uri()}")
+
+
+@click.command(epilog="Example: qverdict doctor --model lab")
+@click.option("--model", metavar="NAME", help="Only this model.")
+@options.allow_remote
+@options.as_json
+def doctor(model: str | None, allow_remote: bool, as_json: bool) -> None:
+    """Check Git, the config and each model, with up to three tiny calls to each. Exits 1 on a problem."""
+    from qverdict.doctor import examine
+
+    findings = []
+    for finding in examine(Path.cwd(), model, allow_remote=allow_remote):
+        findings.append(finding)
+        if not as_json:
+            to_stdout(f"{finding.level:8} {finding.subject}: {finding.text}")
+    if as_json:
+        print_json(findings)
+    raise SystemExit(1 if any(finding.level == "problem" for finding in findings) else 0)
+
+
+@click.command(epilog="Example: qverdict add plots/ --task CheckT1 --chip 64Q-a")
+@click.argument("paths", metavar="FIGURE_OR_FOLDER...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--task", metavar="T", required=True, help="The kind of experiment, such as CheckT1.")
+@options.chip
+@click.option("--target", metavar="Q", help="The qubit or coupling. [default: from names such as Q04.png]")
+@review_options
+@options.as_json
+def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None, as_json: bool, **review: Any) -> None:
+    """Turn figures into task results. All are taken to be of the one task. Commits nothing without --review."""
+    from qverdict.core.targets import Target
+    from qverdict.results.loose_figures import add_figures
+    from qverdict.runner.task_names import near_miss_warning
+
+    if not review.pop("review"):
+        if any(review.values()):
+            raise click.UsageError("--model, --allow-remote and --push go with --review.")
+        review = {}
+    workspace = options.workspace_here()
+    near_miss = near_miss_warning(workspace, task)
+    added = add_figures(workspace, paths, task, chip, target)
+    if near_miss:
+        added.warnings.append(near_miss)
+    if review:
+        return review_added(added, as_json=as_json, **review)
+    if as_json:
+        return print_json(added)
+    rows = [(Target(r.target).label, r.figure, r.folder if r.is_new else "already added") for r in added.results]
+    print_table(("Target", "Figure", "Result"), rows)
+    print_warnings(added.warnings)
+    new = counted(sum(result.is_new for result in added.results), "result")
+    return to_stdout(f"\nAdded {new} to the chip {added.chip}. Next: qverdict evaluate {task}")
+
+
+@click.command(epilog="Example: qverdict sync")
+@options.as_json
+def sync(as_json: bool) -> None:
+    """Exchange runs and verdicts with origin. Your own commits are never pushed."""
+    store = options.history_here().store
+    before = {folder.id for folder in store.folders()}
+    store.sync()
+    received = [folder.id for folder in store.folders() if folder.id not in before]
+    print_result({"received": received}, f"In step with origin; {counted(len(received), 'new run')}.", as_json=as_json)
+
+
+@click.command(epilog="Example: qverdict verify")
+@options.as_json
+def verify(as_json: bool) -> None:
+    """Recompute the hashes under runs/, and name each missing or altered file."""
+    from qverdict.store import verification
+
+    done = verification.verify(options.history_here().store)
+    if as_json:
+        print_json(done)
+    else:
+        totals = (
+            f"{counted(done.runs, 'run')}, {counted(done.files, 'file')}, {counted(len(done.problems), 'problem')}."
+        )
+        to_stdout("\n".join([*done.problems, totals]))
+    raise SystemExit(1 if done.problems else 0)

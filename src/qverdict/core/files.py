@@ -1,0 +1,102 @@
+"""Reading the files that users type, and writing files whole."""
+
+import os
+import re
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+
+
+def read_bytes(path: Path, shown_as: str, limit: int) -> bytes:
+    try:
+        size = path.stat().st_size
+        if size > limit:
+            raise Refusal(
+                f"{shown_as}: is {limits.megabytes(size)}, over the limit of {limits.megabytes(limit)}. "
+                "Make it smaller."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise Refusal.of_file(
+            shown_as, f"cannot be read ({error.strerror}). Check its path and permissions."
+        ) from error
+
+
+def decode_text(data: bytes, shown_as: str) -> str:
+    """UTF-8 text with no byte-order mark and with Unix line ends, so that every editor's copy hashes alike."""
+    if len(data) > limits.TEXT_FILE_BYTES:
+        raise Refusal(f"{shown_as}: is over the limit of {limits.megabytes(limits.TEXT_FILE_BYTES)}. Shorten it.")
+    try:
+        return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{shown_as}:{line}: is not UTF-8 text. Save the file with the UTF-8 encoding.") from error
+
+
+def check_name_is_text(path: str) -> None:
+    """A zip from Windows, unpacked elsewhere, leaves names in its own code page, which no record can hold."""
+    if (shown := re.sub("[\ud800-\udfff]", "?", path)) != path:
+        raise Refusal(f"{shown}: its name is not UTF-8. Rename the file.")
+
+
+def read_text(path: Path, shown_as: str) -> str:
+    return decode_text(read_bytes(path, shown_as, limits.TEXT_FILE_BYTES), shown_as)
+
+
+def write_whole(path: Path, data: bytes, *, durably: bool = False) -> None:
+    """Write beside the path and rename, so that no reader and no crash ever sees half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with unfinished.open("wb") as file:
+            file.write(data)
+            if durably:
+                file.flush()
+                os.fsync(file.fileno())
+        unfinished.replace(path)
+    except BaseException:
+        unfinished.unlink(missing_ok=True)
+        raise
+
+
+def subfolders(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        return []
+    with os.scandir(folder) as entries:
+        return [folder / name for name in sorted(e.name for e in entries if e.is_dir() and e.name[0] != ".")]
+
+
+def stamp(path: Path | str) -> str:
+    """Changes when the file does. For disposable caches only."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ""
+    return f"{status.st_mtime_ns}.{status.st_ctime_ns}.{status.st_size}"
+
+
+def stamps_under(folder: Path | str) -> list[tuple[str, str]]:
+    stamps = []
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.is_dir():
+                stamps.append((entry.name, stamp(entry.path)))
+            elif entry.name != "__pycache__":
+                stamps += stamps_under(entry.path)
+    return sorted(stamps)
+
+
+def bundled(name: str) -> Path:
+    """A top-level folder of this project that the wheel ships; in a source checkout, the folder itself."""
+    package = Path(__file__).parents[1]
+    in_wheel = package / "_bundled" / name
+    return in_wheel if in_wheel.is_dir() else package.parents[1] / name
+
+
+def json_file_bytes(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"

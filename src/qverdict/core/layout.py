@@ -1,0 +1,15 @@
+"""The names of the files and folders in a workspace."""
+
+CONFIG_FILE = "qverdict.toml"
+
+KNOWLEDGE = "knowledge"
+PROMPTS = "prompts"
+TASK_RESULTS = "task_results"
+RUNS = "runs"
+SITE_TEMPLATES = "site_templates"
+
+TASK_FILE_NAMES = ("task.md", "index.md")  # by priority
+
+RESULT_FILE = "result.json"
+
+TOPOLOGY_FILE = "topology.yaml"

@@ -1,1 +1,0 @@
-"""Plan, ask, record."""

@@ -1,0 +1,227 @@
+"""`github evaluate`: tries a pull request's knowledge, as data, with everything else from the default branch."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+import msgspec
+
+from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.layout import RUNS
+from qverdict.github.github_client import GitHubError
+from qverdict.github.pull_request import PullRequest
+from qverdict.github.report_comment import (
+    COMMENT_BYTES,
+    STICKY_MARK,
+    SUMMARY_BYTES,
+    CommentLinks,
+    PullFindings,
+    render_comment,
+)
+from qverdict.github.trusted_side import fetch_head
+from qverdict.history import History
+from qverdict.knowledge.drafts import Draft, draft_at_ref
+from qverdict.models.caller import Progress, ignore_progress, signals_cancel
+from qverdict.records.verdict import PullLink
+from qverdict.results.selection import Selection
+from qverdict.runner.plan_builder import RunOptions
+from qverdict.runner.previews import check_draft, preview_knowledge
+from qverdict.runner.runs import NotStarted, RunCost
+from qverdict.runner.trial import PlanPair, Trial, TrialSupervisor, UntestedTask, try_draft
+from qverdict.store.verdict_files import add_link, links_of
+from qverdict.verdicts.comment_syntax import commands_in, commit_named_by
+
+# A lab pushes its runs shortly before the job that reports on them.
+_RECENT_RUNS = 200
+
+
+@dataclass(frozen=True)
+class EvaluatedPull:
+    """What `github evaluate` found, and whether its comment was posted."""
+
+    findings: PullFindings
+    body: str
+    is_posted: bool
+    has_failed: bool
+
+
+@dataclass(frozen=True)
+class _Permission:
+    """Leave to call a model for this pull request."""
+
+    approval: int | None  # the comment that gave it, for a pull request that needs one
+
+
+def evaluate_pull(history: History, pull: PullRequest, *, check_only: bool, allow_remote: bool) -> EvaluatedPull:
+    fetch_head(history.workspace, pull)
+    findings, has_passed = PullFindings(pull.commit), True
+    permission = None if check_only else _permission_to_spend(history, pull)
+    try:
+        name = f"pull/{pull.number}" if pull.is_fork else pull.branch or f"pull/{pull.number}"
+        draft = draft_at_ref(history.workspace, name, pull.commit).check()
+        checked = check_draft(draft, ())
+        findings.warnings += draft.notes + [warning for task in checked for warning in task.warnings]
+        findings.errors += dict.fromkeys(task.error for task in checked if task.error)
+        if not (draft.changed_tasks or draft.changes_templates):
+            findings.messages.append("This pull request changes no task and no question template.")
+        elif not permission:
+            _preview(history, draft, [task.task for task in checked if not task.error], findings)
+        elif not findings.errors:
+            settings = history.workspace.config.github
+            options = RunOptions(
+                Selection(settings.chip), model=settings.model, examples=settings.examples, allow_remote=allow_remote
+            )
+            supervisor = PullSupervisor(history, pull, permission.approval, findings)
+            has_passed = try_draft(history, draft, options, supervisor, push=True).has_passed
+    except (Refusal, Unfinished) as error:
+        findings.errors += str(error).replace(f"{history.workspace.root}", ".").splitlines()
+
+    places = _places(history, pull)
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(summary).open("a", encoding="utf-8") as file:
+            file.write(render_comment(findings, places, SUMMARY_BYTES))
+    body = render_comment(findings, places, COMMENT_BYTES)
+    is_posted = not check_only and _post(pull, body, may_be_refused=not permission)
+    return EvaluatedPull(findings, body, is_posted, has_failed=bool(findings.errors) or not has_passed)
+
+
+def _permission_to_spend(history: History, pull: PullRequest) -> _Permission | None:
+    # Anyone can open a pull request between two of the repository's own branches.
+    if not pull.is_fork and pull.may_write(pull.author):
+        return _Permission(approval=None)
+    # A short hash can be forged, so an approval that has been used is tied to its full commit.
+    used_up = {link.approval for link in links_of(history.store, pull.number) if link.commit != pull.commit}
+    for comment in pull.comments()[0]:
+        for command in commands_in(comment.body):
+            named = commit_named_by(command)
+            is_short = named and pull.commit.startswith(named) and comment.source.id not in used_up
+            if (named == pull.commit or is_short) and pull.may_write(comment.author):
+                return _Permission(approval=comment.source.id)
+    return None
+
+
+def _preview(history: History, draft: Draft, tasks: list[str], findings: PullFindings) -> None:
+    findings.messages.append(
+        "The knowledge was checked, and no model was called. After reading the change, someone with write permission "
+        f"can have this one commit evaluated by commenting:\n\n```text\n/evaluate {findings.commit}\n```"
+    )
+    mode = history.workspace.config.github.examples
+    findings.previews += [preview_knowledge(draft.load(task), mode) for task in tasks]
+
+
+def _post(pull: PullRequest, body: str, *, may_be_refused: bool) -> bool:
+    existing = next((posted for posted in pull.own_comments() if str(posted.body).startswith(STICKY_MARK)), None)
+    # Checked last, so that a job for an older commit has the least time to overwrite a newer one's comment.
+    if pull.has_moved_on():
+        return False
+    try:
+        if existing:
+            pull.update(existing, body)
+        else:
+            pull.post(body)
+    except GitHubError as error:
+        if not (may_be_refused and error.status == 403):
+            raise Unfinished(f"The comment could not be written: {error}") from error
+        return False
+    return True
+
+
+def _places(history: History, pull: PullRequest) -> CommentLinks:
+    config, repository = history.workspace.config, pull.url.rpartition("/pull/")[0]
+    place = config.runs_branch or f"{history.workspace.default_branch.name}/{RUNS}"
+    job = os.environ.get("GITHUB_RUN_ID")
+    return CommentLinks(
+        objects=f"{repository}/blob/{quote(place)}/objects",
+        site=config.github.site_url and config.github.site_url.rstrip("/"),
+        job=job and f"{repository}/actions/runs/{job}",
+    )
+
+
+class PullSupervisor(TrialSupervisor):
+    """Supervises the trial of a pull request, and writes what it finds into the pull request's findings."""
+
+    def __init__(self, history: History, pull: PullRequest, approval: int | None, findings: PullFindings) -> None:
+        self._history, self._pull, self._approval, self._findings = history, pull, approval, findings
+        self._settings = history.workspace.config.github
+        self._links = links_of(history.store, pull.number)
+        self._new_links: list[str] = []
+
+    def see_plan(self, draft: Draft, untested: Sequence[UntestedTask], tested: Sequence[str]) -> None:
+        self._findings.untested += [f"{task.task}. {task.headline}" for task in untested]
+
+    def earlier_pairs(self) -> list[PlanPair]:
+        """This pull request's own runs, and those that `try` made of its commit. Newest first."""
+        store, own = self._history.store, {link.run for link in self._links if link.role == "draft"}
+        recent = list(islice(store.folders(), _RECENT_RUNS))
+        older = filter(None, map(store.folder_by_id, sorted(own - {folder.id for folder in recent})))
+        pairs = []
+        for plan in self._history.plans([*recent, *older]):
+            is_ours = plan.id in own or (plan.origin.commit, plan.origin.source) == (self._pull.commit, "ref")
+            if is_ours and plan.compared_with and (other := store.folder_by_id(plan.compared_with)):
+                pairs.append(PlanPair(store.plan(other), plan))
+        return pairs
+
+    def check_may_ask(self) -> None:
+        if not self._settings.ask_model:
+            raise NotStarted(
+                "`ask_model` is false in qverdict.toml, and the lab has pushed no finished runs for this commit."
+            )
+
+    def check(self, costs: Sequence[RunCost]) -> None:
+        store = self._history.store
+        paid = filter(None, map(store.folder_by_id, {link.run for link in self._links if link.paid}))
+        attempts = (attempt for folder in paid for attempt in store.attempts(folder))
+        spent = sum(not answer.reused_from for attempt in attempts for answer in attempt.answers)
+        needed = sum(cost.asked for cost in costs if not cost.plan.settings.model.is_baseline)
+        if needed and spent + needed > self._settings.max_calls:
+            raise Refusal(
+                f"This would take {needed:,} calls, after {spent:,} so far, and a pull request may make "
+                f"{self._settings.max_calls:,}. Raise `max_calls` under [github] in the default branch's qverdict.toml."
+            )
+
+    def confirm(self, costs: Sequence[RunCost]) -> None:
+        # Before the calls, so that they count against the cap however the job ends.
+        for cost in costs:
+            self._link(cost.plan.id, "draft" if cost.plan.compared_with else "shared", paid=True)
+
+    @contextmanager
+    def watching(self) -> Iterator[Progress]:
+        with signals_cancel():
+            yield ignore_progress
+
+    def stand_ins(self, refusal: NotStarted, tasks: Sequence[str]) -> list[PlanPair]:
+        # The lab may have used another model, or only some targets. The comment's settings show which.
+        pull = self._pull
+        of_lab = {
+            pair.draft.task: pair for pair in reversed(self.earlier_pairs()) if pair.draft.origin.commit == pull.commit
+        }
+        if not all(task in of_lab for task in tasks):
+            raise Refusal(
+                f"{refusal}\nTo evaluate inside the lab instead, run `qverdict try {pull.branch} --push` there, on "
+                f"{self._history.workspace.default_branch.name}, and then comment `/evaluate {pull.commit}`."
+            ) from refusal
+        self._findings.messages.append("No model was called from here. These runs were pushed for this commit.")
+        return [of_lab[task] for task in tasks]
+
+    def see_trial(self, trial: Trial) -> None:
+        for comparison in trial.comparisons:
+            self._link(comparison.a, "shared", paid=False)
+            self._link(comparison.b, "draft", paid=False)
+        self._history.store.commit_records(self._new_links, f"Link runs to pull request {self._pull.number}")
+        self._findings.comparisons += trial.comparisons
+        for task, failures in trial.gate_failures.items():
+            self._findings.gate_failures += [f"{task}: {failure}." for failure in failures]
+
+    def _link(self, run: str, role: Literal["shared", "draft"], *, paid: bool) -> None:
+        """Adds a link, unless the links say it all already: a push that changes nothing must commit nothing."""
+        link = PullLink(pull=self._pull.number, url=self._pull.url, run=run, role=role, paid=paid)
+        if self._approval:
+            link = msgspec.structs.replace(link, commit=self._pull.commit, approval=self._approval)
+        if link not in self._links and msgspec.structs.replace(link, paid=True) not in self._links:
+            self._links.append(link)
+            self._new_links.append(add_link(self._history.store, link))

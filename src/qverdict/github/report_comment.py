@@ -1,0 +1,195 @@
+"""The one comment that we keep on a pull request. It is useful without the site, and always fits."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from qverdict.core.targets import Target
+from qverdict.core.vocabulary import CATEGORIES
+from qverdict.core.wording import counted
+from qverdict.questions.table import QUESTIONS
+from qverdict.records.run import Plan
+from qverdict.reports.comparison import Comparison, ComparisonRow
+from qverdict.reports.run_report import CAVEAT
+from qverdict.runner.previews import Preview
+from qverdict.verdicts.comment_syntax import OWN_MARK, OWN_TITLE
+from qverdict.views import tables
+from qverdict.views.markdown import escaped, fenced, table
+
+STICKY_MARK = f"{OWN_MARK}:report"
+# GitHub allows 65,536 characters in a comment and 1 MiB in a summary. The rest is room for the reviews to grow.
+COMMENT_BYTES = 56_000
+SUMMARY_BYTES = 900_000
+_REVIEWS_START, _REVIEWS_END = "<!-- reviews: ", "<!-- /reviews -->"
+_MOST_REVIEWED_RUNS = 40
+_MOST_ROWS = (2000, 300, 100, 30, 10, 3, 0)
+_MOST_PICTURES = 12
+_LONGEST_TEXT = 500
+
+
+@dataclass(frozen=True)
+class CommentLinks:
+    """The addresses that the report comment links to."""
+
+    objects: str  # the address of runs/objects/ on GitHub
+    site: str | None
+    job: str | None
+
+
+@dataclass
+class PullFindings:
+    """Everything that the report comment says about one commit."""
+
+    commit: str
+    messages: list[str] = field(default_factory=list)  # our own Markdown
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    gate_failures: list[str] = field(default_factory=list)
+    untested: list[str] = field(default_factory=list)
+    previews: list[Preview] = field(default_factory=list)
+
+
+def render_comment(findings: PullFindings, places: CommentLinks, most_bytes: int) -> str:
+    """Gives up rows, then detail, then whole blocks, until it fits."""
+    opening = f"{STICKY_MARK} {findings.commit} -->\n## {OWN_TITLE}: commit {findings.commit[:8]}"
+    closing = [reviews_section(findings.comparisons), _links(places), f"_{CAVEAT}_"]
+    room = most_bytes - len("\n\n".join([opening, *closing]).encode()) - 200
+    for most in _MOST_ROWS:
+        blocks = _blocks(findings, places, most)
+        if sum(len(block.encode()) + 2 for block in blocks) <= room:
+            break
+    kept = []
+    for block in blocks:
+        room -= len(block.encode()) + 2
+        if room < 0:
+            kept.append("_The rest does not fit here. `qverdict compare` shows it all._")
+            break
+        kept.append(block)
+    return "\n\n".join(filter(None, [opening, *kept, *closing])) + "\n"
+
+
+def reviews_section(comparisons: Sequence[Comparison]) -> str:
+    """The lines on reviewers' agreement, between marks, so that a later job can write them anew without the rest."""
+    shown = comparisons[:_MOST_REVIEWED_RUNS]
+    if not shown:
+        return ""
+    lines = [
+        f"- {escaped(c.task)}, run `{c.b}`: {tables.agreement(c.totals['b'])}. {_by_reviews(c)}".strip() for c in shown
+    ]
+    return "\n".join([_reviews_mark(c.b for c in shown), "### Agreement", *lines, "", _REVIEWS_END])
+
+
+def plans_in_reviews(body: str, candidates: Sequence[Plan]) -> list[Plan]:
+    """Those of a pull request's draft runs that its comment reports on. Empty if it reports on any other."""
+    section = body[body.rfind(_REVIEWS_START) :]
+    plans = sorted((plan for plan in candidates if plan.id in section), key=lambda plan: plan.task)
+    return plans if section.startswith(_reviews_mark(plan.id for plan in plans)) else []
+
+
+def with_reviews(body: str, comparisons: Sequence[Comparison]) -> str:
+    # The last such mark is ours: text from a draft, in a code block above it, could imitate one.
+    before, _, section = body.rpartition(_REVIEWS_START)
+    return before + reviews_section(comparisons) + section.partition(_REVIEWS_END)[2]
+
+
+def _reviews_mark(runs: Iterable[str]) -> str:
+    return f"{_REVIEWS_START}{' '.join(runs)} -->"
+
+
+def _by_reviews(comparison: Comparison) -> str:
+    reviewed = comparison.by_label_source["reviews"]
+    return f"On labels from reviews: {reviewed}." if reviewed.labelled else ""
+
+
+def _blocks(findings: PullFindings, places: CommentLinks, most: int) -> list[str]:
+    blocks = [*findings.messages]
+    for title, texts in (
+        ("❌ Not evaluated", findings.errors),
+        ("❌ The gate fails", findings.gate_failures),
+        ("⚠️ Warnings", findings.warnings),
+        ("Not tested", findings.untested),
+    ):
+        if texts:
+            shown = texts[: max(most, 3)]
+            lines = [f"- {escaped(text[:_LONGEST_TEXT])}" for text in shown]
+            blocks.append("\n".join([f"**{title}**", *lines, *_more(len(texts) - len(shown), "\n")]))
+    for comparison in findings.comparisons:
+        blocks += _comparison_blocks(comparison, places, most)
+    for preview in findings.previews:
+        facts = f"Statuses: {', '.join(preview.statuses)}. Parameters: {', '.join(preview.parameters) or 'any'}."
+        blocks.append(
+            f"### {escaped(preview.task)}\n\n{escaped(facts[:2000])} {counted(preview.example_count, 'example')}."
+        )
+        if most >= 10:
+            prompts = [f"**{question}**\n\n{fenced(text[: 300 * most])}" for question, text in preview.prompts.items()]
+            blocks.append(_folded("The six prompts", prompts))
+    return blocks
+
+
+def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int) -> list[str]:
+    a, b = comparison.totals["a"], comparison.totals["b"]
+    page = f" · [Open the comparison]({places.site}/compare/{comparison.a}-{comparison.b}.html)" if places.site else ""
+    changed = [row for row in comparison.rows_by_importance() if row.difference not in ("same", "content")]
+    blocks = [
+        f"### {escaped(comparison.task)}\n\n**{escaped(comparison.headline)}**\n\n"
+        f"Shared (A): run `{comparison.a}` · Draft (B): run `{comparison.b}` · "
+        f"{a.asked + b.asked:,} calls asked, {a.reused + b.reused:,} reused{page}"
+    ]
+    if not most:
+        return blocks
+    if changed:
+        rows = [_row(row, places, with_picture=at < _MOST_PICTURES) for at, row in enumerate(changed[:most])]
+        header = "| Figure | Change | Shared | Draft | Label |\n|---|---|---|---|---|"
+        blocks.append("\n".join([header, *rows, *_more(len(changed) - most, "\n")]))
+    blocks += [
+        escaped(tables.coverage(comparison)),
+        *(f"> {escaped(note[:_LONGEST_TEXT])}" for note in comparison.notes),
+    ]
+    if most >= 10:
+        details = [
+            table(t.headings, t.rows) for t in (tables.settings_table(comparison), tables.totals_table(comparison))
+        ]
+        for diff in comparison.prompt_diffs[: len(QUESTIONS)]:
+            details += [f"**{escaped(tables.diff_title(diff))}**", fenced(tables.diff_excerpt(diff)[: 200 * most])]
+        blocks.append(_folded("Settings, totals and the prompts' difference", details))
+    judged = [row for row in changed or comparison.rows[:1] if row.b and row.b.has_answers][:most]
+    if targets := [Target(row.target).label for row in judged]:
+        blocks.append(
+            f"To review, paste a line into a comment and keep the targets that you mean:\n\n"
+            f"{fenced(f'/agree {comparison.b} ' + ' '.join(targets))}\n"
+            f"{fenced(f'/disagree {comparison.b} {targets[0]} diagnosis')}\n"
+            f"After the category ({', '.join(CATEGORIES)}) you can add `status=RIGHT_CODE` and a note."
+        )
+    return blocks
+
+
+def _row(row: ComparisonRow, places: CommentLinks, *, with_picture: bool) -> str:
+    name = escaped(Target(row.target).label)
+    evaluation = row.b or row.a
+    if evaluation and evaluation.figure.is_stored:
+        url = f"{places.objects}/{quote(evaluation.figure.sent[:2])}/{quote(evaluation.figure.sent)}"
+        name = f"[{name}]({url})" + (f'<br><img src="{url}?raw=true" width="240" alt="">' if with_picture else "")
+    notes = f"<br>{escaped(row.b.notes[:200])}" if with_picture and row.b and row.b.notes else ""
+    shared, draft = (escaped(tables.decision_text(side)[:200]) for side in (row.a, row.b))
+    cells = (
+        name,
+        escaped(", ".join(tables.row_badges(row))),
+        shared,
+        draft + notes,
+        escaped(tables.label_text(row.label)[:80]),
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def _folded(title: str, blocks: Sequence[str]) -> str:
+    return "\n\n".join([f"<details><summary>{title}</summary>", *blocks, "</details>"])
+
+
+def _more(hidden: int, before: str) -> list[str]:
+    return [f"{before}… and {hidden:,} more."] if hidden > 0 else []
+
+
+def _links(places: CommentLinks) -> str:
+    links = {"The site": places.site and f"{places.site}/index.html", "This job": places.job}
+    return " · ".join(f"[{title}]({url})" for title, url in links.items() if url)

@@ -1,0 +1,217 @@
+"""Copies a task's results, with their figures and the chip's topology, out of QDash."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+import msgspec
+import yaml
+
+from qverdict.core.errors import Refusal, refuse_if_any
+from qverdict.core.files import write_whole
+from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
+from qverdict.importers.qdash_client import (
+    CONCURRENCY,
+    NotInQDash,
+    QDashClient,
+    QDashResult,
+    QDashUnusable,
+    find_chip,
+    last_results,
+    named_result,
+    only_targets,
+    parse_day,
+    segment,
+)
+from qverdict.records.task_result import UNFINISHED, TaskResult
+from qverdict.results.loose_figures import check_chip_name, check_task_name
+from qverdict.results.result_folders import encode_result, figure_name, result_folder, staged
+from qverdict.results.selection import load_results
+from qverdict.workspace.checkout import Workspace
+
+PullState = Literal["new", "present", "unfinished", "failed"]
+
+_PARAMETER_KEYS = ("value", "error", "unit", "value_type")
+
+
+@dataclass(frozen=True)
+class QDashQuery:
+    """Which results `import qdash` is to copy."""
+
+    chip: str
+    task: str
+    day: str | None = None
+    results: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PulledResult:
+    """What became of one of QDash's results."""
+
+    id: str
+    target: str | None
+    state: PullState
+    folder: str | None = None
+    problem: str | None = None
+
+
+@dataclass
+class QDashImport:
+    """What `import qdash` did."""
+
+    task: str
+    chip: str
+    results: list[PulledResult] = field(default_factory=list)
+    topology: str | None = None  # its path, if this import wrote it
+    stopped: str | None = None  # why the later results were not fetched
+    warnings: list[str] = field(default_factory=list)
+
+    def count(self, state: PullState) -> int:
+        return sum(result.state == state for result in self.results)
+
+
+class _Topology(msgspec.Struct, kw_only=True, omit_defaults=True):
+    id: str | None = None
+    name: str | None = None
+    grid_size: int | None = None
+    num_qubits: int | None = None
+    layout_type: str | None = None
+    direction_convention: str | None = None
+    mux: dict[str, Any] | None = None
+    visualization: dict[str, Any] | None = None
+    qubits: dict[int, dict[str, Any]]  # the API has the keys as text, and the file as numbers
+    couplings: list[list[int]] | None = None
+
+
+class _TopologyReply(msgspec.Struct):
+    data: _Topology
+
+
+def import_qdash(workspace: Workspace, wanted: QDashQuery, progress: Callable[[int, int], None]) -> QDashImport:
+    """A result that is there already is never rewritten, so what the lab added to it stays."""
+    check_task_name(wanted.task)
+    check_chip_name(wanted.chip)
+    if wanted.day and wanted.results:
+        raise Refusal("Choose one of --date and --result.")
+    day = parse_day(wanted.day) if wanted.day else None
+    present = {result.id: result for result in load_results(workspace, wanted.chip, wanted.task)}
+    imported = QDashImport(wanted.task, wanted.chip)
+    with closing(QDashClient()) as qdash, _pool() as pool:
+        chip = find_chip(qdash, wanted.chip)
+        named = list(pool.map(partial(named_result, qdash, wanted.chip, wanted.task), wanted.results))
+        refuse_if_any([problem for problem in named if isinstance(problem, str)])
+        found = [result for result in named if isinstance(result, QDashResult)]
+        found = only_targets(found or last_results(qdash, wanted.chip, wanted.task, day), wanted.targets)
+        distinct = {result.task_id: result for result in found}.values()
+
+        puller = _Puller(workspace, qdash, imported, present)
+        for pulled in pool.map(puller.pull, distinct):
+            imported.results.append(pulled)
+            progress(len(imported.results), len(distinct))
+        if imported.stopped and not imported.count("new"):
+            raise Refusal(imported.stopped)
+        if chip.topology_id and not imported.stopped:
+            puller.pull_topology(chip.topology_id)
+    return imported
+
+
+@contextmanager
+def _pool() -> Iterator[ThreadPoolExecutor]:
+    pool = ThreadPoolExecutor(CONCURRENCY)
+    try:
+        yield pool
+    finally:
+        # Ctrl-C waits only for the results in flight.
+        pool.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class _Puller:
+    workspace: Workspace
+    qdash: QDashClient
+    imported: QDashImport
+    present: dict[str, TaskResult]
+
+    def pull(self, result: QDashResult) -> PulledResult:
+        result_id, root = str(result.task_id), self.workspace.root
+        outcome = partial(PulledResult, result_id, result.target_key)
+        here = self.present.get(result_id)
+        if here and all((root / figure).is_file() for figure in here.figures):
+            return outcome("present", here.folder)
+        # It would count as its target's latest result for ever.
+        if result.status in UNFINISHED:
+            return outcome("unfinished", problem=f"it is still {result.status}")
+        if self.imported.stopped:
+            return outcome("failed")
+        folder = here.folder if here else result_folder(self.imported.chip, self.imported.task, result_id)
+        try:
+            if not here and (root / folder / RESULT_FILE).exists():
+                raise Refusal(f"{folder} holds another result. Rename that folder.")
+            with staged(root, folder) as scratch:
+                names = []
+                for number, path in enumerate(result.figure_path or (), 1):
+                    data = self._figure(path)
+                    names.append(figure_name(number, data, f"the figure {path}"))
+                    (scratch / names[-1]).write_bytes(data)
+                if not here:
+                    (scratch / RESULT_FILE).write_bytes(encode_result(self._record(result, names), "QDash's record"))
+                elif here.figures != [f"{folder}/{name}" for name in names]:
+                    raise Refusal(f"{here.path} names a missing figure that is not QDash's. Mend its `figures`.")
+        except QDashUnusable as error:
+            self.imported.stopped = str(error)
+        except OSError as error:
+            self.imported.stopped = f"{folder}: cannot be written ({error.strerror}). Check permissions and the disk."
+        except Refusal as refusal:
+            return outcome("failed", problem=self.qdash.redact(str(refusal)))
+        else:
+            return outcome("new", folder)
+        return outcome("failed")
+
+    def pull_topology(self, name: str) -> None:
+        path = f"{TASK_RESULTS}/{self.imported.chip}/topology.yaml"
+        if (self.workspace.root / path).exists():
+            return
+        try:
+            topology = msgspec.to_builtins(self.qdash.json(f"/topology/{segment(name)}", _TopologyReply).data)
+        except Refusal as refusal:
+            cause = "QDash does not have it." if isinstance(refusal, NotInQDash) else refusal
+            self.imported.warnings.append(f"The topology {name} was not imported. {cause}")
+            return
+        text = yaml.safe_dump(topology, sort_keys=False, default_flow_style=None, allow_unicode=True)
+        write_whole(self.workspace.root / path, text.encode())
+        self.imported.topology = path
+
+    def _figure(self, path: str) -> bytes:
+        try:
+            return self.qdash.figure(path)
+        except NotInQDash as error:
+            raise Refusal(f"the figure {path} is missing on QDash's server. Restore it there.") from error
+
+    def _record(self, result: QDashResult, figures: list[str]) -> dict[str, Any]:
+        optional = {
+            "status": result.status,
+            "finished_at": result.end_at or result.start_at,
+            "message": self.qdash.redact(result.message or ""),
+            "run_parameters": _trimmed(result.run_parameters),
+            "input_parameters": _trimmed(result.input_parameters),
+            "output_parameters": _trimmed(result.output_parameters),
+        }
+        return {
+            "id": result.task_id,
+            "task": self.imported.task,
+            "chip": self.imported.chip,
+            "target": result.target_key or result.qid,
+            "figures": figures,
+            **{key: value for key, value in optional.items() if value},
+        }
+
+
+def _trimmed(parameters: dict[str, Any] | None) -> dict[str, Any]:
+    def trimmed(entry: dict[str, Any]) -> dict[str, Any]:
+        return {key: entry[key] for key in _PARAMETER_KEYS if entry.get(key) not in (None, "")}
+
+    return {name: trimmed(entry) if isinstance(entry, dict) else entry for name, entry in (parameters or {}).items()}

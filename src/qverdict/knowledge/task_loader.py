@@ -1,0 +1,111 @@
+"""Turns one task folder into knowledge."""
+
+from dataclasses import dataclass
+
+from qverdict.core.errors import Refusal
+from qverdict.core.hashing import content_name
+from qverdict.core.validation import build
+from qverdict.core.vocabulary import as_code
+from qverdict.core.wording import closest, suggestion
+from qverdict.knowledge.documents import Document, parse_document
+from qverdict.knowledge.examples import is_example_file, read_example
+from qverdict.knowledge.reference import derive_reference, generic_reference
+from qverdict.knowledge.task_folders import TaskFolder, task_file_in
+from qverdict.records.knowledge import Knowledge, NextAction, Reference
+
+
+@dataclass(frozen=True)
+class LoadedTask:
+    """A task's knowledge, with the bytes that a run stores of it."""
+
+    knowledge: Knowledge
+    contents: dict[str, bytes]  # by content name: every file, and every example image as it is sent
+
+
+def task_without_knowledge(task: str) -> LoadedTask:
+    return LoadedTask(Knowledge(task=task, reference=generic_reference(task)), {})
+
+
+def read_document(folder: TaskFolder, path: str) -> Document:
+    return parse_document(folder.files[path].decode(), f"{folder.path}/{path}")
+
+
+def read_task_file(folder: TaskFolder) -> Document:
+    path = task_file_in(folder.listing)
+    if path not in folder.files:
+        raise Refusal(f"{folder.path}/{path}: is a link, which is not followed. Put the file itself there.")
+    return read_document(folder, path)
+
+
+def load_task(folder: TaskFolder) -> LoadedTask:
+    document = read_task_file(folder)
+    _check_names(folder, document)
+    reference = derive_reference(folder.name, document)
+    next_actions = _next_actions(document, reference)
+
+    names = {path: content_name(data, path[path.rindex(".") :]) for path, data in folder.files.items()}
+    contents = {names[path]: data for path, data in folder.files.items()}
+    warnings = document.warnings(by_line=True)
+    warnings += [
+        f"{folder.path}/{path}:1: is a link, which is not followed. Put the file itself there."
+        for path, file in sorted(folder.listing.items())
+        if file.is_link
+    ]
+    examples = []
+    for path in filter(is_example_file, folder.files):
+        example_document = read_document(folder, path)
+        if found := read_example(example_document, path, folder.files, reference):
+            example, pictures = found
+            examples.append(example)
+            contents |= {picture.figure.sent: picture.sent_bytes for picture in pictures}
+        warnings += example_document.warnings()
+
+    knowledge = Knowledge(
+        task=folder.name,
+        folder=folder.path,
+        category=folder.category,
+        reference=reference,
+        examples=examples,
+        next_actions=next_actions,
+        warnings=warnings,
+        files=names,
+    )
+    return LoadedTask(knowledge, contents)
+
+
+def _check_names(folder: TaskFolder, document: Document) -> None:
+    title, front_matter = document.title, document.front_matter
+    if not title:
+        document.warn(1, f"there is no title. Add `# {folder.name}` above the introduction.")
+    elif title.text != folder.name:
+        document.warn(title.line, f"the title `{title.text}` differs from the folder's name. Write `# {folder.name}`.")
+    for key, expected in (("name", folder.name), ("category", folder.category)):
+        if expected and front_matter.values.get(key, expected) != expected:
+            document.warn(front_matter.line_of(key), f"`{key}` differs from the folder's. Write `{key}: {expected}`.")
+    for key in front_matter.values:
+        if key != "next_actions" and closest(key, ["next_actions"]):
+            document.warn(front_matter.line_of(key), f"the key `{key}` is not read. Did you mean next_actions?")
+
+
+def _next_actions(document: Document, reference: Reference) -> dict[str, NextAction]:
+    front_matter = document.front_matter
+    table = front_matter.values.get("next_actions") or {}
+    if not isinstance(table, dict):
+        line = front_matter.line_of("next_actions")
+        raise Refusal(
+            f"{document.path}:{line}: `next_actions` must map statuses to actions: `SUCCESS: {{action: continue}}`."
+        )
+    actions = {}
+    for key, entry in table.items():
+        line, code = front_matter.line_of("next_actions", key), as_code(key)
+        action = build(NextAction, entry, f"{document.path}:{line}: next_actions.{key}")
+        if action.action == "run_task" and not action.task:
+            raise Refusal(f"{document.path}:{line}: next_actions.{key}: `run_task` needs a `task`. Add its name.")
+        if code not in reference.codes:
+            cure = suggestion(code, reference.codes)
+            document.warn(line, f"{key} is not a status of this task, so its next action is dropped. {cure}")
+        elif code in actions:
+            document.warn(line, f"{code} has two next actions, and this one is dropped. Keep one.")
+        else:
+            actions[code] = action
+    return actions

@@ -1,0 +1,128 @@
+"""The one way to call a model in bulk. Evaluations, Copilot, AI review and programs all get its policy:
+
+- No request is sent before the provider's checks pass: a remote server, a missing key, no vision.
+- A prompt that cannot fit the context window is refused before any call is paid for.
+- Many failed calls in a row stop the work.
+- Cancelling stops the work, and keeps what has arrived.
+"""
+
+import signal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from qverdict.models import scheduler
+from qverdict.models.exchange import CallFailed, CannotContinue, Exemplar, Request, ServerFacts
+from qverdict.models.providers import open_model
+from qverdict.models.scheduler import Chain
+from qverdict.models.tokens.estimates import Estimate, Estimator, check_fits
+from qverdict.records.model_config import ModelConfig
+from qverdict.records.run import Reply
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]  # how many are done, and how many there are
+
+# More than the questions of a few bad figures, so that it takes a bad server.
+_FAILURES_IN_A_ROW = 48
+
+
+class Caller:
+    """One model, opened for many calls. Creating it opens no connection."""
+
+    def __init__(self, config: ModelConfig, root: Path, exemplars: Sequence[Exemplar] = ()) -> None:
+        """`root` is the folder that the entry's `tokenizer` is named from. Only the baseline has exemplars."""
+        self.config = config
+        self.estimator = Estimator(config, root)
+        self.server = ServerFacts()
+        self._model = open_model(config, exemplars)
+        self._is_connected = False
+        self._largest_prompt = (0, "")
+        self._failures_in_a_row = 0
+
+    def expect(self, estimate: Estimate, name: str) -> None:
+        """Announces a prompt, so that it is refused now or by `connect` if it cannot fit."""
+        if estimate.least > self._largest_prompt[0] and not self.config.is_baseline:
+            self._largest_prompt = (estimate.least, name)
+            self._check_fits()
+
+    def connect(self, *, needs_vision: bool = True) -> None:
+        """Makes the provider's checks, which cost nothing. Raises Refusal if the model cannot be used."""
+        self.server = self._model.connect(needs_vision=needs_vision)
+        self._check_fits()
+        self._is_connected = True
+
+    def ask(self, request: Request) -> Reply:
+        """One call, from any thread. Raises CallFailed if it fails, and CannotContinue if all would."""
+        if not self._is_connected:
+            raise RuntimeError("connect() must come before ask()")
+        try:
+            reply = self._model.ask(request)
+        except CannotContinue:
+            raise
+        except CallFailed as failure:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row < _FAILURES_IN_A_ROW:
+                raise
+            raise CannotContinue(f"{_FAILURES_IN_A_ROW} calls failed in a row, the last with: {failure}") from failure
+        self._failures_in_a_row = 0
+        return reply
+
+    def work_through(self, chains: Iterable[Chain[T]], do: Callable[[T], None], on_tick: Callable[[], None]) -> None:
+        """Does each item, as many at once as the entry and the server allow. `on_tick` may raise Cancelled."""
+        workers = min(self.config.concurrency, self.server.slots or self.config.concurrency)
+        scheduler.work_through(chains, workers, do, on_tick)
+
+    def close(self) -> None:
+        self._model.close()
+
+    def _check_fits(self) -> None:
+        for window in (self.config.context_window, self.server.context_window):
+            check_fits(self.config, window, *self._largest_prompt)
+
+
+class Cancelled(Exception):
+    """A request from another process to stop the work."""
+
+
+@dataclass
+class Stop:
+    """Why work ended early. Both fields are unset if it did not."""
+
+    is_cancelled: bool = False
+    cause: str | None = None
+
+
+@contextmanager
+def until_stopped() -> Iterator[Stop]:
+    """Ends the block quietly if it is cancelled or cannot go on, so that its caller can keep what has arrived."""
+    stop = Stop()
+    try:
+        yield stop
+    except (Cancelled, KeyboardInterrupt):
+        stop.is_cancelled = True
+    except (CannotContinue, OSError) as error:
+        stop.cause = str(error)
+
+
+@contextmanager
+def signals_cancel() -> Iterator[None]:
+    """Makes SIGTERM, with which GitHub Actions cancels, act as Ctrl-C. A second signal cannot cut the commit short."""
+    stops = (signal.SIGINT, signal.SIGTERM)
+
+    def cancel(*_: object) -> None:
+        for number in stops:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    previous = {number: signal.signal(number, cancel) for number in stops}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def ignore_progress(done: int, total: int) -> None:
+    """The Progress of work that nobody watches."""

@@ -1,0 +1,142 @@
+"""Chat Completions, as vLLM, llama.cpp, Gemini and many others serve it."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from qverdict.core.errors import Refusal
+from qverdict.core.layout import CONFIG_FILE
+from qverdict.models.exchange import Image, Request, ServerFacts, Tool, Turn
+from qverdict.models.served import ServedModel, dig, given, json_text, positive
+from qverdict.records.run import Reply, ToolCall
+
+
+class _TextPart(msgspec.Struct):
+    type: str = "text"
+    text: str = ""
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_TextPart] | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    refusal: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message = msgspec.field(default_factory=_Message)
+    finish_reason: str | None = None
+
+
+class _Usage(msgspec.Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    total_tokens: int | None = None
+
+
+class _Completion(msgspec.Struct):
+    choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
+    model: str | None = None
+    usage: _Usage | None = None
+
+
+class OpenAICompatible(ServedModel):
+    """A model behind any server that speaks Chat Completions."""
+
+    path = "chat/completions"
+    cap_field = "max_tokens"
+
+    def describe(self) -> ServerFacts:
+        probe, is_in_lab = self.connection.probe, self.connection.is_in_lab
+        # Only llama.cpp has /props.
+        properties = probe("/props") if is_in_lab else None
+        if slots := positive(dig(properties, "total_slots")):
+            window = positive(dig(properties, "default_generation_settings", "n_ctx"))
+            return ServerFacts(slots, window, dig(properties, "modalities", "vision"))
+        served = dig(probe("models"), "data")
+        ours = (
+            next((m for m in served if dig(m, "id") == self.config.model), None) if isinstance(served, list) else None
+        )
+        window = positive(dig(ours, "max_model_len"))
+        if is_in_lab and not window and isinstance(dig(probe("/api/tags"), "models"), list):
+            raise Refusal(
+                f"The server of model {self.config.name} is Ollama, which silently drops the start of a long prompt "
+                f'when it is asked this way. Set `provider = "ollama"` in {CONFIG_FILE}.'
+            )
+        return ServerFacts(context_window=window)
+
+    def adapt(self, complaint: str) -> None:
+        super().adapt(complaint)
+        if "max_completion_tokens" in complaint and "support" in complaint:
+            self.cap_field = "max_completion_tokens"
+
+    def payload(self, request: Request, temperature: float | None) -> dict[str, Any]:
+        system = [{"role": "system", "content": request.system}] if request.system else []
+        schema = {"name": "answer", "schema": request.schema, "strict": True}
+        return given(
+            model=self.config.model,
+            messages=system + [_message(turn) for turn in request.turns],
+            temperature=temperature,
+            reasoning_effort=self.config.reasoning_effort,
+            response_format={"type": "json_schema", "json_schema": schema} if request.schema else None,
+            tools=[as_function(tool) for tool in request.tools],
+            **{self.cap_field: self.config.max_output_tokens},
+        )
+
+    def read(self, body: dict[str, Any]) -> Reply:
+        completion = self.parsed(body, _Completion)
+        message, ending = completion.choices[0].message, completion.choices[0].finish_reason
+        if message.refusal or ending == "content_filter":
+            raise self.withheld(message.refusal or "content_filter")
+        content = message.content or ""
+        usage = completion.usage or _Usage()
+        output_tokens = usage.completion_tokens
+        # Some services count thinking only in the total.
+        if usage.total_tokens and usage.prompt_tokens:
+            output_tokens = max(output_tokens or 0, usage.total_tokens - usage.prompt_tokens)
+        return Reply(
+            text=content if isinstance(content, str) else "".join(part.text for part in content if part.type == "text"),
+            reasoning=message.reasoning or message.reasoning_content,
+            tool_calls=function_calls(message.tool_calls or []),
+            cut_off=ending in ("length", "abort"),
+            served_model=completion.model,
+            input_tokens=usage.prompt_tokens,
+            output_tokens=output_tokens,
+            echo=message.tool_calls or None,
+        )
+
+
+def as_function(tool: Tool) -> dict[str, Any]:
+    return {"type": "function", "function": vars(tool)}
+
+
+def function_calls(calls: list[dict[str, Any]]) -> list[ToolCall]:
+    return [
+        ToolCall(
+            str(call.get("id") or f"call_{at}"),
+            str(dig(call, "function", "name")),
+            json_text(dig(call, "function", "arguments")),
+        )
+        for at, call in enumerate(calls)
+    ]
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    if turn.role == "tool":
+        return {"role": "tool", "tool_call_id": turn.tool_calls[0].id, "content": turn.text}
+    # Gemini wants its own fields of a call back.
+    originals = turn.echo or [{}] * len(turn.tool_calls)
+    calls = [
+        {**original, "id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call, original in zip(turn.tool_calls, originals, strict=True)
+    ]
+    # A text-only model's chat template may not take a list.
+    content = [_content_part(part) for part in turn.parts] if turn.images else turn.text
+    return given(role=turn.role, content=content, tool_calls=calls)
+
+
+def _content_part(part: str | Image) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return {"type": "image_url", "image_url": {"url": part.data_url}}

@@ -1,1 +1,0 @@
-"""Joules from hardware counters, shared out to one process. Nothing here estimates."""

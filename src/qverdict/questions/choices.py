@@ -1,0 +1,164 @@
+"""Reads which option an answer chose. Bold text and code fences are ignored; two options count as none."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import dropwhile
+
+import msgspec
+
+from qverdict.core.errors import Unreadable
+from qverdict.questions.json_objects import json_objects
+
+_LABELS = r"classification|assessment|status|suggested[ _]range|reason(?:ing)?|notes?"
+_QUALIFIERS = r"(?:(?:final|overall|my|the|fit(?![ *_]+status)|calibration|answer:?)[ *_]+){0,3}"
+_FIELD = re.compile(
+    rf"""(?P<start>(?:^[ \t>#*_`<\[(•+-]{{0,12}}(?:[0-9][.)][ *_]+)?|(?<=[.;|])[ *_]+){_QUALIFIERS})?
+         (?<![^\W_])(?P<label>{_LABELS})[*_`"'>\] ]{{0,6}}(?P<colon>[:：=]|$)""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_DECORATION = " \t\n*_`\"'“”‘’「」<>[]#•-–—"
+_CLOSING = r"[*_`\"'“”‘’「」>\]}$]*"
+# What may follow a choice: nothing, or the start of an explanation.
+_END_OF_CHOICE = rf"{_CLOSING}(?:[ \t]*(?:$|\n|[.:;,!(（。、：—–])|[ \t]+(?:-+\s|(?:because|since)\b))"
+_RETRACTION = re.compile(
+    r"""\W*(?: (?:no|not|false|n/a)\W*$ | no[,.;] | \?
+             | not\ (?:really|quite|entirely|fully|at\ all|applicable|met|the\ case|achieved|sure)\b
+             | (?:unlikely|doubtful|ruled\ out|rejected|incorrect|does\ not\ apply)\W*$
+             | (?:or|but|except|unless|if|however|although|though|maybe|perhaps|possibly)\b )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Explanations name other options all the time. It takes one of these to make that a change of mind.
+_SECOND_THOUGHT = re.compile(
+    r"""(?: (?:^|[.!?:;(—])[ *_]{0,4}(?:(?:but|no|oh|ok),?\ )?
+            (?: actually | hmm+ | correction(?!\ \w) | wait(?!\ (?:an?|for|until|longer|some|about|before|and|\d+)\b) )
+          | \b(?:on\ second\ thought|on\ reflection|look(?:ing)?\ again|i\ meant?|(?:revis|chang)\w+\ my)
+        )\b[^\n]{0,200}""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_BEFORE_A_CLAIM = re.compile(
+    r"""\b(?: actually | so | hence | therefore | thus | answer | correction | revised?(?:\ to)? | boxed(?:\{\\text)?
+            | should\ (?:actually\ |really\ )?be(?:\ (?:classified|labell?ed|marked)\ as)?
+            | (?:status|code|classification|assessment|answer|decision)\ is
+        )\b[ ,:{]{1,4}
+        | (?:^|[.!:]|\b(?:but|however,))[ *_]{0,4}the\ fit\ is\ """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_LIST_BELOW = re.compile(r"[ *_]*\n\s*[-*•+] ")
+_TEMPLATE_ECHO = re.compile(r"<[^<>\n]*>")
+_LONGEST_CHOICE = 2000
+
+
+@dataclass(frozen=True)
+class AnswerField:
+    """One `Label: text` part of an answer."""
+
+    label: str
+    text: str
+    is_declared: bool  # it opens a line or a sentence, rather than being mentioned in one
+    is_heading: bool = False
+
+
+def read_fields(text: str) -> list[AnswerField]:
+    """The `Label: text` fields of an answer, or the same given as JSON. Text before the first has an empty label."""
+    from_json = [
+        AnswerField(_label_key(key), value if isinstance(value, str) else msgspec.json.encode(value).decode(), True)
+        for found in json_objects(text)
+        for key, value in found.items()
+        if re.fullmatch(_LABELS, key, re.IGNORECASE)
+    ]
+    marks = [mark for mark in _FIELD.finditer(text) if mark["colon"] or mark["start"] is not None]
+    if from_json and (text[:1] + text[-1:] == "{}" or all(mark["start"] is None for mark in marks)):
+        return from_json
+    ends = [mark.start() for mark in marks] + [len(text)]
+    fields = [
+        AnswerField(_label_key(mark["label"]), text[mark.end() : end], mark["start"] is not None, not mark["colon"])
+        for mark, end in zip(marks, ends[1:], strict=True)
+    ]
+    return [AnswerField("", text[: ends[0]], False), *fields, *from_json]
+
+
+def field_text(fields: list[AnswerField], label: str) -> str | None:
+    texts = (field.text.strip().lstrip("*_` \n").rstrip("` \n") for field in fields if field.label == label)
+    # Bold that opened before the label closes after the text.
+    texts = (text.removesuffix("**") if text.count("**") == 1 else text for text in texts)
+    return next((text for text in texts if text and not is_template_echo(text)), None)
+
+
+def is_template_echo(text: str) -> bool:
+    return bool(_TEMPLATE_ECHO.fullmatch(text.strip(" \t\n*_`.")))
+
+
+def _label_key(label: str) -> str:
+    return {"reasoning": "reason", "note": "notes"}.get(label.lower(), label.lower().replace(" ", "_"))
+
+
+@dataclass(frozen=True)
+class OptionSet:
+    """The options of one question, with the ways in which an answer may spell or mention each."""
+
+    label: str
+    spellings: Mapping[str, str]  # words -> the option that they choose
+    mentions: Mapping[str, str]  # regular expression -> the option that it names, anywhere in a sentence
+
+    def chosen(self, fields: list[AnswerField]) -> str:
+        ours = [field for field in fields if field.label == self.label]
+        # A label that is only mentioned on the way to the answer, such as an example's, is no rival to it.
+        ours = list(dropwhile(lambda field: not field.is_declared, ours)) or ours
+        picks = {field: self._pick(field.text) for field in ours}
+        for field in ours:
+            is_echo = is_template_echo(_first_line(field.text))
+            if field.is_declared and not (picks[field] or field.is_heading or is_echo):
+                raise Unreadable(f"`{_first_line(field.text)[:80]}` is not plainly one of the options")
+        found = {option for option in picks.values() if option}
+        if not any(picks[field] for field in ours if field.is_declared):
+            found |= {self._bare_choice(fields[0])}
+        for field in fields:
+            found |= self._claimed(field.text)
+        if len(found) > 1:
+            raise Unreadable(f"it names several options: {', '.join(sorted(found))}")
+        return found.pop()
+
+    def _claimed(self, text: str) -> set[str]:
+        """The options that an explanation puts forward as the answer."""
+        claims = (text[lead.end() : lead.end() + 200].lstrip(_DECORATION) for lead in _BEFORE_A_CLAIM.finditer(text))
+        found = {option for claim in claims if (option := self._leading_option(claim)[0])}
+        return found.union(*map(self._mentioned, _SECOND_THOUGHT.findall(text)))
+
+    def _bare_choice(self, opening: AnswerField) -> str:
+        option = None if opening.label else self._pick(opening.text)
+        if not option or self._mentioned(opening.text) - {option}:
+            raise Unreadable(f"it has no `{self.label.capitalize()}:` line, and is not just one option")
+        return option
+
+    def _pick(self, text: str) -> str | None:
+        line, _, later = text.lstrip(_DECORATION)[:_LONGEST_CHOICE].partition("\n")
+        option, rest = self._leading_option(line)
+        explanation = re.split(r"[.!。]\s+(?=[A-Z][a-z]* [a-z])", rest)[0]
+        rivals = self._mentioned(explanation) | {self._leading_option(rest.lstrip(_DECORATION + ".,;:("))[0]}
+        # A list of every option, copied from the question, chooses none.
+        others = later.strip().splitlines()[: None if _LIST_BELOW.match(text) else 1]
+        rivals |= {self._leading_option(other.lstrip(_DECORATION))[0] for other in others}
+        return None if _RETRACTION.match(explanation) or rivals - {option, None} else option
+
+    def _leading_option(self, line: str) -> tuple[str | None, str]:
+        match = self._spelled.match(line)
+        return (self.spellings[_words(match[1])], line[match.end(1) :]) if match else (None, "")
+
+    def _mentioned(self, text: str) -> set[str]:
+        return {option for pattern, option in self.mentions.items() if re.search(pattern, text)}
+
+    @cached_property
+    def _spelled(self) -> re.Pattern[str]:
+        longest_first = sorted(self.spellings, key=len, reverse=True)
+        spelled = "|".join(words.replace(" ", r"(?:[ -]|\\?_)") for words in longest_first)
+        return re.compile(f"((?a:{spelled}))(?={_END_OF_CHOICE})", re.IGNORECASE)
+
+
+def _words(spelled: str) -> str:
+    return " ".join(re.findall(r"[a-z0-9]+", spelled.lower()))
+
+
+def _first_line(text: str) -> str:
+    return text.strip(" \t\n*_").partition("\n")[0]

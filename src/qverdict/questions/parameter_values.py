@@ -1,0 +1,106 @@
+"""Reads extracted parameters as bare values, in the units that the knowledge asks for."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from qverdict.core import units
+from qverdict.core.errors import Unreadable
+from qverdict.questions.choices import is_template_echo
+from qverdict.questions.json_objects import json_objects
+from qverdict.records.knowledge import Parameter, Reference
+
+_COULD_NOT_TELL = re.compile(
+    r"(unreliable|unknown|undetermined|indeterminate|(can)?not (be )?(determin|availab)\w+|null|none|n/?a|nan)\b.*|",
+    re.IGNORECASE | re.DOTALL,
+)
+_NUMBER = r"(?>(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
+_QUANTITY = re.compile(rf"(?:[~≈] ?)?([+-]?{_NUMBER})(?: ?(?:±|\+/-) ?{_NUMBER})?\s*+(\S*)")
+_TYPE_NAMES = ("float", "int", "bool", "true | false")
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def read_parameters(text: str, reference: Reference) -> dict[str, Any]:
+    asked = reference.parameters
+    if re.fullmatch(r"(?:```(?:json)?|\W)*+(null|unreliable)\W*", text, re.IGNORECASE):
+        return {parameter.name: None for parameter in asked}
+    objects = list(json_objects(text))
+    if not objects:
+        raise Unreadable("it holds no JSON object")
+    readings = [reading for found in objects if (reading := _reading(found, asked)) is not None]
+    if not readings:
+        names = ", ".join(parameter.name for parameter in asked)
+        raise Unreadable(f"it gives no value for {names or 'any parameter'}")
+    if any(reading != readings[0] for reading in readings):
+        raise Unreadable("it gives several sets of values")
+    return readings[0]
+
+
+def _reading(found: dict[str, Any], asked: Sequence[Parameter]) -> dict[str, Any] | None:
+    by_name = {key.strip().lower(): value for key, value in found.items()}
+    names = {parameter.name.lower() for parameter in asked}
+    if not names & by_name.keys() and len(found) == 1:
+        (key, inner), *_ = by_name.items()
+        if isinstance(inner, dict) and "parameter" in key:
+            return _reading(inner, asked)
+    answers = (value for name, value in by_name.items() if name in names or not asked)
+    if any(isinstance(value, str) and (value in _TYPE_NAMES or is_template_echo(value)) for value in answers):
+        return None
+    if not asked:
+        return _unlisted(found)
+    if not names & by_name.keys():
+        return None
+    values = {}
+    for parameter in asked:
+        # Two parameters may differ only in case, as `a` and `A` do.
+        entry = found.get(parameter.name, by_name.get(parameter.name.lower()))
+        values[parameter.name] = _listed(parameter, *_value_and_unit(entry, _unit_beside(parameter, by_name)))
+    return values
+
+
+def _unit_beside(parameter: Parameter, by_name: dict[str, Any]) -> Any:
+    name = parameter.name.lower()
+    if own := by_name.get(f"{name}_unit") or by_name.get(f"{name}_units"):
+        return own
+    shared = by_name.get("unit") or by_name.get("units")
+    if isinstance(shared, dict):
+        return shared.get(parameter.name)
+    # One unit for the whole object speaks only of the parameters that it can measure.
+    return shared if isinstance(shared, str) and parameter.unit and units.convert(1, shared, parameter.unit) else None
+
+
+def _value_and_unit(entry: Any, unit: Any) -> tuple[Any, str]:
+    if isinstance(entry, dict) and "value" in entry:
+        entry, unit = entry["value"], entry.get("unit") or entry.get("units") or unit
+    unit = unit if isinstance(unit, str) and not _COULD_NOT_TELL.fullmatch(unit) else ""
+    if not isinstance(entry, str):
+        return entry, unit
+    if _COULD_NOT_TELL.fullmatch(entry.strip()):
+        return None, unit
+    quantity = _QUANTITY.fullmatch(entry.strip().replace("−", "-"))
+    if quantity and (not quantity[2] or units.is_known(quantity[2])) and math.isfinite(float(quantity[1])):
+        return float(quantity[1]), quantity[2] or unit
+    return entry, unit
+
+
+def _listed(parameter: Parameter, value: Any, unit: str) -> Any:
+    if parameter.type == "true | false":
+        return bool(value) if value in (0, 1) else _BOOLEANS.get(str(value).lower(), value)
+    if not units.is_number(value):
+        return value
+    if unit and parameter.unit and not (parameter.unit == "a.u." and not units.is_known(unit)):
+        converted = units.convert(value, unit, parameter.unit)
+        if converted is None:
+            raise Unreadable(f"it gives {parameter.name} in {unit[:20]}, which cannot be turned into {parameter.unit}")
+        value = converted
+    return int(value) if parameter.type == "int" and value == int(value) else value
+
+
+def _unlisted(found: dict[str, Any]) -> dict[str, Any]:
+    values = {}
+    for name, entry in found.items():
+        values[name], unit = _value_and_unit(entry, None)
+        if unit:
+            values[f"{name}_unit"] = unit
+    return values

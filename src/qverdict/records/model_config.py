@@ -1,0 +1,116 @@
+"""One entry of [[models]], and the providers that it may name. A run records the entry that answered."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+import msgspec
+
+from qverdict.core.validation import NonEmptyText, expects
+
+_Count = Annotated[int, msgspec.Meta(ge=1)]
+# Narrower than a shell's rule, so that a pasted key is never taken for a name and recorded.
+_VariableName = Annotated[str, msgspec.Meta(pattern=r"^([A-Z_][A-Z0-9_]*|[a-z_]+)$")]
+
+
+class ProviderDefaults(NamedTuple):
+    """What a provider's entry means when it has no `base_url`."""
+
+    base_url: str = ""
+    api_key_env: str | None = None  # only ever sent to the provider's own address
+
+
+PROVIDERS = {
+    "openai-compatible": ProviderDefaults(),
+    "openai": ProviderDefaults("https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "anthropic": ProviderDefaults("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
+    "ollama": ProviderDefaults("http://127.0.0.1:11434"),
+}
+PROVIDER_CHOICES = ", ".join(f'"{name}"' for name in PROVIDERS) + ' or "baseline"'
+_Price = Annotated[Annotated[float, msgspec.Meta(ge=0)] | None, expects("the price of a million tokens, such as 2.5")]
+
+
+class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
+    """One entry of [[models]] in qverdict.toml."""
+
+    name: Annotated[NonEmptyText, expects('a name in quotes, such as "lab"')]
+    provider: Annotated[str, expects(PROVIDER_CHOICES)]
+    base_url: Annotated[str, expects('an address in quotes, such as "http://127.0.0.1:8080/v1"')] = ""
+    model: Annotated[str, expects("the server's name for the model, in quotes")] = ""
+    revision: Annotated[NonEmptyText | None, expects('text in quotes, such as "2026-11"')] = None
+    api_key_env: Annotated[
+        _VariableName | None, expects('the name of an environment variable, such as "LAB_API_KEY", never the key')
+    ] = None
+    allow_remote: Annotated[bool, expects("true or false")] = False
+    context_window: Annotated[_Count | None, expects("a whole number of tokens, such as 16384")] = None
+    max_output_tokens: Annotated[_Count, expects("a whole number of tokens, such as 2048")] = 2048
+    temperature: Annotated[float, expects("a number from 0 to 2", ge=0, le=2)] = 0.0
+    reasoning_effort: Annotated[NonEmptyText | None, expects('a level in quotes, such as "low"')] = None
+    api_style: Annotated[Literal["chat", "responses"], expects('"chat" or "responses"')] = "chat"
+    structured: Annotated[bool, expects("true or false")] = False
+    tokenizer: Annotated[NonEmptyText | None, expects("a tokenizer.json, a GGUF file or a hub name, in quotes")] = None
+    image_tokens: Annotated[_Count | None, expects("a whole number of tokens for one image, such as 256")] = None
+    input_price: _Price = None
+    output_price: _Price = None
+    concurrency: Annotated[int, expects("a whole number from 1 to 256", ge=1, le=256)] = 8
+    timeout: Annotated[float, expects("a number of seconds up to 86400", gt=0, le=86400)] = 600.0
+    max_retries: Annotated[int, expects("a whole number from 0 to 10", ge=0, le=10)] = 3
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.provider == "baseline"
+
+    @property
+    def endpoint(self) -> str:
+        """The address without the parts that may hold a key: the only form that is ever recorded or shown."""
+        url = urlsplit(self.base_url)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}{url.path.rstrip('/')}" if url.netloc else ""
+
+    @property
+    def title(self) -> str:
+        if self.is_baseline:
+            return "baseline" if self.name == "baseline" else f"{self.name} (baseline)"
+        return f"{self.name} ({self.model}{f', revision {self.revision}' if self.revision else ''})"
+
+    @property
+    def sampling(self) -> str:
+        settings = [f"temperature {self.temperature:g}", f"at most {self.max_output_tokens} tokens out"]
+        if self.reasoning_effort:
+            settings.append(f"effort {self.reasoning_effort}")
+        if self.structured:
+            settings.append("structured")
+        return ", ".join(settings)
+
+    def answering_settings(self) -> dict[str, Any]:
+        """All that can change an answer. Built by leaving out, so that a new setting counts by default.
+
+        One that is left unset is left out, so that adding a setting does not change the keys of stored requests.
+        """
+        settings = {**msgspec.structs.asdict(self), "base_url": self.endpoint}
+        return {
+            key: value
+            for key, value in settings.items()
+            if key not in _REACHING_SETTINGS and (key in _ALWAYS_SENT or value != getattr(_UNSET, key))
+        }
+
+    def as_recorded(self) -> "ModelConfig":
+        """This entry with no secret, no local path, and no permission that a record could pass to another clone."""
+        return msgspec.structs.replace(self, base_url=self.endpoint, allow_remote=False, tokenizer=None)
+
+    def allowing_remote(self, allow: bool) -> "ModelConfig":
+        """This entry with the permission that `--allow-remote` gives."""
+        return msgspec.structs.replace(self, allow_remote=self.allow_remote or allow)
+
+    def reached_as(self, other: "ModelConfig") -> "ModelConfig":
+        """This model, through another entry's connection to the same server."""
+        keys = {"base_url", *_REACHING_SETTINGS} - {"name", "context_window"}
+        # Another model on that server has another vocabulary.
+        if other.model != self.model:
+            keys -= {"tokenizer", "image_tokens"}
+        return msgspec.structs.replace(self, **{key: getattr(other, key) for key in keys})
+
+
+_REACHING_SETTINGS = {"name", "api_key_env", "allow_remote", "context_window", "concurrency", "timeout", "max_retries"}
+_REACHING_SETTINGS |= {"tokenizer", "image_tokens", "input_price", "output_price"}
+_ALWAYS_SENT = {"temperature", "max_output_tokens"}
+_UNSET = ModelConfig(name="", provider="")
+BASELINE = ModelConfig(name="baseline", provider="baseline")

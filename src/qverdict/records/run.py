@@ -1,0 +1,298 @@
+"""A stored run: its plan, fixed before the first call, and the attempts that add answers to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from qverdict.core.hashing import sha256_of_json
+from qverdict.core.vocabulary import ExampleMode
+from qverdict.records.encoding import FORMAT
+from qverdict.records.knowledge import Knowledge, Origin
+from qverdict.records.model_config import ModelConfig
+from qverdict.records.prompt import FigurePlaceholder, PromptSet, example_figures, fill
+from qverdict.records.task_result import Figure, Label, Quantity, SkippedResult
+
+Ending = Literal["running", "finished", "cancelled", "interrupted"]
+
+
+class FieldTolerance(msgspec.Struct, frozen=True):
+    """How near a benchmark's parameter must be to its right value, for full and for half marks."""
+
+    type: str
+    tol_full: float | None = None
+    tol_half: float | None = None
+
+
+class AnswerKey(msgspec.Struct, frozen=True, kw_only=True):
+    """The right answers of a benchmark's entry: all that scoring it takes."""
+
+    experiment_type: str
+    classification: str | None
+    assessment: str | None
+    status: str | None
+    parameters: dict[str, Any]
+    tolerances: dict[str, FieldTolerance]
+
+
+class AnswerId(NamedTuple):
+    """The name of one answer that a run requires."""
+
+    target: str
+    question: str
+    repeat: int
+
+
+class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
+    """How a run asks its questions."""
+
+    model: ModelConfig
+    prompt: Literal["fixed", "copilot"] = "fixed"
+    planner: ModelConfig | None = None
+    examples: ExampleMode = "zero-shot"
+    repeats: int = 1
+    fresh: bool = False
+
+
+class Subject(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One task result, as the run read it."""
+
+    target: str
+    result_id: str
+    result_path: str
+    figures: list[Figure]  # the last is judged
+    context: str
+    prompt_set: int
+    fitted: dict[str, Quantity] = {}
+    label: Label | None = None
+    answer_key: AnswerKey | None = msgspec.field(default=None, name="qcaleval")
+    warnings: list[str] = []
+
+    @property
+    def figure(self) -> Figure:
+        return self.figures[-1]
+
+
+class Shard(msgspec.Struct, frozen=True):
+    """Every Nth target of a run, so that several machines can share it."""
+
+    index: int = 1
+    count: int = 1
+
+    def holds(self, position: int) -> bool:
+        return position % self.count == self.index - 1
+
+
+WHOLE_RUN = Shard()
+
+
+class Plan(msgspec.Struct, frozen=True, kw_only=True):
+    """The content of run.json. It is written before the first call, and is enough to finish the run anywhere."""
+
+    format: int = FORMAT
+    id: str
+    created_at: datetime
+    qverdict: str
+    task: str
+    chip: str
+    settings: RunSettings
+    compared_with: str | None = None  # on a draft's run from `try`: the run of the other side
+    origin: Origin
+    knowledge: Knowledge
+    templates: dict[str, str]
+    prompt_sets: list[PromptSet]
+    subjects: list[Subject]
+    skipped: list[SkippedResult]
+
+    @property
+    def questions(self) -> list[str]:
+        """The ids of the questions that this run asks about each subject, in order."""
+        return list(self.prompt_sets[0]) if self.prompt_sets else []
+
+    def prompt(self, subject: Subject, question: str) -> list[str | Figure]:
+        return fill(self.prompt_sets[subject.prompt_set][question], subject.context, subject.figures)
+
+    def answer_ids(self, shard: Shard = WHOLE_RUN) -> list[AnswerId]:
+        """Every answer that the run requires, in the order of asking."""
+        questions = self.questions
+        return [
+            AnswerId(subject.target, question, repeat)
+            for position, subject in enumerate(self.subjects)
+            if shard.holds(position)
+            for repeat in range(self.settings.repeats)
+            for question in questions
+        ]
+
+    def with_contexts(self, contexts: Mapping[str, str | None]) -> "Plan":
+        """The plan with these targets' contexts replaced, as Copilot's planner does."""
+        subjects = [msgspec.structs.replace(s, context=contexts.get(s.target) or s.context) for s in self.subjects]
+        return msgspec.structs.replace(self, subjects=subjects)
+
+    def prompt_pieces(self, subject: Subject, question: str) -> list[str | Figure]:
+        """The prompt, with its text left in the pieces that targets share."""
+        prompt = self.prompt_sets[subject.prompt_set][question]
+        return [piece for part in prompt for piece in fill([part], subject.context, subject.figures)]
+
+    def is_consistent(self) -> bool:
+        """Whether every subject has every question's prompt, and the figures that fill it."""
+        if not self.questions or any(list(prompts) != self.questions for prompts in self.prompt_sets):
+            return False
+        needed = [_figures_needed(prompts) for prompts in self.prompt_sets]
+        return all(
+            0 <= subject.prompt_set < len(needed) and len(subject.figures) >= needed[subject.prompt_set]
+            for subject in self.subjects
+        )
+
+    def stored_figures(self) -> list[Figure]:
+        """The figures that are kept under runs/objects/.
+
+        An example is always stored, whatever its size, as a part of the knowledge.
+        """
+        of_examples = [figure for example in self.knowledge.examples for figure in example.figures]
+        of_examples += [part.figure for prompts in self.prompt_sets for part in example_figures(prompts)]
+        return [figure for subject in self.subjects for figure in subject.figures if figure.is_stored] + of_examples
+
+    def object_names(self) -> list[str]:
+        names = [name for figure in self.stored_figures() for name in (figure.source, figure.sent)]
+        return sorted({*names, *self.knowledge.files.values(), *filter(None, [self.origin.zip])})
+
+
+def request_keys(plan: Plan, answer_ids: Sequence[AnswerId]) -> list[str]:
+    """A hash of each exact request: all that can change its answer, and nothing else."""
+    model = sha256_of_json(plan.settings.model.answering_settings())
+    subjects = {subject.target: subject for subject in plan.subjects}
+    keys = []
+    for target, question, repeat in answer_ids:
+        prompt = plan.prompt(subjects[target], question)
+        parts = [part if isinstance(part, str) else {"image": part.sent} for part in prompt]
+        keys.append(sha256_of_json({"scheme": 1, "model": model, "parts": parts, "repeat": repeat})[:32])
+    return keys
+
+
+def _figures_needed(prompts: PromptSet) -> int:
+    parts = (part for prompt in prompts.values() for part in prompt)
+    return max((part.index + 1 for part in parts if isinstance(part, FigurePlaceholder)), default=1)
+
+
+class ToolCall(msgspec.Struct, frozen=True):
+    """A model's call of a tool."""
+
+    id: str
+    name: str
+    arguments: str  # JSON, as the model wrote it
+
+
+class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a model answered, and what its server said of that."""
+
+    text: str
+    reasoning: str | None = None
+    tool_calls: list[ToolCall] = []
+    cut_off: bool = False
+    served_model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    at_default_temperature: bool = False  # the model takes no other
+    echo: Any = None  # with tool calls: what the provider wants back in the next request
+
+
+class Answer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The outcome of one question about one target: a reply and its value, or the problem."""
+
+    target: str
+    question: str
+    repeat: int = 0
+    key: str  # of the exact request
+    seconds: float = 0.0
+    reused_from: str | None = None
+    reply: Reply | None = None  # None where the call failed
+    value: Any = None
+    problem: str | None = None  # why there is no value
+
+    @property
+    def id(self) -> AnswerId:
+        return AnswerId(self.target, self.question, self.repeat)
+
+
+class ToolUse(msgspec.Struct, frozen=True):
+    """A tool that the planner called."""
+
+    name: str
+    arguments: str
+
+
+class PlannerTrace(msgspec.Struct, frozen=True, kw_only=True, tag="planning"):
+    """What the planner has done for one target. A later record carries on from an earlier one."""
+
+    target: str
+    served_model: str | None = None
+    tool_calls: list[ToolUse] = []
+    context: str | None = None  # what it passed to the evaluation model
+    answer: str | None = None
+    problem: str | None = None
+    seconds: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Attempt(msgspec.Struct, frozen=True, kw_only=True):
+    """What one command added to a run. A long one is filed in several parts."""
+
+    format: int = FORMAT
+    id: str
+    started_at: datetime
+    ended_at: datetime
+    ending: Ending
+    cause: str | None = None  # of an interruption
+    shard: Shard
+    context_window: int | None
+    plannings: list[PlannerTrace] = []
+    answers: list[Answer] = []
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A plan with all of its attempts."""
+
+    plan: Plan
+    attempts: list[Attempt]  # oldest first
+
+    @classmethod
+    def of(cls, plan: Plan, attempts: list[Attempt]) -> "StoredRun":
+        """Joins a run's records. Via Copilot, the plan takes the planner's contexts, and so gives what was sent."""
+        if not plan.settings.planner:
+            return cls(plan, attempts)
+        traces = cls(plan, attempts).planner_traces()
+        plan = plan.with_contexts({target: trace.context for target, trace in traces.items()})
+        keys = set(request_keys(plan, plan.answer_ids()))
+        # Two clones can plan one target at once. The answers to the later context do not count.
+        kept = [
+            msgspec.structs.replace(attempt, answers=[answer for answer in attempt.answers if answer.key in keys])
+            for attempt in attempts
+        ]
+        return cls(plan, kept)
+
+    def planner_traces(self) -> dict[str, PlannerTrace]:
+        """What the planner has done, by target. The first context that was given stands."""
+        current: dict[str, PlannerTrace] = {}
+        for trace in (trace for attempt in self.attempts for trace in attempt.plannings):
+            if trace.target not in current or current[trace.target].context in (None, trace.context):
+                current[trace.target] = trace
+        return current
+
+    def current_answers(self) -> dict[AnswerId, Answer]:
+        """The answers that count: the first readable one, else the latest reply, else the latest failure."""
+        current: dict[AnswerId, Answer] = {}
+        for attempt in self.attempts:
+            for answer in attempt.answers:
+                earlier = current.setdefault(answer_id := answer.id, answer)
+                if earlier.problem and (answer.reply or not earlier.reply):
+                    current[answer_id] = answer
+        return current
+
+    def owed_answers(self, shard: Shard = WHOLE_RUN) -> list[AnswerId]:
+        """The answers that `retry` asks for."""
+        readable = {answer.id for attempt in self.attempts for answer in attempt.answers if not answer.problem}
+        return [answer_id for answer_id in self.plan.answer_ids(shard) if answer_id not in readable]

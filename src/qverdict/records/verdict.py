@@ -1,0 +1,59 @@
+"""A person's verdict on an evaluation, and the link that ties a run to a pull request."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from qverdict.core.vocabulary import Category
+from qverdict.records.encoding import FORMAT
+
+
+class CommentSource(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The pull request's comment that a verdict came from."""
+
+    pull: int
+    kind: Literal["comment", "review", "review-comment"]
+    id: int
+    url: str | None = None
+    scripted: bool = False  # written by the demo, not by a person
+
+
+class AnswersSeen(msgspec.Struct, frozen=True):
+    """The evaluation as the reviewer saw it."""
+
+    answers: str  # a hash of every readable answer
+    status: str | None
+
+
+class Verdict(msgspec.Struct, frozen=True, kw_only=True):
+    """A person's Agree or Disagree on one evaluation."""
+
+    format: int = FORMAT
+    run: str
+    target: str
+    reviewer: str
+    at: datetime
+    agree: bool
+    category: Category | None = None
+    status: str | None = None  # the right one, from a reviewer who disagrees
+    note: str | None = None
+    saw: AnswersSeen
+    comment: CommentSource | None = None
+    # An edit or a deletion of a comment adds its next version.
+    version: int = 1
+    edited_at: datetime | None = None
+    retracted: bool = False
+
+
+class PullLink(msgspec.Struct, frozen=True, kw_only=True):
+    """The tie between a run and a pull request."""
+
+    format: int = FORMAT
+    pull: int
+    url: str
+    run: str
+    role: Literal["draft", "shared", "reviewed"]
+    paid: bool = False  # the pull request's own job made the calls, so they count against its cap
+    commit: str | None = None
+    approval: int | None = None  # the `/evaluate` comment that allowed this commit

@@ -1,0 +1,136 @@
+"""What verdict events add up to: who thinks what now, and the label that follows."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+import msgspec
+
+from qverdict.core.hashing import sha256_of_json
+from qverdict.core.vocabulary import Category
+from qverdict.questions.table import QUESTIONS, answer_fields
+from qverdict.records.run import Answer, AnswerId, StoredRun
+from qverdict.records.task_result import Label
+from qverdict.records.verdict import AnswersSeen, CommentSource, Verdict
+
+# GitHub's times are cut to the second.
+_CLOCK_STEP = timedelta(seconds=1)
+
+
+class ReviewedLabel(Label, frozen=True):
+    """A label whose status comes from reviews, not from result.json."""
+
+
+class VerdictWithStanding(msgspec.Struct, frozen=True, kw_only=True):
+    """A verdict, and whether it still counts."""
+
+    agree: bool
+    reviewer: str
+    category: Category | None
+    status: str | None
+    note: str | None
+    at: datetime
+    # Outdated: the evaluation has gained an answer since the reviewer saw it.
+    standing: Literal["current", "superseded", "retracted", "outdated"]
+    comment: CommentSource | None
+
+    def __str__(self) -> str:
+        who = f"{self.reviewer} (scripted)" if self.comment and self.comment.scripted else self.reviewer
+        correction = f", should be {self.status}" if self.status else ""
+        what = "agrees" if self.agree else f"disagrees: {self.category}{correction}"
+        return f"{who} {what}." + (f" “{self.note}”" if self.note else "")
+
+
+def answers_seen(values: Mapping[str, Any]) -> AnswersSeen:
+    """What a reviewer sees of an evaluation that has these readable answers, by question."""
+    return AnswersSeen(sha256_of_json(values)[:16], answer_fields(values)["status"])
+
+
+def readable_values(answers: Mapping[AnswerId, Answer], target: str, repeat: int = 0) -> dict[str, Any]:
+    found = (answers.get(AnswerId(target, question, repeat)) for question in QUESTIONS)
+    return {answer.question: answer.value for answer in found if answer and not answer.problem}
+
+
+def values_as_of(run: StoredRun, moment: datetime) -> dict[str, dict[str, Any]]:
+    """Each target's answers as a comment written at that moment saw them, however late it is read."""
+    ids = list(dict.fromkeys(attempt.id for attempt in run.attempts))
+    known = {attempt.id for attempt in run.attempts if attempt.ended_at <= moment + _CLOCK_STEP}
+    found: dict[str, dict[str, Any]] = {}
+    # Clocks differ, so a comment that seems older than a target's first answers is about those.
+    for later in [None, *(name for name in ids if name not in known)]:
+        answers = StoredRun(run.plan, [a for a in run.attempts if a.id in known or a.id == later]).current_answers()
+        for subject in run.plan.subjects:
+            if subject.target not in found and (values := readable_values(answers, subject.target)):
+                found[subject.target] = values
+        if len(found) == len(run.plan.subjects):
+            break
+    return found
+
+
+def latest_versions(events: Sequence[Verdict]) -> list[Verdict]:
+    """The verdicts, oldest first, with only the last version of what each comment says."""
+    latest: dict[object, Verdict] = {}
+    for event in sorted(events, key=_order):
+        comment = event.comment
+        latest[(event.run, comment.kind, comment.id) if comment else id(event)] = event
+    return sorted(latest.values(), key=_order)
+
+
+def history_of(events: Sequence[Verdict], now_seen: AnswersSeen) -> list[VerdictWithStanding]:
+    """Every event on one evaluation, newest first. Each reviewer has at most one that is current."""
+    last_word = {event.reviewer.casefold(): event for event in latest_versions(events) if not event.retracted}
+
+    def standing(event: Verdict) -> Literal["current", "superseded", "retracted", "outdated"]:
+        if last_word.get(event.reviewer.casefold()) is not event:
+            return "retracted" if event.retracted else "superseded"
+        return "current" if event.saw == now_seen else "outdated"
+
+    return [
+        VerdictWithStanding(
+            agree=event.agree,
+            reviewer=event.reviewer,
+            category=event.category,
+            status=event.status,
+            note=event.note,
+            at=event.at,
+            standing=standing(event),
+            comment=event.comment,
+        )
+        for event in sorted(events, key=_order, reverse=True)
+    ]
+
+
+def reviewed_status(events: Sequence[Verdict]) -> tuple[str | None, bool]:
+    """The status that the reviews of one figure, in any run, give it; and whether reviewers are in conflict."""
+    standing = {
+        (event.reviewer.casefold(), event.run): event for event in latest_versions(events) if not event.retracted
+    }
+    claims: dict[str, str] = {}
+    denials: set[tuple[str, str | None]] = set()
+    for event in sorted(standing.values(), key=_order):
+        reviewer = event.reviewer.casefold()
+        if claimed := event.saw.status if event.agree else event.status:
+            claims[reviewer] = claimed
+            denials.discard((reviewer, claimed))
+        elif not event.agree:
+            denials.add((reviewer, event.saw.status))
+    statuses = {status for reviewer, status in claims.items() if (reviewer, status) not in denials}
+    if len(statuses) > 1 or statuses & {status for _, status in denials}:
+        return None, True
+    return next(iter(statuses), None), False
+
+
+def with_reviewed_status(label: Label | None, status: str | None) -> Label | None:
+    """result.json's own status wins."""
+    if not status or (label and label.status):
+        return label
+    return ReviewedLabel(**{**msgspec.structs.asdict(label or Label()), "status": status, "source": "reviews"})
+
+
+def _order(event: Verdict) -> tuple[datetime, int, int, datetime, bool, str]:
+    """The order in which verdicts count.
+
+    Comments count in the order in which they were first written, so that mending a typo changes no outcome.
+    """
+    comment_id = event.comment.id if event.comment else 0
+    return event.at, comment_id, event.version, event.edited_at or event.at, event.retracted, event.note or ""

@@ -1,0 +1,314 @@
+"""An evaluation: what a run's answers, and today's labels and verdicts, say about one task result."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+import msgspec
+
+from qverdict.core import units
+from qverdict.core.vocabulary import SUCCESS, Fit, Outcome
+from qverdict.questions.table import (
+    ANSWER_FIELDS,
+    DECISIONS,
+    answer_fields,
+)
+from qverdict.records.knowledge import NextAction, Reference
+from qverdict.records.prompt import examples_shown
+from qverdict.records.run import Answer, AnswerId, Attempt, Ending, Plan, PlannerTrace, StoredRun, Subject, ToolUse
+from qverdict.records.task_result import Figure, Label, Quantity
+from qverdict.records.verdict import Verdict
+from qverdict.reports.consensus import (
+    VerdictWithStanding,
+    answers_seen,
+    history_of,
+    readable_values,
+    reviewed_status,
+    with_reviewed_status,
+)
+
+ToleranceOf = Callable[[str], float]  # a fraction, by the parameter's name
+EvaluationState = Literal["pending", "complete", "incomplete", "failed", "cancelled", "interrupted"]
+NEAR_LIMIT = 0.9
+_PATIENCE = timedelta(minutes=30)
+
+
+class ParameterCheck(msgspec.Struct, frozen=True):
+    """A parameter that the model read, beside the lab's fitted value."""
+
+    name: str
+    extracted: Quantity
+    fitted: Quantity | None
+    matches_fitted: bool | None  # None where there is nothing to compare
+
+
+def units_of(reference: Reference) -> dict[str, str]:
+    return {parameter.name: parameter.unit or "" for parameter in reference.parameters}
+
+
+def check_parameters(
+    values: Mapping[str, Any], asked_units: Mapping[str, str], fitted: Mapping[str, Quantity], tolerance: ToleranceOf
+) -> list[ParameterCheck]:
+    by_lower_case = {name.lower(): quantity for name, quantity in fitted.items()}
+    checks = []
+    for name, value in values.items():
+        if name.endswith("_unit") and name.removesuffix("_unit") in values:
+            continue
+        extracted = Quantity(value, asked_units.get(name) or str(values.get(f"{name}_unit") or ""))
+        theirs = fitted.get(name) or by_lower_case.get(name.lower())
+        matches = agrees(extracted, theirs, tolerance(name)) if theirs else None
+        checks.append(ParameterCheck(name, extracted, theirs, matches))
+    return checks
+
+
+def agrees(extracted: Quantity, right: Quantity, tolerance: float) -> bool | None:
+    """Whether two values agree, or None if they cannot be compared.
+
+    A value with no unit is taken to be in the other's.
+    """
+    if extracted.value is None or right.value is None:
+        return None
+    if not (units.is_number(extracted.value) and units.is_number(right.value)):
+        return str(extracted.value).lower() == str(right.value).lower()
+    value = units.convert(extracted.value, extracted.unit or right.unit, right.unit or extracted.unit)
+    return None if value is None else abs(value - right.value) <= tolerance * abs(right.value) * (1 + 1e-9)
+
+
+class TokenUse(msgspec.Struct, frozen=True):
+    """How much of the context window one evaluation's calls took."""
+
+    largest_prompt: int | None
+    context_fill: float | None
+    near_limit: bool
+
+
+class PlannerSummary(msgspec.Struct, frozen=True):
+    """What Copilot's planner did for one evaluation."""
+
+    model: str
+    tool_calls: list[ToolUse]
+    answer: str | None
+    problem: str | None
+    seconds: float
+    tokens: int
+
+    @classmethod
+    def of(cls, model: str, trace: PlannerTrace) -> "PlannerSummary":
+        tokens = trace.input_tokens + trace.output_tokens
+        return cls(model, trace.tool_calls, trace.answer, trace.problem, trace.seconds, tokens)
+
+    def __str__(self) -> str:
+        calls = ", ".join(
+            f"{call.name}({call.arguments if call.arguments != '{}' else ''})" for call in self.tool_calls
+        )
+        said = "\n".join(filter(None, [self.answer, self.problem and f"Problem: {self.problem}"]))
+        return (
+            f"{self.model}, {self.seconds:.1f} s, {self.tokens:,} tokens. Called: {calls or 'no tool'}\n{said}".strip()
+        )
+
+
+class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
+    """What a run's answers say about one task result, with its label and verdicts."""
+
+    target: str
+    result_id: str
+    state: EvaluationState
+    figure: Figure
+    reading: Any
+    outcome: Outcome | None
+    outcome_reason: str | None
+    significance: str | None
+    fit: Fit | None
+    fit_reason: str | None
+    parameters: dict[str, Any] | None
+    parameter_checks: list[ParameterCheck]
+    status: str | None
+    suggested_range: str | None
+    notes: str | None
+    success: bool | None
+    next_action: NextAction | None
+    missing: list[str]
+    problems: dict[str, str]  # why each missing answer is missing
+    unanswered: list[str]  # the missing answers that got no reply at all
+    reused_from: dict[str, str]
+    flipped: list[str]  # the decisions that differ between repeats
+    reference_used: bool
+    examples_used: int
+    is_example: bool
+    label: Label | None
+    warnings: list[str]
+    tokens: TokenUse
+    verdict: VerdictWithStanding | None  # the most recent current one
+    verdicts: list[VerdictWithStanding]  # the whole history, newest first
+    reviewed_status: str | None  # from the reviews of this figure in any run
+    disputed: bool
+    planner: PlannerSummary | None
+
+    @property
+    def has_answers(self) -> bool:
+        return any(getattr(self, name) is not None for name in ANSWER_FIELDS)
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.state != "complete" or not self.success or bool(self.warnings)
+
+
+def state_of(answers: Sequence[Answer | None], last_ending: Ending | None) -> EvaluationState:
+    """An evaluation's state, from its current answers and how the last attempt that covered this target ended."""
+    if all(answer and not answer.problem for answer in answers):
+        return "complete"
+    if last_ending is None or last_ending == "running":
+        return "pending"
+    if last_ending != "finished" and not all(answers):
+        return last_ending
+    return "incomplete" if any(answer and answer.reply for answer in answers) else "failed"
+
+
+def _flipped_decisions(repeats: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The decisions that differ between repeats, from each repeat's readable answers."""
+    if len(repeats) < 2:
+        return []
+    fields = [answer_fields(values) for values in repeats]
+    return [name for name in DECISIONS if len({str(found[name]) for found in fields if found[name]}) > 1]
+
+
+def tokens_of(answers: Sequence[Answer | None], context_window: int | None) -> TokenUse:
+    counts = [
+        (answer.reply.input_tokens, answer.reply.output_tokens or 0)
+        for answer in answers
+        if answer and answer.reply and answer.reply.input_tokens
+    ]
+    if not counts:
+        return TokenUse(None, None, False)
+    fill = min(1.0, max(map(sum, counts)) / context_window) if context_window else None
+    return TokenUse(max(counts)[0], fill, fill is not None and fill >= NEAR_LIMIT)
+
+
+@dataclass(frozen=True)
+class GroundTruth:
+    """What a report takes from outside the run."""
+
+    labels: Mapping[str, Label | None]  # by target
+    figure_warnings: Mapping[str, list[str]]  # by target
+    verdicts: Mapping[str, list[Verdict]]  # by target: on the same figure, in any run
+    tolerance: ToleranceOf
+    now: datetime
+
+
+def stalls_at(run: StoredRun) -> datetime:
+    """The moment from which, with no further progress, what is pending counts as interrupted."""
+    return max([run.plan.created_at, *(attempt.ended_at for attempt in run.attempts)]) + _PATIENCE
+
+
+def example_pixels(plan: Plan) -> set[str]:
+    return {figure.pixels for example in plan.knowledge.examples for figure in example.figures}
+
+
+class Evaluator:
+    """Makes the evaluations of one run."""
+
+    def __init__(self, run: StoredRun, answers: Mapping[AnswerId, Answer], truth: GroundTruth) -> None:
+        self._run, self._answers, self._truth = run, answers, truth
+        knowledge, is_baseline = run.plan.knowledge, run.plan.settings.model.is_baseline
+        self._example_pixels = example_pixels(run.plan)
+        self._questions = run.plan.questions
+        self._traces = run.planner_traces()
+        self.has_stalled = truth.now >= stalls_at(run)
+        self.units = units_of(knowledge.reference)
+        self.reference_used = knowledge.folder is not None and not is_baseline
+        self.examples_used = [
+            len(knowledge.labelled_examples if is_baseline else examples_shown(prompts))
+            for prompts in run.plan.prompt_sets
+        ]
+
+    def evaluate(self, position: int, subject: Subject) -> Evaluation:
+        plan, target = self._run.plan, subject.target
+        answers = {question: self._answers.get(AnswerId(target, question, 0)) for question in self._questions}
+        repeats = [readable_values(self._answers, target, repeat) for repeat in range(plan.settings.repeats)]
+        values, fields = repeats[0], answer_fields(repeats[0])
+        attempts = [attempt for attempt in self._run.attempts if attempt.shard.holds(position)]
+        verdicts = self._verdicts(target, values)
+        by_reviews, disputed = reviewed_status(self._truth.verdicts.get(target, []))
+        label, status = self._truth.labels.get(target), fields["status"]
+        checks = check_parameters(fields["parameters"] or {}, self.units, subject.fitted, self._truth.tolerance)
+        tokens = tokens_of(list(answers.values()), context_window_of(attempts))
+        flipped = _flipped_decisions(repeats)
+        return Evaluation(
+            target=target,
+            result_id=subject.result_id,
+            state=self._state(list(answers.values()), attempts),
+            figure=subject.figure,
+            **fields,
+            parameter_checks=checks,
+            success=status and status == SUCCESS,
+            next_action=status and plan.knowledge.next_actions.get(status, NextAction("request_human")),
+            missing=[question for question in answers if question not in values],
+            problems=self._problems(target, answers),
+            unanswered=[question for question, answer in answers.items() if not (answer and answer.reply)],
+            reused_from={q: answer.reused_from for q, answer in answers.items() if answer and answer.reused_from},
+            flipped=flipped,
+            reference_used=self.reference_used,
+            examples_used=self.examples_used[subject.prompt_set],
+            is_example=subject.figure.pixels in self._example_pixels,
+            label=with_reviewed_status(label, by_reviews),
+            verdict=next((verdict for verdict in verdicts if verdict.standing == "current"), None),
+            verdicts=verdicts,
+            reviewed_status=by_reviews,
+            disputed=disputed,
+            planner=self._planner(target),
+            warnings=[
+                *self._figure_warnings(subject),
+                *_answer_warnings(tokens, checks, flipped),
+                *_label_warnings(label, by_reviews, disputed=disputed),
+            ],
+            tokens=tokens,
+        )
+
+    def _state(self, answers: Sequence[Answer | None], attempts: Sequence[Attempt]) -> EvaluationState:
+        state = state_of(answers, attempts[-1].ending if attempts else None)
+        return "interrupted" if state == "pending" and self.has_stalled else state
+
+    def _verdicts(self, target: str, values: Mapping[str, Any]) -> list[VerdictWithStanding]:
+        own = [verdict for verdict in self._truth.verdicts.get(target, []) if verdict.run == self._run.plan.id]
+        return history_of(own, answers_seen(values)) if own else []
+
+    def _problems(self, target: str, answers: Mapping[str, Answer | None]) -> dict[str, str]:
+        trace = self._traces.get(target)
+        why_unasked = trace.problem if trace and trace.problem and not trace.context else "not asked yet"
+        problems = {question: answer.problem if answer else why_unasked for question, answer in answers.items()}
+        return {question: problem for question, problem in problems.items() if problem}
+
+    def _planner(self, target: str) -> PlannerSummary | None:
+        planner, trace = self._run.plan.settings.planner, self._traces.get(target)
+        return PlannerSummary.of(planner.title, trace) if planner and trace else None
+
+    def _figure_warnings(self, subject: Subject) -> Iterator[str]:
+        yield from subject.warnings
+        yield from self._truth.figure_warnings.get(subject.target, [])
+        if subject.figure.pixels in self._example_pixels:
+            yield "This figure is one of the task's examples, so it is not scored."
+
+
+def context_window_of(attempts: list[Attempt]) -> int | None:
+    return next((attempt.context_window for attempt in reversed(attempts) if attempt.context_window), None)
+
+
+def _answer_warnings(tokens: TokenUse, checks: Sequence[ParameterCheck], flipped: Sequence[str]) -> Iterator[str]:
+    if tokens.near_limit:
+        yield (
+            f"One call filled {tokens.context_fill:.0%} of the context window. "
+            "Use zero-shot, fewer examples or a larger window."
+        )
+    for check in checks:
+        if check.matches_fitted is False:
+            yield f"{check.name} was read as {check.extracted}, but the lab's fit gives {check.fitted}."
+    for name in flipped:
+        yield f"The {name} differs between repeats of the same question."
+
+
+def _label_warnings(label: Label | None, by_reviews: str | None, *, disputed: bool) -> Iterator[str]:
+    if disputed:
+        yield "Reviewers are in conflict about this figure, so their reviews give it no label."
+    if by_reviews and label and label.status not in (None, by_reviews):
+        yield f"Reviewers say {by_reviews}, but result.json says {label.status}, which is what is scored."

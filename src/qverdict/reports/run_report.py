@@ -1,0 +1,212 @@
+"""A report: one run as its readers see it, computed from its records."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from qverdict.core.errors import Refusal
+from qverdict.core.targets import Target
+from qverdict.core.vocabulary import ExampleMode
+from qverdict.core.wording import listed
+from qverdict.questions.questionnaire import BenchmarkScore, Questionnaire
+from qverdict.questions.table import DECISIONS
+from qverdict.records.knowledge import Origin
+from qverdict.records.run import Answer, AnswerId, StoredRun
+from qverdict.records.task_result import SkippedResult
+from qverdict.reports.evaluation import Evaluation, Evaluator, GroundTruth, context_window_of
+from qverdict.reports.score import Score, score_evaluations
+
+RunState = Literal["pending", "running", "completed", "cancelled", "interrupted"]
+
+CAVEAT = (
+    "AI output is supporting evidence. Confirm it against the figure, the raw data, the knowledge and the "
+    "calibration context before changing parameters or excluding data."
+)
+BASELINE_NOTE = (
+    "This is the baseline, not a model: each figure gets the labels of the most similar labelled example. "
+    "It reads no prose."
+)
+
+
+class SettingsSummary(msgspec.Struct, frozen=True, kw_only=True):
+    """A run's settings, by the names that a user chose them with."""
+
+    model: str
+    prompt: str
+    examples: ExampleMode
+    knowledge: Literal["shared", "draft"]
+    repeats: int
+
+
+class Totals(msgspec.Struct, frozen=True, kw_only=True):
+    """The counts over all evaluations of a run."""
+
+    targets: int
+    complete: int
+    success: int
+    reviewed: int
+    agreed: int
+    agreement_rate: float | None
+    disputed: int
+    asked: int
+    reused: int
+    unfinished: int  # answers that `retry` would ask for
+    labelled: int
+    excluded: int  # labelled, but not scored: the figure is one of the examples
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+    flipped: dict[str, int] | None  # targets whose decision differs between repeats; None without repeats
+
+
+class PromptFacts(msgspec.Struct, frozen=True, kw_only=True):
+    """What went into a run's prompts."""
+
+    reference_version: str
+    reference_used: bool
+    examples_requested: bool
+    examples_available: int
+    examples_used: int
+    same_for_all_targets: bool  # but for the context and the figure
+    overridden_templates: list[str]
+    largest_prompt: int | None
+    context_window: int | None
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    """One run, with its evaluations, totals and score."""
+
+    id: str
+    task: str
+    chip: str
+    created_at: datetime
+    state: RunState
+    settings: SettingsSummary
+    model_title: str
+    origin: Origin
+    compared_with: str | None
+    totals: Totals
+    prompt: PromptFacts
+    score: Score
+    benchmark: BenchmarkScore | None = msgspec.field(default=None, name="qcaleval")
+    notes: list[str]
+    skipped: list[SkippedResult]
+    evaluations: list[Evaluation]
+
+    @property
+    def qcaleval(self) -> Any:
+        """`benchmark`, by its key in the JSON."""
+        return self.benchmark
+
+    def benchmark_facts(self) -> list[tuple[str, str]]:
+        return self.benchmark.facts() if self.benchmark else []
+
+    def evaluation_of(self, typed: str) -> Evaluation:
+        target = Target.typed(typed)
+        if found := next((evaluation for evaluation in self.evaluations if evaluation.target == target.key), None):
+            return found
+        known = listed(Target(evaluation.target) for evaluation in self.evaluations)
+        raise Refusal(f"Run {self.id} has no evaluation of {typed}. Choose from: {known}.")
+
+
+def build_report(run: StoredRun, truth: GroundTruth, questionnaire: type[Questionnaire]) -> Report:
+    plan, settings, answers = run.plan, run.plan.settings, run.current_answers()
+    evaluator = Evaluator(run, answers, truth)
+    evaluations = [evaluator.evaluate(position, subject) for position, subject in enumerate(plan.subjects)]
+    scored = [(e, e.label) for e in evaluations if e.label and not e.is_example]
+    state = _run_state(run, evaluations, has_stalled=evaluator.has_stalled)
+    return Report(
+        id=plan.id,
+        task=plan.task,
+        chip=plan.chip,
+        created_at=plan.created_at,
+        state=state,
+        settings=SettingsSummary(
+            model=settings.model.name,
+            prompt=settings.prompt,
+            examples=settings.examples,
+            knowledge=plan.origin.kind,
+            repeats=settings.repeats,
+        ),
+        model_title=settings.model.title,
+        origin=plan.origin,
+        compared_with=plan.compared_with,
+        totals=_totals(run, answers, evaluations),
+        prompt=_prompt_facts(run, evaluator, evaluations),
+        score=score_evaluations(scored, evaluator.units, truth.tolerance),
+        benchmark=questionnaire.score(plan, answers),
+        notes=_notes(run, state, answers, evaluator.examples_used),
+        skipped=plan.skipped,
+        evaluations=evaluations,
+    )
+
+
+def _totals(run: StoredRun, answers: Mapping[AnswerId, Answer], evaluations: list[Evaluation]) -> Totals:
+    asked = [answer for attempt in run.attempts for answer in attempt.answers if not answer.reused_from]
+    replies = [answer.reply for answer in asked if answer.reply]
+    # By id, since a long attempt is filed in several parts.
+    durations = {attempt.id: (attempt.ended_at - attempt.started_at).total_seconds() for attempt in run.attempts}
+    agreements = [evaluation.verdict.agree for evaluation in evaluations if evaluation.verdict]
+    labelled = [evaluation for evaluation in evaluations if evaluation.label]
+    flipped = {name: sum(name in evaluation.flipped for evaluation in evaluations) for name in DECISIONS}
+    return Totals(
+        targets=len(evaluations),
+        complete=sum(evaluation.state == "complete" for evaluation in evaluations),
+        success=sum(bool(evaluation.success) for evaluation in evaluations),
+        reviewed=len(agreements),
+        agreed=sum(agreements),
+        agreement_rate=sum(agreements) / len(agreements) if agreements else None,
+        disputed=sum(evaluation.disputed for evaluation in evaluations),
+        asked=len(asked),
+        reused=sum(bool(answer.reused_from) for answer in answers.values()),
+        unfinished=len(run.owed_answers()),
+        labelled=sum(not evaluation.is_example for evaluation in labelled),
+        excluded=sum(evaluation.is_example for evaluation in labelled),
+        input_tokens=sum(reply.input_tokens or 0 for reply in replies),
+        output_tokens=sum(reply.output_tokens or 0 for reply in replies),
+        seconds=round(sum(durations.values()), 2),
+        flipped=flipped if run.plan.settings.repeats > 1 else None,
+    )
+
+
+def _prompt_facts(run: StoredRun, evaluator: Evaluator, evaluations: list[Evaluation]) -> PromptFacts:
+    plan = run.plan
+    return PromptFacts(
+        reference_version=plan.knowledge.version,
+        reference_used=evaluator.reference_used,
+        examples_requested=plan.settings.examples == "in-context",
+        examples_available=len(plan.knowledge.examples),
+        examples_used=max(evaluator.examples_used, default=0),
+        same_for_all_targets=len(plan.prompt_sets) == 1,
+        overridden_templates=list(plan.templates),
+        largest_prompt=max((e.tokens.largest_prompt or 0 for e in evaluations), default=0) or None,
+        context_window=context_window_of(run.attempts),
+    )
+
+
+def _run_state(run: StoredRun, evaluations: list[Evaluation], *, has_stalled: bool) -> RunState:
+    if not has_stalled and any(attempt.ending == "running" for attempt in run.attempts):
+        return "running"
+    states = {evaluation.state for evaluation in evaluations}
+    unfinished: tuple[RunState, ...] = ("cancelled", "interrupted", "pending")
+    return next((state for state in unfinished if state in states), "completed")
+
+
+def _notes(run: StoredRun, state: RunState, answers: Mapping[AnswerId, Answer], examples_used: list[int]) -> list[str]:
+    plan, notes = run.plan, []
+    if state != "completed" and run.attempts and (cause := run.attempts[-1].cause):
+        notes.append(f"Stopped early: {cause}")
+    if plan.settings.model.is_baseline:
+        return [*notes, BASELINE_NOTE]
+    if not plan.knowledge.folder:
+        notes.append(f"{plan.task} has no knowledge, so the four generic statuses were offered.")
+    if plan.settings.examples == "in-context" and not any(examples_used):
+        notes.append("In-context was requested, but there was no usable example, so every prompt was zero-shot.")
+    if any(answer.reply and answer.reply.at_default_temperature for answer in answers.values()):
+        notes.append("This model takes no temperature, so it answered at its own default. --repeats shows the noise.")
+    served = sorted({answer.reply.served_model or "" for answer in answers.values() if answer.reply} - {""})
+    if len(served) > 1:
+        notes.append(f"The server named several models in this run: {', '.join(served)}.")
+    return notes

@@ -1,1 +1,0 @@
-"""People's judgments of evaluations: from the command line and from comment text, to verdict files."""

@@ -1,0 +1,135 @@
+"""`preview` and `knowledge check`: what knowledge turns into, and what is wrong with it. No model is called."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from qverdict.core.errors import Refusal
+from qverdict.core.vocabulary import ExampleMode
+from qverdict.knowledge.drafts import Draft, open_draft
+from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree
+from qverdict.models.tokens.estimates import Budget, Estimator, check_fits
+from qverdict.questionnaires import questionnaire_of
+from qverdict.questions.questionnaire import KnowledgeQuestionnaire, PromptSample
+from qverdict.records.knowledge import Knowledge, Origin
+from qverdict.records.prompt import captioned_text
+from qverdict.records.task_result import Figure
+from qverdict.results.result_folders import open_pictures
+from qverdict.results.selection import Selection, select
+from qverdict.runner.task_names import load_knowledge
+from qverdict.workspace.checkout import Workspace
+
+_USUAL_FIGURE = Figure("", 0, "", "", 800, 600, "")
+
+
+class Preview(msgspec.Struct, frozen=True, kw_only=True):
+    """A task's prompts as text, with what they were made from."""
+
+    task: str
+    origin: Origin
+    version: str
+    statuses: list[str]
+    parameters: list[str]
+    example_count: int
+    examples_used: int
+    warnings: list[str]
+    prompts: dict[str, str]
+    tokens: Budget | None = None  # for one target
+
+
+def preview_knowledge(inputs: KnowledgeInputs, mode: ExampleMode) -> Preview:
+    """The prompts that this knowledge gives for any result."""
+    return _previewed(inputs, KnowledgeQuestionnaire(inputs.knowledge, inputs.templates, mode, Path()).sample(None))
+
+
+def preview_task(
+    workspace: Workspace, task: str, draft: str | None, mode: ExampleMode, selection: Selection, model: str | None
+) -> Preview:
+    """The prompts that `evaluate` would send, with their tokens. They are of a result if a target is selected."""
+    inputs = load_knowledge(workspace, task, draft)
+    result = select(workspace, task, selection).results[0] if selection.targets else None
+    sample = questionnaire_of(task)(inputs.knowledge, inputs.templates, mode, workspace.root).sample(result)
+    previewed, entry = _previewed(inputs, sample), workspace.config.model(model)
+    if entry.is_baseline:
+        return previewed
+    judged = open_pictures(workspace.root, result)[-1].figure if result else _USUAL_FIGURE
+    estimator = Estimator(entry, workspace.root)
+    estimates = [
+        estimator.estimate(piece if isinstance(piece, str) else piece.figure or judged for piece in pieces)
+        for pieces in sample.prompts.values()
+    ]
+    warnings = list(previewed.warnings)
+    try:
+        check_fits(entry, entry.context_window, max(estimate.least for estimate in estimates), "The largest prompt")
+    except Refusal as refusal:
+        warnings.append(str(refusal))
+    return msgspec.structs.replace(previewed, tokens=Budget.of(entry, estimator.method, estimates), warnings=warnings)
+
+
+def _previewed(inputs: KnowledgeInputs, sample: PromptSample) -> Preview:
+    knowledge = inputs.knowledge
+    return Preview(
+        task=knowledge.task,
+        origin=inputs.origin,
+        version=knowledge.version,
+        statuses=sample.statuses,
+        parameters=[parameter.name for parameter in knowledge.reference.parameters],
+        example_count=sample.example_count,
+        examples_used=sample.examples_used,
+        warnings=knowledge.warnings,
+        prompts={question: captioned_text(pieces) for question, pieces in sample.prompts.items()},
+    )
+
+
+class CheckedTask(msgspec.Struct, frozen=True, kw_only=True):
+    """What one task's knowledge turns into, or why it cannot be read."""
+
+    task: str
+    category: str | None
+    statuses: list[str] = []
+    parameters: list[str] = []
+    example_count: int = 0
+    warnings: list[str] = []
+    error: str | None = None
+
+    @classmethod
+    def of(cls, knowledge: Knowledge) -> "CheckedTask":
+        return cls(
+            task=knowledge.task,
+            category=knowledge.category,
+            statuses=knowledge.reference.codes,
+            parameters=[parameter.name for parameter in knowledge.reference.parameters],
+            example_count=len(knowledge.examples),
+            warnings=knowledge.warnings,
+        )
+
+
+def check_knowledge(workspace: Workspace, tasks: Sequence[str], draft: str | None) -> list[CheckedTask]:
+    """The named tasks; else those that the draft reaches; else all."""
+    if not draft:
+        source = working_tree(workspace)
+        return check_tasks(source, tasks or list(source.folders))
+    return check_draft(open_draft(workspace, draft), tasks)
+
+
+def check_draft(opened: Draft, tasks: Sequence[str]) -> list[CheckedTask]:
+    for task in tasks:
+        opened.check_holds(task)
+    reached = opened.source.folders if opened.changes_templates else opened.only_tasks or opened.changed_tasks
+    return check_tasks(opened.source, tasks or [task for task in reached if task in opened.source.folders])
+
+
+def check_tasks(source: KnowledgeSource, tasks: Sequence[str]) -> list[CheckedTask]:
+    checked = []
+    for folder in [source.folder(task) for task in tasks]:
+        try:
+            inputs = source.load(folder.name)
+            # A template can fail on one task's knowledge and not on another's.
+            if inputs.templates:
+                preview_knowledge(inputs, "zero-shot")
+                preview_knowledge(inputs, "in-context")
+            checked.append(CheckedTask.of(inputs.knowledge))
+        except Refusal as refusal:
+            checked.append(CheckedTask(task=folder.name, category=folder.category, error=str(refusal)))
+    return checked

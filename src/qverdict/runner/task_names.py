@@ -1,0 +1,44 @@
+"""The tasks that a workspace has, by knowledge or by results, and what to say of a name that is none of them."""
+
+from qverdict.core.errors import Refusal
+from qverdict.core.layout import KNOWLEDGE, TASK_RESULTS
+from qverdict.core.wording import closest, suggestion
+from qverdict.knowledge.drafts import open_draft
+from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree
+from qverdict.results.selection import chips_by_task
+from qverdict.workspace.checkout import Workspace
+
+
+def known_tasks(workspace: Workspace) -> list[str]:
+    return sorted({*working_tree(workspace).folders, *chips_by_task(workspace)})
+
+
+def near_miss_warning(workspace: Workspace, task: str) -> str | None:
+    """A warning if a new task's name is near a known one. It is no refusal, since CheckT2 is near CheckT1."""
+    try:
+        known = known_tasks(workspace)
+    # A fault in the knowledge is no reason to turn figures away.
+    except Refusal:
+        return None
+    if task in known or not (meant := closest(task, known, cutoff=0.8)):
+        return None
+    return f"{task} is a new task. Did you mean {meant}? If so, delete the new folders and use that name."
+
+
+def load_knowledge(workspace: Workspace, task: str, draft: str | None) -> KnowledgeInputs:
+    if draft:
+        opened = open_draft(workspace, draft)
+        check_task_exists(workspace, opened.source, task)
+        return opened.load(task)
+    source = working_tree(workspace)
+    check_task_exists(workspace, source, task)
+    return source.load(task)
+
+
+def check_task_exists(workspace: Workspace, source: KnowledgeSource, task: str) -> None:
+    if task not in source.folders and task not in (with_results := chips_by_task(workspace)):
+        cure = suggestion(task, sorted({*source.folders, *with_results}))
+        raise Refusal(
+            f"The task {task} has neither knowledge in {KNOWLEDGE}/ nor results in {TASK_RESULTS}/. {cure} "
+            f"To start it, run `qverdict add FOLDER --task {task}`."
+        )

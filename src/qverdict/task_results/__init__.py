@@ -1,1 +1,0 @@
-"""Task results: the measurements that get judged."""

@@ -1,0 +1,165 @@
+"""Finds the commands that a person typed in a comment, and never those that they only quoted."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.targets import Target
+from qverdict.core.vocabulary import CATEGORIES, Category
+from qverdict.core.wording import suggestion
+
+# Every comment of ours starts with the first, and shows the second.
+OWN_MARK = "<!-- qverdict"
+OWN_TITLE = "⚖️ qverdict"
+
+_PARSER = MarkdownIt("commonmark").disable("inline")
+_START_OF_QUOTED_MAIL = re.compile(
+    rf"{OWN_MARK}|⚖\ufe0f? ?qverdict|^On [^\n]{{0,300}}(\n[^\n]{{0,300}})?wrote:|^-{{2,}} ?(Original|Forwarded) message"
+    r"|^_{10,}\s*\nFrom:|^From: [^\n]*\n(Sent|Date):",
+    re.MULTILINE | re.IGNORECASE,
+)
+_QUOTING_HTML = re.compile(r"<(pre|code|blockquote)\b.*?(</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)", re.DOTALL)
+_COMMAND = re.compile(r"[/／](agree|disagree|evaluate)(?:[:\s]+|$)(.*)", re.IGNORECASE)
+_WORD = re.compile(r"[\s,;、，]*([^\s,;、，]+)")
+_RUN = re.compile(r"[a-f][0-9a-f]{0,11}|latest", re.IGNORECASE)
+_CATEGORY = re.compile(
+    r"[\s,;:–—-]*`?(" + "|".join(name.replace("-", "[-_ ]") for name in CATEGORIES) + r")\b`?[,:;.]?", re.I | re.ASCII
+)
+_STATUS = re.compile(r"[\s,]*status\s*[=:]\s*[`\"']?([\w-]+)[`\"']?[,.;]?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Judgment:
+    """What a person says of some targets, before it is tied to a run."""
+
+    agree: bool
+    targets: tuple[Target, ...]
+    category: Category | None = None
+    status: str | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class CommentCommand:
+    """One line of a comment that starts with a command."""
+
+    line: str
+    verb: str
+    arguments: str
+
+
+def commands_in(body: str) -> list[CommentCommand]:
+    if len(body) > limits.COMMENT_CHARACTERS:
+        return []
+    found = (_COMMAND.fullmatch(line.strip()) for line in _own_lines(body)) if re.search("[/／]", body) else ()
+    return [CommentCommand(match[0], match[1].lower(), match[2].strip()) for match in found if match]
+
+
+def unread_command(body: str) -> str | None:
+    """The first line that looks like a command, in a comment that is too long to be read."""
+    lines = body.splitlines() if len(body) > limits.COMMENT_CHARACTERS else []
+    return next((line[:200] for line in lines if _COMMAND.match(line)), None)
+
+
+def parse_judgment(command: CommentCommand) -> tuple[str | None, Judgment]:
+    """The run as it was typed, if it was, and what is said of it."""
+    agree = command.verb == "agree"
+    form = f"Write `/{command.verb} RUN Q4 Q0-Q1{'' if agree else ' CATEGORY'}`."
+    run, rest = None, command.arguments
+    if (first := _WORD.match(rest)) and _RUN.fullmatch(_bare(first[1])):
+        run, rest = _bare(first[1]).lower(), rest[first.end() :]
+    typed, rest = _leading_targets(rest)
+    next_word = word[1][:40] if (word := _WORD.match(rest)) else ""
+    if not typed:
+        raise Refusal(f"{f'{next_word} is neither a run nor a target' if next_word else 'It names no target'}. {form}")
+    if re.match(r"q\d", next_word, re.IGNORECASE):
+        raise Refusal(f"{next_word} is not a target. {form}")
+    return run, _agreement(typed, rest) if agree else _disagreement(typed, rest, next_word)
+
+
+def _leading_targets(text: str) -> tuple[list[str], str]:
+    """The targets that open a text, as they were typed, and the rest of it."""
+    typed = []
+    while word := _WORD.match(text):
+        if Target.parse(_bare(word[1])):
+            typed.append(_bare(word[1]))
+        elif not _joins_targets(word, text):
+            break
+        text = text[word.end() :]
+    return typed, text
+
+
+def _distinct_targets(typed: list[str]) -> tuple[Target, ...]:
+    return tuple(dict.fromkeys(map(Target.typed, typed)))
+
+
+def _agreement(typed: list[str], rest: str) -> Judgment:
+    note = _note(rest)
+    if note and len(typed) > 1 and typed[-1][0].isdigit():
+        raise Refusal(f"{typed[-1]} could be a target or the start of the note. Write each target with its Q.")
+    if _STATUS.match(rest):
+        raise Refusal("`status=` corrects an answer, so it goes with `/disagree`.")
+    return Judgment(True, _distinct_targets(typed), note=note)
+
+
+def _disagreement(typed: list[str], rest: str, next_word: str) -> Judgment:
+    before = _STATUS.match(rest)
+    if not (category := _CATEGORY.match(rest, before.end() if before else 0)):
+        raise Refusal(f"A category must follow the targets. {suggestion(next_word, CATEGORIES)}")
+    statuses = {before[1].upper()} if before else set()
+    rest = rest[category.end() :]
+    while after := _STATUS.match(rest):
+        statuses.add(after[1].upper())
+        rest = rest[after.end() :]
+    # Inside a note, a status may be only mentioned. A dash says that all the rest is a note.
+    if not statuses and not re.match(r"\s*[-–—]+\s", rest) and (last := re.search(r"\sstatus=([\w-]+)$", rest, re.I)):
+        statuses, rest = {last[1].upper()}, rest[: last.start()]
+    if len(statuses) > 1:
+        raise Refusal("It gives several statuses. Keep one.")
+    name = next(name for name in CATEGORIES if name == re.sub("[_ ]", "-", category[1].lower()))
+    return Judgment(False, _distinct_targets(typed), name, next(iter(statuses), None), _note(rest))
+
+
+def commit_named_by(command: CommentCommand) -> str | None:
+    match = re.fullmatch(r"`?(?:https://\S+/commits?/)?([0-9a-f]{7,64})`?\.?(\s.*)?", command.arguments, re.IGNORECASE)
+    return match[1].lower() if match and command.verb == "evaluate" else None
+
+
+def _own_lines(body: str) -> Iterator[str]:
+    text = re.sub(r"\r\n?", "\n", body).removeprefix("\ufeff")
+    if mail := _START_OF_QUOTED_MAIL.search(text):
+        text = text[: mail.start()]
+    quotes = 0
+    for token in _PARSER.parse(_blanked(_QUOTING_HTML, text)):
+        quotes += token.nesting if token.tag == "blockquote" else 0
+        # A line of dashes under a command makes it a heading, but `# /agree` is no command.
+        if token.type == "heading_open" and token.markup.startswith("#"):
+            quotes += 1
+        elif token.type == "heading_close" and token.markup.startswith("#"):
+            quotes -= 1
+        elif token.type == "inline" and not quotes:
+            yield from _blanked(_CODE_SPAN, re.sub(r"<!--.*?(-->|\Z)", "", token.content, flags=re.DOTALL)).split("\n")
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    """Blanks out markup that quotes. Within one line such markup is a part of a note. Across lines it quotes them."""
+    return pattern.sub(lambda match: "…" if "\n" in match[0].rstrip("\n") else match[0], text)
+
+
+def _joins_targets(word: re.Match[str], text: str) -> bool:
+    following = _WORD.match(text, word.end())
+    return word[1].lower() in ("and", "&") and bool(following and Target.parse(_bare(following[1])))
+
+
+def _bare(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).strip("`*.:!")
+
+
+def _note(text: str) -> str | None:
+    return re.sub(r"^[\s,;:]*(?:[-–—]+\s)?", "", text).strip() or None

@@ -1,0 +1,92 @@
+"""Turns a reviewed evaluation into a labelled example on a draft branch, so that a mistake becomes a proposal."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from qverdict.core.errors import Refusal
+from qverdict.core.targets import Target
+from qverdict.core.vocabulary import SUCCESS, as_code
+from qverdict.history import History
+from qverdict.knowledge.documents import with_front_matter
+from qverdict.knowledge.draft_branches import commit_on_branch
+from qverdict.knowledge.sources import at_commit
+from qverdict.records.knowledge import Knowledge, Origin
+from qverdict.records.run import Plan
+from qverdict.reports.evaluation import Evaluation
+
+
+@dataclass(frozen=True)
+class PromotedExample:
+    """The example that `knowledge promote` added, and its branch."""
+
+    branch: str
+    example: str
+    status: str
+
+
+def promote(history: History, run_name: str, target: str, branch: str | None, *, push: bool) -> PromotedExample:
+    workspace, run = history.workspace, history.load(run_name)
+    plan, evaluation = run.plan, history.report(run).evaluation_of(target)
+    label, status = Target(evaluation.target).label, evaluation.reviewed_status
+    if evaluation.disputed:
+        raise Refusal(f"The reviewers of {label} are in conflict. Settle it with `agree` or `disagree` first.")
+    if not status:
+        raise Refusal(
+            f"No review gives {label} a status. Run `qverdict agree`, or `qverdict disagree --status`, first."
+        )
+
+    slug = as_code(label).lower().replace("_", "-") or "plot"
+    branch = branch or f"example-{plan.task}-{slug}-{evaluation.figure.pixels[:6]}"
+    start = workspace.git.branches().get(branch) or workspace.default_branch.commit
+    source = at_commit(workspace, Origin(kind="draft", source="ref", name=branch, commit=start))
+    folder, knowledge = source.folder(plan.task), source.load(plan.task).knowledge
+    if status not in knowledge.reference.codes:
+        raise Refusal(
+            f"{folder.path} has no status {status}. Add the failure, or name a draft that has it with --branch."
+        )
+    if twin := next((e for e in knowledge.examples if e.figures[-1].pixels == evaluation.figure.pixels), None):
+        raise Refusal(f"This figure is already the example {twin.id} of {plan.task}. Edit that one.")
+
+    # In-context prompts show the first example of each status, so this one must sort first.
+    name = f"{slug}-{evaluation.figure.pixels[:6]}"
+    while any(example.id <= name for example in knowledge.examples if example.status == status):
+        if name.startswith("0-" * 20):
+            break
+        name = f"0-{name}"
+    image = f"figures/{name}{PurePosixPath(evaluation.figure.sent).suffix}"
+    files = {
+        f"{folder.path}/examples/{name}.md": _example_text(plan, evaluation, status, knowledge, image).encode(),
+        f"{folder.path}/examples/{image}": history.store.objects.sent_image(evaluation.figure),
+    }
+    commit_on_branch(workspace, branch, files, f"Add a reviewed {status} example to {plan.task}\n", push=push)
+    return PromotedExample(branch, next(iter(files)), status)
+
+
+def _example_text(plan: Plan, evaluation: Evaluation, status: str, knowledge: Knowledge, image: str) -> str:
+    """The Markdown of a promoted example. The model's other answers are kept only if a reviewer agreed with them."""
+    current = [verdict for verdict in evaluation.verdicts if verdict.standing == "current"]
+    is_agreed = bool(current) and all(verdict.agree for verdict in current)
+    alike = next((example.outcome for example in knowledge.examples if example.status == status), None)
+    labels = {
+        "type": "qdash.calibration-example",
+        "profile": "qdash-calibration/v1",
+        "source": f"reviews of run {plan.id}" + (f"; answers by {plan.settings.model.title}" if is_agreed else ""),
+        "chip": plan.chip,
+        "qid": evaluation.target,
+        "status": status,
+        "outcome": (is_agreed and evaluation.outcome) or alike or ("expected" if status == SUCCESS else "anomalous"),
+    }
+    agreed = {
+        "fit": evaluation.fit,
+        "suggested_range": evaluation.suggested_range,
+        "parameters": {name: value for name, value in (evaluation.parameters or {}).items() if value is not None},
+    }
+    front_matter = labels | {key: value for key, value in agreed.items() if value and is_agreed}
+    notes = [verdict.note for verdict in reversed(current) if verdict.note]
+    diagnosis = " ".join(notes or ([evaluation.notes or ""] if is_agreed else []))
+    # As entities, since the loader forgives some spellings before it reads backslashes.
+    markup = r"[\\`*\[\]<>#$&~]|\b_|_\b|^\W|(?<=^\d)[.)]|(?<=^\d\d)[.)]"
+    plain = re.sub(markup, lambda mark: f"&#{ord(mark[0])};", " ".join(diagnosis.split()))
+    title = status.replace("_", " ").capitalize()
+    return with_front_matter(front_matter, f"# {title}\n\n![The figure]({image})\n\n{plain}")

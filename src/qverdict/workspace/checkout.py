@@ -1,0 +1,69 @@
+"""A workspace: the checkout of the Git repository that holds qverdict.toml."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from qverdict.core.errors import Refusal
+from qverdict.core.files import read_text
+from qverdict.core.layout import CONFIG_FILE
+from qverdict.workspace.config import Config, parse_config
+from qverdict.workspace.git import Git
+
+
+@dataclass(frozen=True)
+class DefaultBranch:
+    """The branch that holds the shared knowledge."""
+
+    name: str
+    commit: str | None  # None before the first commit
+
+
+class Workspace:
+    """A lab's repository, with its settings."""
+
+    def __init__(self, root: Path, standing_for: DefaultBranch | None = None) -> None:
+        """`standing_for` makes this checkout count as the default branch, whatever it is called."""
+        if not (root / ".git").exists():
+            raise Refusal(f"{root} holds {CONFIG_FILE} but is not the top of a Git repository. Run `git init` there.")
+        self.root = root
+        self._standing_for = standing_for
+        self.git = Git(root)
+        self.config: Config = parse_config(read_text(root / CONFIG_FILE, CONFIG_FILE))
+
+    @classmethod
+    def around(cls, folder: Path) -> "Workspace":
+        start = folder.resolve()
+        for candidate in (start, *start.parents):
+            if (candidate / CONFIG_FILE).is_file():
+                return cls(candidate)
+        raise Refusal(f"There is no {CONFIG_FILE} in {start} or above it. Run `qverdict init` to make a workspace.")
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    @cached_property
+    def local_folder(self) -> Path:
+        """The folder for what is never committed. It is inside .git, where `git clean` cannot reach."""
+        return self.git.git_dir / "qverdict"
+
+    @cached_property
+    def default_branch(self) -> DefaultBranch:
+        return self._standing_for or find_default_branch(self.git)
+
+    def branch_name(self) -> str | None:
+        """The checked-out branch, or None on a detached HEAD."""
+        return self._standing_for.name if self._standing_for else self.git.current_branch()
+
+
+def find_default_branch(git: Git) -> DefaultBranch:
+    """The branch that origin/HEAD names, else main, else master, else the current one."""
+    tips = git.branch_tips()
+    for name in filter(None, (tips.remote_default, "main", "master")):
+        local, remote = tips.local.get(name), tips.remote.get(name)
+        # Someone who works on branches may not have pulled their local copy for months.
+        if local and remote and local != remote and git.current_branch() != name and git.is_ancestor(local, remote):
+            return DefaultBranch(name, remote)
+        if local or remote:
+            return DefaultBranch(name, local or remote)
+    return DefaultBranch(git.current_branch() or "HEAD", git.commit_of("HEAD"))

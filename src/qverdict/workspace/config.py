@@ -1,0 +1,122 @@
+"""qverdict.toml: the models and the settings."""
+
+import tomllib
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from qverdict.core import limits
+from qverdict.core.errors import Refusal, refuse_if_any
+from qverdict.core.layout import CONFIG_FILE
+from qverdict.core.validation import NonEmptyText, build, expects
+from qverdict.core.vocabulary import ExampleMode
+from qverdict.core.wording import suggestion
+from qverdict.records.model_config import BASELINE, PROVIDER_CHOICES, PROVIDERS, ModelConfig
+
+_WebAddress = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s()<>]+$")]
+_Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_BranchName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w-]*([./]\w[\w-]*)*$")]
+
+GateRule = Literal["false-accepts", "net-broke", "any-broke"]
+
+
+class GitHubConfig(msgspec.Struct, frozen=True, kw_only=True):
+    """The [github] table of qverdict.toml."""
+
+    model: Annotated[NonEmptyText | None, expects("the name of one of the [[models]], in quotes")] = None
+    examples: Annotated[ExampleMode, expects('"zero-shot" or "in-context"')] = "zero-shot"
+    chip: Annotated[NonEmptyText | None, expects("a chip's name, in quotes")] = None
+    max_calls: Annotated[int, expects("a whole number, such as 5000", ge=0)] = 5000
+    ask_model: Annotated[bool, expects("true or false")] = True
+    site_url: Annotated[_WebAddress | None, expects('an address such as "https://lab.github.io/calibration"')] = None
+
+
+class Config(msgspec.Struct, frozen=True, kw_only=True):
+    """The content of qverdict.toml."""
+
+    models: Annotated[list[Any], expects("tables that each start with [[models]], in double brackets")] = []
+    runs_branch: Annotated[_BranchName | None, expects('a branch name in quotes, such as "qverdict-runs"')] = None
+    planner: Annotated[NonEmptyText | None, expects("the name of one of the [[models]], in quotes")] = None
+    gate: Annotated[
+        tuple[GateRule, ...], expects('a list of any of "false-accepts", "net-broke" and "any-broke"; [] never fails')
+    ] = ("false-accepts", "net-broke")
+    tolerance: Annotated[_Fraction, expects("a fraction from 0 to 1, such as 0.1")] = 0.1
+    tolerances: Annotated[dict[str, _Fraction], expects("fractions by name, as in { qubit_frequency = 0.001 }")] = {}
+    site_megabytes: Annotated[float, expects("a number, such as 950", gt=0)] = 950
+    github: Annotated[GitHubConfig, expects("a table that starts with [github]")] = GitHubConfig()
+    ai_review: Annotated[dict[str, Any], expects("a table that starts with [ai_review]")] = {}
+
+    def tolerance_of(self, parameter: str) -> float:
+        return self.tolerances.get(parameter, self.tolerance)
+
+    def model(self, name: str | None) -> ModelConfig:
+        """The named model, else the first. The baseline needs no entry."""
+        models: list[ModelConfig] = [*self.models, BASELINE]
+        for model in models:
+            if name in (None, model.name):
+                return model
+        names = dict.fromkeys(model.name for model in models)
+        raise Refusal(f"{CONFIG_FILE} has no model named {name}. {suggestion(str(name), names)}")
+
+
+def parse_config(text: str) -> Config:
+    # tomllib is quadratic in the length of a dotted key.
+    if len(text) > limits.CONFIG_CHARACTERS:
+        raise Refusal(f"{CONFIG_FILE}: is over the limit of {limits.CONFIG_CHARACTERS:,} characters. Shorten it.")
+    try:
+        table = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Refusal(
+            f"{CONFIG_FILE}: is not valid TOML: {error}. Put text in straight double quotes, and give each key once."
+        ) from error
+    if "github" in table:
+        table["github"] = build(GitHubConfig, table["github"], f"{CONFIG_FILE}, [github]")
+    config = build(Config, table, CONFIG_FILE)
+    models: list[ModelConfig] = []
+    problems = []
+    for number, entry in enumerate(config.models, 1):
+        try:
+            models.append(parse_model(entry, f"{CONFIG_FILE}, [[models]] number {number}", models))
+        except Refusal as refusal:
+            problems.append(str(refusal))
+    refuse_if_any(problems)
+    names = [model.name for model in models]
+    if config.planner and config.planner not in names:
+        raise Refusal(f"{CONFIG_FILE}: `planner` names no model. {suggestion(config.planner, names)}")
+    return msgspec.structs.replace(config, models=models)
+
+
+def parse_model(entry: object, where: str, earlier: list[ModelConfig]) -> ModelConfig:
+    if isinstance(entry, dict) and (misplaced := [key for key in Config.__struct_fields__ if key in entry]):
+        raise Refusal(f"{where}: `{misplaced[0]}` is a workspace setting. Move it above the first [[models]].")
+    model = build(ModelConfig, entry, where)
+    if any(model.name == other.name for other in earlier):
+        raise Refusal(f"{where}: the `name` {model.name} is used twice. Give each model its own.")
+    if model.is_baseline:
+        return model
+    if not (provider := PROVIDERS.get(model.provider)):
+        raise Refusal(f"{where}: `provider` must be {PROVIDER_CHOICES}.")
+    if not model.base_url:
+        model = msgspec.structs.replace(
+            model, base_url=provider.base_url, api_key_env=model.api_key_env or provider.api_key_env
+        )
+    problems = []
+    if model.api_style == "responses" and model.provider != "openai":
+        problems.append(f'{where}: `api_style = "responses"` needs `provider = "openai"`.')
+    if model.name == BASELINE.name:
+        problems.append(f"{where}: the `name` baseline belongs to the built-in baseline. Choose another.")
+    if not is_http_address(model.base_url):
+        problems.append(f'{where}: `base_url` must be the server\'s address, such as "http://127.0.0.1:8080/v1".')
+    if not model.model:
+        problems.append(f"{where}: `model` is missing. Add the server's name for the model, in quotes.")
+    refuse_if_any(problems)
+    return model
+
+
+def is_http_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0 and text.split() == [text]
+    except ValueError:
+        return False

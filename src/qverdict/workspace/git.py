@@ -1,0 +1,389 @@
+"""Every Git command that qverdict runs. None of them touches the user's staged work."""
+
+import os
+import re
+import tempfile
+import time
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from qverdict.core.errors import Refusal
+
+try:
+    import git as gitpython
+except ImportError as error:
+    raise Refusal("Git was not found. Install it, and put `git` on the PATH.") from error
+
+REMOTE = "origin"
+LINK_MODE = "120000"
+# Images do not shrink, and Git compresses the rest when it packs or pushes. Settings that are passed already stay.
+_PASSED_SETTINGS = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+_NO_COMPRESSION = {"GIT_CONFIG_PARAMETERS": f"'core.looseCompression=0' {_PASSED_SETTINGS}".strip()}
+_LOCK_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+_LOST_RACE = re.compile(
+    r"fetch first|non-fast-forward|cannot lock ref|failed to update ref|incorrect old value|already exists"
+)
+_RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-signature", "--format=")
+_RAW_CHANGE = re.compile(r":\d+ (\d+) \w+ (\w+) (\w+)\0([^\0]+)\0")
+_FALLBACK_IDENTITY = {"NAME": "qverdict", "EMAIL": "qverdict@localhost"}
+_OPERATIONS_IN_PROGRESS = {
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+class GitError(Refusal):
+    """A Git command that failed."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output  # Git's own words
+
+    @property
+    def is_lost_race(self) -> bool:
+        """Whether someone else moved the ref first, so that trying again can work."""
+        return bool(_LOST_RACE.search(self.output))
+
+
+@dataclass(frozen=True)
+class TreeEntry:
+    """One file of a tree."""
+
+    mode: str
+    blob: str
+    path: str
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class BranchTips:
+    """The commit of each branch, here and as last fetched from the remote."""
+
+    local: dict[str, str]
+    remote: dict[str, str]
+    remote_default: str | None  # the branch that origin/HEAD names
+
+
+class Git:
+    """The Git repository that holds a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._git = gitpython.Git(folder)
+        # Ends the `cat-file` process that reading blobs starts.
+        weakref.finalize(self, self._git.clear_cache)
+
+    def _run_bytes(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        with tempfile.TemporaryFile() as source:
+            source.write(stdin)
+            source.seek(0)
+            status, output, message = self._git.execute(
+                ["git", "--literal-pathspecs", *arguments],
+                istream=source,
+                env=env,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+                strip_newline_in_stdout=False,
+            )
+        if status:
+            said = message.strip() or os.fsdecode(output)
+            raise GitError(f"git {arguments[0]} failed in {self.folder}: {said}", said)
+        return bytes(output)
+
+    def _run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self._run_bytes(*arguments, stdin=stdin, env=env)).removesuffix("\n")
+
+    def _ask(self, *arguments: str) -> str | None:
+        """The output of a query, or None where Git's answer is no."""
+        try:
+            return self._run(*arguments)
+        except GitError:
+            return None
+
+    def _paths(self, command: str, *arguments: str) -> list[str]:
+        return self._run(command, "-z", *arguments).split("\0")[:-1]
+
+    # The repository
+
+    def create(self) -> None:
+        self._run("init", "--quiet", "--initial-branch=main")
+
+    def top_folder(self) -> Path | None:
+        """The top of the repository that holds this folder, if one does."""
+        top = self._ask("rev-parse", "--show-toplevel")
+        return Path(top) if top else None
+
+    def user_name(self) -> str | None:
+        return self._ask("config", "user.name")
+
+    def common_dir(self) -> Path:
+        """The Git directory that all worktrees share."""
+        return self.folder / self._run("rev-parse", "--git-common-dir")
+
+    def exclude(self, pattern: str) -> None:
+        """Has this clone ignore a pattern, with no change to a tracked file."""
+        excludes = self.folder / self._run("rev-parse", "--git-path", "info/exclude")
+        excludes.parent.mkdir(exist_ok=True)
+        with excludes.open("a", encoding="utf-8") as file:
+            file.write(f"\n{pattern}\n")
+
+    @cached_property
+    def git_dir(self) -> Path:
+        return Path(self._run("rev-parse", "--absolute-git-dir"))
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        return self._git.version_info
+
+    # Branches and history
+    def commit_of(self, ref: str) -> str | None:
+        return self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def current_branch(self) -> str | None:
+        ref = self._ask("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
+
+    def branch_tips(self) -> BranchTips:
+        here, there = "refs/heads/", f"refs/remotes/{REMOTE}/"
+        local, remote, remote_default = {}, {}, None
+        for line in self._run("for-each-ref", "--format=%(refname) %(objectname) %(symref)", here, there).splitlines():
+            ref, commit, target = line.split(" ")
+            if ref == f"{there}HEAD":
+                remote_default = target.removeprefix(there)
+            elif ref.startswith(here):
+                local[ref.removeprefix(here)] = commit
+            else:
+                remote[ref.removeprefix(there)] = commit
+        return BranchTips(local, remote, remote_default)
+
+    def branches(self) -> dict[str, str]:
+        """Each local or fetched branch with its commit. A local one wins."""
+        tips = self.branch_tips()
+        return dict(sorted((tips.remote | tips.local).items()))
+
+    def local_tip(self, branch: str) -> str | None:
+        return self.commit_of(f"refs/heads/{branch}")
+
+    def fetched_tip(self, branch: str) -> str | None:
+        return self.commit_of(f"refs/remotes/{REMOTE}/{branch}")
+
+    def is_branch_name(self, name: str) -> bool:
+        return not name.startswith("-") and self._ask("check-ref-format", "--branch", name) == name
+
+    def set_branch(self, name: str, commit: str) -> None:
+        """Makes or moves a branch. Git refuses to move one that is checked out."""
+        self._run("branch", "--no-track", "--force", name, commit, env=self.identity)
+
+    def delete_branch(self, name: str) -> None:
+        self._run("branch", "--delete", "--force", name)
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self._ask("merge-base", one, other)
+
+    def paths_between(self, older: str, newer: str, *under: str) -> list[str]:
+        """The files that differ between two commits."""
+        return self._paths("diff", "--name-only", older, newer, "--", *under)
+
+    def paths_changed_on_branch(self, trunk: str, branch: str, *under: str) -> list[str]:
+        """The files that a branch has changed since it left the trunk. Empty where the two share no history."""
+        return (self._ask("diff", "-z", "--name-only", f"{trunk}...{branch}", "--", *under) or "").split("\0")[:-1]
+
+    def paths_added_between(self, older: str, newer: str, under: str) -> list[str]:
+        return self._paths("diff", "--name-only", "--no-renames", "--diff-filter=A", older, newer, "--", under)
+
+    def first_blobs(self, under: str) -> dict[str, str]:
+        """Each file that was ever added under a folder, with the blob that it first had."""
+        log = self._run("log", *_RAW_LOG, "--full-history", "--diff-filter=A", "--", under)
+        return {path: blob for _, blob, _, path in _RAW_CHANGE.findall(log)}
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self._ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def is_shallow(self) -> bool:
+        return self._run("rev-parse", "--is-shallow-repository") == "true"
+
+    def operation_in_progress(self) -> str | None:
+        return next((name for file, name in _OPERATIONS_IN_PROGRESS.items() if (self.git_dir / file).exists()), None)
+
+    # The working tree
+
+    def tracked(self, *under: str) -> list[str]:
+        return self._paths("ls-files", "--", *under)
+
+    def tracks_any_file(self) -> bool:
+        """Whether this folder holds a file that some repository tracks."""
+        return bool(self._ask("ls-files"))
+
+    def untracked(self, *under: str) -> list[str]:
+        """The files that Git does not track, ignored ones included."""
+        return self._paths("ls-files", "--others", "--", *under)
+
+    def is_clean(self, *under: str) -> bool:
+        return not self._run("status", "--porcelain", "--", *under)
+
+    def edited_or_deleted(self, under: str) -> list[str]:
+        """The files of HEAD that the working tree has otherwise, or lacks."""
+        return self._paths("diff", "--name-only", "--no-renames", "--diff-filter=a", "HEAD", "--", under)
+
+    def fast_forward(self, commit: str) -> bool:
+        return self._ask("merge", "--quiet", "--ff-only", commit) is not None
+
+    def restore(self, commit: str, paths: Sequence[str]) -> None:
+        """Writes these files of a commit into the working tree."""
+        listing = os.fsencode("\0".join(paths))
+        self._run(
+            "restore",
+            f"--source={commit}",
+            "--worktree",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+            stdin=listing,
+        )
+
+    def worktrees(self) -> list[Path]:
+        lines = self._run("worktree", "list", "--porcelain").splitlines()
+        return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+
+    def add_worktree(self, folder: Path, branch: str) -> None:
+        self._run("worktree", "add", "--quiet", str(folder), branch, env=self.identity)
+
+    def remove_worktree(self, folder: Path) -> None:
+        """Removes the worktree at this folder, if there is one."""
+        self._ask("worktree", "remove", "--force", str(folder))
+
+    def changed_since(self, commit: str, *under: str) -> list[str]:
+        """The tracked files that the working tree has otherwise than a commit."""
+        names = ("diff", "--name-only", "--no-renames")
+        # In a large repository these two are far quicker than the one that answers the question.
+        if not (self._paths(*names, "--", *under) or self._paths(*names, "--cached", commit, "--", *under)):
+            return []
+        return self._paths(*names, commit, "--", *under)
+
+    # Trees and commits
+
+    def tree_of(self, commit: str) -> str:
+        return self._run("rev-parse", f"{commit}^{{tree}}")
+
+    def has_file(self, commit: str, path: str) -> bool:
+        return self._ask("cat-file", "-e", f"{commit}:{path}") is not None
+
+    def file_names(self, commit: str) -> list[str]:
+        return self._paths("ls-tree", "-r", "--name-only", commit)
+
+    def entries(self, commit: str, *under: str) -> list[TreeEntry]:
+        rows = (line.split("\t", 1) for line in self._paths("ls-tree", "-r", "--long", commit, "--", *under))
+        described = ((*facts.split(), path) for facts, path in rows)
+        return [TreeEntry(mode, blob, path, int(size.strip("-") or 0)) for mode, _, blob, size, path in described]
+
+    def read(self, entry: TreeEntry) -> bytes:
+        data = self._git.get_object_data(entry.blob)[3]
+        if data.startswith(b"version https://git-lfs"):
+            return self._run_bytes("cat-file", "--filters", f"--path={entry.path}", entry.blob)
+        return data
+
+    def store_file(self, path: str, data: bytes) -> TreeEntry:
+        """The blob that `git add` would make of these bytes at this path."""
+        return TreeEntry("100644", self._run("hash-object", "-w", "--stdin", f"--path={path}", stdin=data), path)
+
+    def tree_with(self, base: str | None, entries: Iterable[TreeEntry]) -> str:
+        """The tree of `base` plus these entries, built in an index of its own. Mode 0 removes a path."""
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+            self._run("read-tree", base or "--empty", env=env)
+            listing = "".join(f"{entry.mode} {entry.blob}\t{entry.path}\0" for entry in entries)
+            self._run("update-index", "-z", "--index-info", stdin=os.fsencode(listing), env=env)
+            return self._run("write-tree", env=env)
+
+    def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
+        options = [option for parent in parents for option in ("-p", parent)]
+        if self._ask("config", "--type=bool", "commit.gpgSign") == "true":
+            options.append("-S")
+        return self._run("commit-tree", *options, tree, stdin=message.encode(), env=self.identity)
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        """Environment that lets a fresh CI runner, which has no Git identity, commit."""
+        if self._ask("var", "GIT_COMMITTER_IDENT") and self._ask("var", "GIT_AUTHOR_IDENT"):
+            return {}
+        return {f"GIT_{role}_{key}": v for role in ("AUTHOR", "COMMITTER") for key, v in _FALLBACK_IDENTITY.items()}
+
+    def commit_files(self, paths: Sequence[str], message: str) -> None:
+        """Commit these files and no others on HEAD. Hooks do not run: one that rewrote a record would damage it."""
+        for wait in _LOCK_WAITS:
+            try:
+                return self._commit_files(paths, message)
+            except GitError as error:
+                if "lock" not in error.output:
+                    raise
+                time.sleep(wait)
+        return self._commit_files(paths, message)
+
+    def _commit_files(self, paths: Sequence[str], message: str) -> None:
+        # The real index learns of the files too; otherwise Git would show them as staged deletions.
+        self._run(
+            "update-index", "--add", "-z", "--stdin", stdin=os.fsencode("\0".join(paths) + "\0"), env=_NO_COMPRESSION
+        )
+        wanted = set(paths)
+        staged = (line.split(maxsplit=3) for line in self._paths("ls-files", "--stage"))
+        entries = [TreeEntry(mode, blob, path) for mode, blob, _, path in staged if path in wanted]
+        head = self.commit_of("HEAD")
+        tree = self.tree_with(head, entries)
+        if not head or tree != self.tree_of(head):
+            commit = self.commit_tree(tree, [head] if head else [], message)
+            self._run("update-ref", "-m", message.partition("\n")[0], "HEAD", commit, head or "", env=self.identity)
+
+    # The remote
+
+    def has_remote(self) -> bool:
+        return self._ask("remote", "get-url", REMOTE) is not None
+
+    def may_lack_branches(self) -> bool:
+        """Whether this is a shallow or single-branch clone, which has not fetched every branch."""
+        refspecs = self._ask("config", "--get-all", f"remote.{REMOTE}.fetch")
+        return bool(refspecs) and ("*" not in str(refspecs) or self.is_shallow())
+
+    def fetch(self, branch: str) -> str | None:
+        """Fetches a branch, and returns its tip. None if the remote has no such branch."""
+        try:
+            self._run("fetch", "--quiet", "--no-tags", REMOTE, f"+refs/heads/{branch}:refs/remotes/{REMOTE}/{branch}")
+        except GitError as error:
+            if "couldn't find remote ref" not in error.output:
+                raise
+            return None
+        return self.fetched_tip(branch)
+
+    def fetch_objects(self, ref_or_commit: str) -> None:
+        """Fetches a commit's objects, if the remote will give them, and moves no branch."""
+        self._ask("fetch", "--quiet", "--no-tags", REMOTE, ref_or_commit)
+
+    def fetch_whole_history(self, branch: str) -> None:
+        self._run("fetch", "--quiet", "--no-tags", "--unshallow", REMOTE, f"refs/heads/{branch}")
+
+    def push_commit(self, commit: str, branch: str) -> None:
+        self._run("push", "--quiet", REMOTE, f"{commit}:refs/heads/{branch}")
+
+    def publish_branch(self, branch: str) -> None:
+        self._run("push", "--quiet", "--set-upstream", REMOTE, f"refs/heads/{branch}")
+
+    def is_pushed(self, commit: str) -> bool:
+        return not self._run("rev-list", "-1", *_unpushed(commit, None))
+
+    def unpushed_changes(self, commit: str, remote_tip: str | None) -> list[tuple[bool, TreeEntry]]:
+        """Each change to a file in the commits that the remote lacks, and whether it adds the file."""
+        changes = _RAW_CHANGE.findall(self._run("log", *_RAW_LOG, *_unpushed(commit, remote_tip)))
+        return [(kind == "A", TreeEntry(mode, blob, path)) for mode, blob, kind, path in changes]
+
+    def has_unpushed_merges(self, commit: str, remote_tip: str | None) -> bool:
+        return bool(self._run("rev-list", "--merges", *_unpushed(commit, remote_tip)))
+
+
+def _unpushed(commit: str, remote_tip: str | None) -> tuple[str, ...]:
+    """The range of commits that a remote branch lacks, or that every one lacks."""
+    return commit, "--not", remote_tip or f"--remotes={REMOTE}", "--"

@@ -1,0 +1,100 @@
+"""The whole loop, rehearsed with the workflows' own steps."""
+
+import html
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from qverdict.workspace.scaffold import starter_files
+from support.actions import Actions
+from support.github_server import GitHub
+from support.lab import TASK_FILE, Lab, git
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the workflows run on Linux")
+
+
+@pytest.fixture
+def actions(lab, tmp_path, request):
+    lab.configure(getattr(request, "param", ""), revision="1")
+    lab.run("init")
+    lab.commit()
+    with GitHub(lab.publish()) as github:
+        yield Actions(github, tmp_path)
+
+
+def test_this_repositorys_workflows_are_those_that_init_writes():
+    for name, text in starter_files().items():
+        if name.startswith(".github/"):
+            assert (Path(__file__).parents[2] / name).read_text("utf-8") == text
+
+
+@pytest.mark.parametrize("actions", ["", 'runs_branch = "qverdict-runs"'], indirect=True)
+def test_a_pull_request_from_opening_to_merge(lab, server, actions):
+    github = actions.github
+    server.script = lambda asked: "SHORT_T1" if asked.about(2, "status") and "very" in asked.text else None
+
+    with lab.branch():
+        lab.edit(TASK_FILE, "ends early", "ends too early")
+    github.push(lab)
+    assert actions.trigger("pull_request") == {"evaluate": "success", "site": "success"}, actions.log
+    assert (len(server.take()), github.dispatched) == (21, [("qverdict-site.yml", "main")])
+
+    with lab.branch():
+        lab.edit(TASK_FILE, "too early", "very early")
+    github.push(lab)
+    actions.trigger("pull_request")
+    assert len(server.take()) == 3
+    assert all(text in github.sticky for text in (github.head[:8], "1 fixed and 0 broke", "3 calls asked, 33 reused"))
+    assert "1 fixed and 0 broke" in actions.summaries[-1]
+    assert git(github.remote, "rev-parse", "draft") == github.head
+
+    command = re.search(r"^/agree (\w+) Q02$", github.sticky, re.MULTILINE)
+    agreement = github.comment("bob", f"{command[0]}, Q0")
+    objection = github.comment("alice", f"/disagree {command[1]} Q1 diagnosis status=NO_SIGNAL it is flat", "review")
+    assert actions.trigger("issue_comment", "created") == {"reviews": "success", "site": "success"}, actions.log
+    assert ("67% agreement (2 of 3 reviewed)" in github.sticky, github.reactions) == (True, [agreement])
+
+    github.edit(agreement, command[0])
+    del github.posts[objection]
+    actions.trigger("issue_comment", "edited")
+    assert "100% agreement (1 of 1 reviewed)" in github.sticky
+    assert len(github.ours) == 1
+
+    lab.git("pull", "origin", "main")
+    lab.git("merge", "--squash", "draft")
+    lab.commit("Merge the draft")
+    lab.git("push", "origin", "main", ":draft")
+    assert actions.trigger("push") == {"build": "success"}, actions.log
+    site = Lab(actions.artifacts["qverdict-site"])
+    page = html.unescape(site.read(f"runs/{command[1]}.html"))
+    assert all(text in page for text in ("bob agrees", "alice disagrees", "it is flat", "retracted", "100% agreement"))
+    assert "1 fixed and 0 broke" in site.stored_text("compare")
+
+    reader = lab.clone("reader", github.remote)
+    assert reader.evaluate()["totals"]["asked"] == 0
+    reader.run("verify")
+
+
+def test_a_fork_is_only_checked_until_a_maintainer_names_its_commit(lab, server, actions):
+    github = actions.github
+    github.author, github.head_repository = "stranger", "stranger/knowledge"
+    with lab.branch():
+        lab.edit(TASK_FILE, "ends early", "ends very early")
+    github.push(lab)
+    assert actions.trigger("pull_request") == {"check-fork": "success"}, actions.log
+    assert all(text in actions.summaries[0] for text in (f"/evaluate {github.head}", "ends very early"))
+    assert (server.calls, github.ours) == ([], [])
+
+    github.comment("bob", f"/evaluate {github.head}")
+    results = actions.trigger("issue_comment", "created", body=f"/evaluate {github.head}")
+    assert (results["evaluate"], len(server.calls)) == ("success", 21), actions.log
+
+
+def test_a_matrix_spreads_one_run(lab, server, actions):
+    inputs = {"task": "CheckT1", "chip": "", "shards": "4"}
+    results = actions.trigger("workflow_dispatch", inputs=inputs, only="qverdict-chip.yml")
+    assert results == {"plan": "success", "shard": "success", "site": "success"}, actions.log
+    (run,) = lab.clone("reader", actions.github.remote).json("runs")
+    assert (run["state"], run["totals"]["complete"], len(server.calls)) == ("completed", 3, 18)

@@ -1,0 +1,119 @@
+"""Checkouts as labs and runners make them, and the merging of their stores."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from support.lab import TASK_FILE, Lab, git
+
+needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+
+
+def sent(server):
+    return sorted((call.text, call.images) for call in server.take())
+
+
+def draft(lab):
+    with lab.branch():
+        lab.edit(TASK_FILE, "ends early", "is over at once")
+
+
+def tried(lab):
+    lab.run("try", "draft", "--yes", "--examples", "in-context", "--fresh")
+    return sent(lab.server), sorted(run["prompt"]["reference_version"] for run in lab.json("runs"))
+
+
+def test_a_detached_clone_with_crlf_and_no_identity_sends_the_same_requests(lab, tmp_path):
+    draft(lab)
+    runner = lab.clone("runner", None, "-c", "core.autocrlf=true", "-c", "user.useConfigOnly=true")
+    runner.git("switch", "--detach")
+    assert b"\r\n" in (runner.root / TASK_FILE).read_bytes()
+    expected = tried(lab)
+    (tmp_path / "gitconfig").unlink()
+    assert tried(runner) == expected
+    runner.run("verify")
+
+
+def test_a_shallow_clone_pushes_its_runs_and_says_how_to_try_an_older_draft(lab):
+    draft(lab)
+    lab.commit()
+    remote = lab.publish()
+    shallow = lab.clone("shallow", remote, "--depth", "1", "--no-single-branch")
+    lab.evaluate("--push")
+    shallow.evaluate("--push")
+    assert len(lab.clone("reader", remote).json("runs")) == 2
+    assert "git fetch --unshallow" in shallow.refused("try", "draft", "--yes")
+
+
+def move_figures_to_lfs(lab):
+    lab.git("lfs", "install", "--skip-repo")
+    lab.git("lfs", "track", "*.png")
+    lab.git("add", "--renormalize", ".")
+    lab.commit()
+
+
+@needs_lfs
+def test_figures_in_git_lfs_are_read_stored_and_pushed(lab, server):
+    draft(lab)
+    plain = lab.clone("plain")
+    lab.git("branch", "-D", "draft")
+    move_figures_to_lfs(lab)
+    draft(lab)
+    remote = lab.publish()
+    lab.git("lfs", "push", "--all", "origin")
+    assert tried(lab) == tried(plain)
+    lab.run("sync")
+    stored = next(path for path in git(remote, "ls-tree", "-r", "--name-only", "main", "runs").split() if "png" in path)
+    assert git(remote, "show", f"main:{stored}").startswith("version https://git-lfs")
+    assert lab.git("status", "--porcelain") == ""
+    lab.clone("reader", remote).run("verify")
+
+
+@needs_lfs
+def test_a_clone_without_its_lfs_files_names_the_cure(lab, monkeypatch):
+    move_figures_to_lfs(lab)
+    lab.evaluate()
+    monkeypatch.setenv("GIT_LFS_SKIP_SMUDGE", "1")
+    pointers = lab.clone("pointers")
+    assert "git lfs pull" in pointers.refused("evaluate", "CheckT1", "--yes")
+    assert "git lfs pull" in pointers.run("verify", exit=1).output
+
+
+ACTIONS = {
+    "evaluate": ("evaluate", "CheckT1", "--yes", "--target", "1"),
+    "plan": ("evaluate", "CheckT1", "--plan-only", "--yes"),
+    "retry": ("retry", "{run}", "--yes"),
+    "agree": ("agree", "{run}", "Q0"),
+    "disagree": ("disagree", "{run}", "Q0", "--category", "other"),
+    "sync": ("sync",),
+}
+
+
+def records(lab):
+    files = (path for path in (lab.root / "runs").rglob("*") if path.is_file() and path.name != ".git")
+    return {(path.relative_to(lab.root), path.read_bytes()) for path in files}
+
+
+@pytest.mark.parametrize("config", ["", 'runs_branch = "qverdict-runs"'])
+@settings(max_examples=2, phases=[Phase.generate])
+@given(st.lists(st.tuples(st.integers(0, 1), st.sampled_from(list(ACTIONS))), min_size=5, max_size=7, unique=True))
+def test_whatever_two_clones_do_their_stores_merge_to_the_union(server, tmp_path, config, steps):
+    first = Lab.create(Path(tempfile.mkdtemp(dir=tmp_path), "first"), server)
+    first.configure(config)
+    first.commit()
+    remote = first.publish()
+    run = first.evaluate("--plan-only")["id"]
+    first.run("retry", run, "--shard", "1/2", "--yes", "--push")
+    clones = [first, first.clone("second", remote)]
+    written = set()
+    for who, action in steps:
+        clones[who].run(*(word.format(run=run) for word in ACTIONS[action]))
+        written |= records(clones[who])
+    for clone in (*clones, first):
+        clone.run("sync")
+    assert records(clones[0]) == records(clones[1]) == written
+    assert clones[0].json("show", run) == clones[1].json("show", run)

@@ -1,0 +1,1 @@
+"""What the tests share: a real workspace, and loopback imitations of each service."""
