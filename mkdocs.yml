@@ -17,6 +17,7 @@ nav:
   - Programs: programs.md
   - Program formats: program-formats.md
   - Commands: commands.md
+  - The record: record.md
   - Stored formats: formats.md
   - Limits: limits.md
   - Performance: performance.md

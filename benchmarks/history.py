@@ -3,7 +3,6 @@
 import os
 import random
 import re
-import shutil
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -39,19 +38,20 @@ def _lab_with(runs, root, server):
         history = History(Workspace(root))
         lab.run("evaluate", task, "--yes")
         real = history.load("latest")
-        shutil.rmtree(history.store.folder_of(real.plan).path)
+        lab.git("rm", "-rq", root / "runs" / history.store.folder_of(real.plan).path)
         values = {
             subject.target: readable_values(real.current_answers(), subject.target) for subject in real.plan.subjects
         }
         for _ in range(min(runs, _RUNS_PER_BATCH)):
             moment += timedelta(days=365) / 1000
             plan = replace(real.plan, id=new_run_id(), created_at=moment)
-            folder = history.store.folder_of(plan).path
-            write_whole(folder / "run.json", encode_record(plan))
-            write_whole(folder / "attempts/a.json", encode_record(real.attempts[0]))
+            folder = history.store.folder_of(plan)
+            history.store.files.add(folder.plan_path, encode_record(plan))
+            history.store.files.add(f"{folder.attempts_path}/a.json", encode_record(real.attempts[0]))
             judgment = Judgment(True, tuple(map(Target, rng.sample(sorted(values), _VERDICTS_PER_RUN))))
             history.verdicts.add(events_for(history, plan, values, judgment, reviewer="bench", at=moment))
         lab.commit()
+        history.store.commit_records("Record a batch of runs")
     lab.git("gc", "--quiet")
     return lab
 

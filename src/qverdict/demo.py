@@ -64,7 +64,8 @@ def _review_by_script(history: History, run_id: str) -> None:
     now = datetime.now(UTC)
     comment = Comment(CommentSource(pull=0, kind="comment", id=1, scripted=True), "demo-reviewer", body, now, now)
     events = reconcile(history, 0, [], [comment], lambda _: True).events
-    history.store.commit_records(history.verdicts.add(events), "Record the demo's scripted verdicts")
+    history.verdicts.add(events)
+    history.store.commit_records("Record the demo's scripted verdicts")
 
 
 def _sample_workspace(folder: Path) -> Workspace:

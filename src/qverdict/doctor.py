@@ -11,11 +11,12 @@ import PIL.Image
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import CONFIG_FILE
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, listed
 from qverdict.models.caller import Caller
 from qverdict.models.exchange import CallFailed, Image, Request, ServerFacts, Turn
 from qverdict.records.model_config import ModelConfig
-from qverdict.store.runs_branch import RunsBranch
+from qverdict.store.record_paths import RunFolder
+from qverdict.store.run_files import Store
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import Git
 from qverdict.workspace.scaffold import misplaced_warning
@@ -48,12 +49,14 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
         yield DoctorFinding("Git", "ok", f"Version {version}.")
     try:
         workspace = Workspace.around(folder)
-        RunsBranch(workspace).check_can_commit(and_push=False)
+        store = Store(workspace)
+        store.branch.check_can_record(and_push=False)
     except Refusal as refusal:
         yield DoctorFinding("Workspace", "problem", str(refusal))
         return
     if misplaced := misplaced_warning(workspace.root):
         yield DoctorFinding("Workspace", "warning", misplaced)
+    yield from _record(store)
     config = workspace.config
     models = [model for model in ([config.model(only_model)] if only_model else config.models) if not model.is_baseline]
     if models:
@@ -71,6 +74,15 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
                 yield from _settings(entry, model.server)
         except (Refusal, CallFailed) as failure:
             yield DoctorFinding(entry.name, "problem", str(failure))
+
+
+def _record(store: Store) -> Iterator[DoctorFinding]:
+    for branch, entries in store.left_on_branches().items():
+        runs = sorted({folder.id for entry in entries if (folder := RunFolder.holding(entry.path))})
+        what = f"the {'run' if len(runs) == 1 else 'runs'} {listed(runs)}" if runs else "some verdicts or notes"
+        yield DoctorFinding("Record", "warning", f"Only {branch} has {what}. Run `qverdict sync` before you delete it.")
+    for hold in store.holds.standing().values():
+        yield DoctorFinding("Record", "warning", str(hold))
 
 
 def _answers(model: Caller) -> DoctorFinding:

@@ -13,7 +13,8 @@ from qverdict.reports.comparison import Comparison, ReportedRun, compare
 from qverdict.reports.evaluation import GroundTruth
 from qverdict.reports.run_report import Report, build_report
 from qverdict.results.trusted_labels import TrustedLabels
-from qverdict.store.run_files import RunFolder, Store
+from qverdict.store.record_paths import RunFolder
+from qverdict.store.run_files import Store
 from qverdict.store.verdict_files import VerdictFiles
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import REMOTE

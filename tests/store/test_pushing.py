@@ -76,14 +76,19 @@ def test_no_git_identity_and_a_detached_head_are_no_obstacle(lab):
     lab.git("config", "user.useConfigOnly", "true")
     os.unlink(os.environ["GIT_CONFIG_GLOBAL"])  # noqa: PTH108
     lab.evaluate()
-    assert lab.git("log", "-1", "--format=%an") == "qverdict"
+    lab.run("sync")
+    assert lab.git("log", "-1", "--format=%an", "main") == "qverdict"
 
 
-def test_a_merge_in_progress_is_refused_before_any_call(lab):
+def test_a_run_made_during_a_merge_is_committed_after_it(lab):
     with lab.branch():
         lab.write("a", "a")
     lab.git("merge", "--no-commit", "--no-ff", "draft")
-    assert "merge is in progress" in lab.refused("evaluate", "CheckT1", "--yes")
+    run = lab.evaluate()["id"]
+    assert lab.git("status", "--porcelain") == "A  a"
+    lab.git("merge", "--abort")
+    assert lab.json("show", "latest")["id"] == run
+    assert run in lab.git("ls-files", "runs")
 
 
 def test_a_held_git_lock_loses_nothing(lab, server):

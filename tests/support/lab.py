@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 import subprocess
 import sys
 from contextlib import chdir, contextmanager
@@ -174,3 +175,11 @@ class Lab:
 
 def targets_of(*keys):
     return tuple(map(Target, keys))
+
+
+def shared_runs(repository, tree="main:runs"):
+    """The ids of the runs that a branch holds."""
+    listing = subprocess.run(
+        ["git", "ls-tree", "-r", "--name-only", tree], cwd=repository, capture_output=True, text=True
+    )
+    return set(re.findall(r"-([0-9a-f]{12})/run\.json", listing.stdout))

@@ -58,9 +58,9 @@ def review(lab, runs):
     history, now, draft = History(Workspace(lab.root)), datetime.now(UTC), runs["draft from a zip"]
     source = CommentSource(pull=1, kind="comment", id=1, url=f"{PULL}#issuecomment-1", scripted=True)
     comments = [Comment(source, "script", f"/agree {draft} Q0", now, now)]
-    paths = history.verdicts.add(reconcile(history, 1, [], comments, lambda _: True).events)
-    link = add_link(history.store, PullLink(pull=1, url=PULL, run=draft, role="draft", paid=True))
-    history.store.commit_records([*paths, link], "Record a scripted review")
+    history.verdicts.add(reconcile(history, 1, [], comments, lambda _: True).events)
+    add_link(history.store, PullLink(pull=1, url=PULL, run=draft, role="draft", paid=True))
+    history.store.commit_records("Record a scripted review")
 
 
 def essentials(run):
@@ -84,6 +84,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, ModelServer() as running:
         made = Lab.create(Path(scratch, "lab"), running)
         ids = make_runs(made, running)
+        made.run("share", ids["draft from a zip"])
         review(made, ids)
         shutil.copytree(made.root / "runs", folder / "runs")
         expected = {kind: essentials(made.json("show", run)) for kind, run in ids.items()}

@@ -17,8 +17,9 @@ from qverdict.core.hashing import is_content_of
 from qverdict.knowledge.sources import working_tree
 from qverdict.models.caller import Progress, ignore_progress
 from qverdict.records.note import Note
-from qverdict.records.task_result import TaskResult
+from qverdict.records.task_result import Figure, TaskResult
 from qverdict.results.selection import reason_to_skip
+from qverdict.store.holds import PrivateFile
 from qverdict.store.note_files import add_note, commit_notes, new_note_id, notes_of
 from qverdict.store.run_files import Store
 from qverdict.workspace.checkout import Workspace
@@ -68,7 +69,7 @@ def review_results(
     with closing(Reviewer(workspace, model or ModelChoice())) as reviewer:
         chosen = ResultFinder(workspace, chip, task).named(results, reviewer.settings.tasks)
         production = _Production(workspace, reviewer)
-        production.store.branch.check_can_commit(and_push=push)
+        production.store.branch.check_can_record(and_push=push)
         wanted = production.prepare(chosen, fresh=fresh)
         failures = reviewer.each(wanted, production.attach_note, progress)
     noted, standing = production.noted, dict(production.standing)
@@ -77,6 +78,8 @@ def review_results(
     # Earlier notes too: a command that was killed leaves its own on disk.
     if on_disk := [note for r in chosen for note in notes_of(production.store, r.chip, r.task, r.id)]:
         commit_notes(production.store, on_disk)
+        holds = production.store.holds.standing()
+        noted.warnings += [str(holds[note.id]) for note in noted.notes if note.id in holds]
         if push:
             production.store.push()
     return noted
@@ -85,7 +88,10 @@ def review_results(
 class _Production:
     def __init__(self, workspace: Workspace, reviewer: Reviewer) -> None:
         self._workspace, self._reviewer = workspace, reviewer
-        self._builder = CaseBuilder(workspace, working_tree(workspace), reviewer.settings.max_expected_images)
+        self._knowledge = working_tree(workspace)
+        self._private: dict[str, list[PrivateFile]] = {}  # by the result's path
+        self._figures: dict[str, list[Figure]] = {}
+        self._builder = CaseBuilder(workspace, self._knowledge, reviewer.settings.max_expected_images)
         self.store = Store(workspace)
         self.noted = NoteResults()
         self.standing: dict[str, Note] = {}  # by the result's path
@@ -111,13 +117,13 @@ class _Production:
                 noted.kept.append(newest.id)
             else:
                 wanted.append(result)
+                self._figures[result.path] = [picture.figure for picture in case.pictures]
                 if prompt:
                     reviewer.expect(case, prompt)
         if not wanted and not self.standing:
             refuse_if_any(list(dict.fromkeys(failure.reason for failure in noted.failed)))
         reviewer.connect()
-        if wanted:
-            self.store.branch.attach()
+        self._find_private_files(wanted)
         return wanted
 
     def attach_note(self, result: TaskResult) -> None:
@@ -145,8 +151,21 @@ class _Production:
             system=review.prompt.system if review.prompt else None,
             prompt=review.prompt.as_recorded() if review.prompt else [],
         )
-        add_note(self.store, note, contents)
+        add_note(self.store, note, contents, self._private[result.path])
         self.standing[result.path] = note
+
+    def _find_private_files(self, results: list[TaskResult]) -> None:
+        holds, folders = self.store.holds, self._knowledge.folders
+        of_task: dict[str, list[PrivateFile]] = {}
+        for task in {result.task for result in results} & folders.keys():
+            if self._knowledge.origin_of(task).kind == "draft":
+                of_task[task] = holds.uncommitted(
+                    {f"{folders[task].path}/{p}": d for p, d in folders[task].files.items()}
+                )
+        ignored = {file.path: file for file in holds.ignored_results(self._figures)}
+        for result in results:
+            own = [ignored[path] for path in (*result.figures, result.path) if path in ignored]
+            self._private[result.path] = own + of_task.get(result.task, [])
 
     def _case_or_reason_to_skip(self, result: TaskResult) -> Case | str:
         settings = self._reviewer.settings

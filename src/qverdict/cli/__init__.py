@@ -2,6 +2,8 @@
 
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -13,6 +15,7 @@ from qverdict.cli import (
     github_commands,
     import_commands,
     knowledge_commands,
+    options,
     program_commands,
     report_commands,
     run_commands,
@@ -44,7 +47,13 @@ _SECTIONS: dict[str, tuple[click.Command, ...]] = {
         verdict_commands.agree,
         verdict_commands.disagree,
     ),
-    "Share": (workspace_commands.sync, workspace_commands.verify, github_commands.github, report_commands.export),
+    "Share": (
+        workspace_commands.sync,
+        workspace_commands.share,
+        workspace_commands.verify,
+        github_commands.github,
+        report_commands.export,
+    ),
     "More": (ai_review_commands.ai_review, program_commands.programs, completion.print_script),
 }
 
@@ -62,7 +71,8 @@ class _Commands(click.Group):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="replace")
         try:
-            return super().invoke(ctx)
+            with _then_catching_up(ctx):
+                return super().invoke(ctx)
         except Unfinished as error:
             to_stderr(f"Error: {error}")
             ctx.exit(1)
@@ -77,6 +87,25 @@ class _Commands(click.Group):
                 "Check the path, its permissions and the disk."
             )
             ctx.exit(2)
+
+
+@contextmanager
+def _then_catching_up(ctx: click.Context) -> Iterator[None]:
+    """Ends a command that ran by committing the records that were made on other branches."""
+    try:
+        yield
+    except SystemExit:
+        _catch_up(ctx)
+        raise
+    _catch_up(ctx)
+
+
+def _catch_up(ctx: click.Context) -> None:
+    try:
+        if store := ctx.meta.get(options.STORE_TO_CATCH_UP):
+            store.catch_up()
+    except (Refusal, OSError) as error:
+        to_stderr(f"Warning: some records are kept, but not committed: {error}")
 
 
 @click.group(

@@ -53,7 +53,7 @@ def _models() -> list[str]:
 
 
 def _runs() -> list[str]:
-    return ["latest", *(folder.id for folder in options.history_here().store.folders())]
+    return ["latest", *(folder.id for folder in options.history_here(catches_up=False).store.folders())]
 
 
 def _drafts() -> list[str]:

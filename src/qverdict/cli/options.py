@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 CommandFunction = Callable[..., Any]
 Decorator = Callable[[CommandFunction], CommandFunction]
+STORE_TO_CATCH_UP = "qverdict.store"
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
@@ -85,7 +86,11 @@ def workspace_here() -> "Workspace":
     return Workspace.around(Path.cwd())
 
 
-def history_here() -> "History":
+def history_here(*, catches_up: bool = True) -> "History":
+    """The workspace's history. Unless the command is refused, it ends by committing what was recorded elsewhere."""
     from qverdict.history import History
 
-    return History(workspace_here())
+    history = History(workspace_here())
+    if catches_up:
+        click.get_current_context().meta[STORE_TO_CATCH_UP] = history.store
+    return history

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 import click
 
-from qverdict.cli.output import print_json, progress_bar, to_stderr, to_stdout
+from qverdict.cli.output import print_json, print_warnings, progress_bar, to_stderr, to_stdout
 from qverdict.cli.terminal_reports import print_comparison, print_run
+from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.targets import Target
 from qverdict.core.wording import counted, listed
@@ -67,6 +68,7 @@ class TerminalSupervisor(TrialSupervisor):
             else:
                 to_stdout()
                 print_run(report)
+        self._name_holds([run.plan.id for run in runs])
 
     def see_trial(self, trial: Trial) -> None:
         if self._as_json:
@@ -80,6 +82,11 @@ class TerminalSupervisor(TrialSupervisor):
                 print_comparison(outcome.only_differences())
             for failure in trial.gate_failures.get(outcome.task, []):
                 to_stderr(f"Gate failed for {outcome.task}: {failure}.")
+        self._name_holds([run for comparison in trial.comparisons for run in (comparison.a, comparison.b)])
+
+    def _name_holds(self, runs: Sequence[str]) -> None:
+        standing = self._history.store.holds.standing()
+        print_warnings(str(standing[run]) for run in runs if run in standing)
 
     def _needs_a_yes(self, costs: Sequence[RunCost]) -> bool:
         return not self._yes and any(cost.asked or cost.reused for cost in costs)
@@ -104,5 +111,8 @@ def _described(cost: RunCost) -> Iterator[str]:
         yield f"  Planner    {plan.settings.planner.title}, about three more calls for each target"
     if cost.budget:
         yield f"  Tokens     {cost.budget}"
+    if large := [figure.path for subject in plan.subjects for figure in subject.figures if not figure.is_stored]:
+        size = limits.megabytes(limits.STORED_FIGURE_BYTES)
+        yield f"  Not kept   {listed(large)}: over {size}, so the run stores only a hash, and needs the file to stay"
     yield from (f"  Skipped    {Target(skipped.target)}: {skipped.reason}" for skipped in plan.skipped)
     yield from (f"  Warning    {warning}" for warning in knowledge.warnings)

@@ -8,7 +8,7 @@ import click
 from qverdict.cli import options
 from qverdict.cli.ai_review_commands import review_added, review_options
 from qverdict.cli.output import print_json, print_result, print_table, print_warnings, to_stderr, to_stdout
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, listed
 
 
 @click.command(epilog="Example: qverdict init my-lab")
@@ -104,11 +104,28 @@ def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None
 @options.as_json
 def sync(as_json: bool) -> None:
     """Exchange runs and verdicts with origin. Your own commits are never pushed."""
-    store = options.history_here().store
+    history = options.history_here()
+    store = history.store
     before = {folder.id for folder in store.folders()}
-    store.sync()
+    branches = store.sync()
     received = [folder.id for folder in store.folders() if folder.id not in before]
-    print_result({"received": received}, f"In step with origin; {counted(len(received), 'new run')}.", as_json=as_json)
+    held = list(store.holds.standing().values())
+    print_warnings(map(str, held))
+    state = "In step with origin" if history.workspace.git.has_remote() else "There is no origin to exchange with"
+    gathered = f" Gathered the records on {listed(branches)}." if branches else ""
+    document = {"received": received, "gathered_from": branches, "held": [hold.id for hold in held]}
+    print_result(document, f"{state}; {counted(len(received), 'new run')}.{gathered}", as_json=as_json)
+
+
+@click.command(epilog="Example: qverdict share latest --push")
+@click.argument("names", metavar="RUN...", nargs=-1, required=True)
+@options.push
+@options.as_json
+def share(names: tuple[str, ...], push: bool, as_json: bool) -> None:
+    """Share a run or a note that read an ignored file or an uncommitted edit, with a copy of that file."""
+    released = options.history_here().store.share(names, push=push)
+    lines = [f"The {hold.kind} {hold.id} is shared, with {listed(hold.files)}." for hold in released]
+    print_result(released, "\n".join(lines) or "Nothing of that was being held back.", as_json=as_json)
 
 
 @click.command(epilog="Example: qverdict verify")
@@ -117,7 +134,7 @@ def verify(as_json: bool) -> None:
     """Recompute the hashes under runs/, and name each missing or altered file."""
     from qverdict.store import verification
 
-    done = verification.verify(options.history_here().store)
+    done = verification.verify(options.history_here(catches_up=False).store)
     if as_json:
         print_json(done)
     else:

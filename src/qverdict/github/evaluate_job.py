@@ -149,7 +149,6 @@ class PullSupervisor(TrialSupervisor):
         self._history, self._pull, self._approval, self._findings = history, pull, approval, findings
         self._settings = history.workspace.config.github
         self._links = links_of(history.store, pull.number)
-        self._new_links: list[str] = []
 
     def see_plan(self, draft: Draft, untested: Sequence[UntestedTask], tested: Sequence[str]) -> None:
         self._findings.untested += [f"{task.task}. {task.headline}" for task in untested]
@@ -212,7 +211,7 @@ class PullSupervisor(TrialSupervisor):
         for comparison in trial.comparisons:
             self._link(comparison.a, "shared", paid=False)
             self._link(comparison.b, "draft", paid=False)
-        self._history.store.commit_records(self._new_links, f"Link runs to pull request {self._pull.number}")
+        self._history.store.commit_records(f"Link runs to pull request {self._pull.number}")
         self._findings.comparisons += trial.comparisons
         for task, failures in trial.gate_failures.items():
             self._findings.gate_failures += [f"{task}: {failure}." for failure in failures]
@@ -224,4 +223,4 @@ class PullSupervisor(TrialSupervisor):
             link = msgspec.structs.replace(link, commit=self._pull.commit, approval=self._approval)
         if link not in self._links and msgspec.structs.replace(link, paid=True) not in self._links:
             self._links.append(link)
-            self._new_links.append(add_link(self._history.store, link))
+            add_link(self._history.store, link)

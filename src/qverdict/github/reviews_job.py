@@ -39,9 +39,10 @@ def review_pull(history: History, pull: PullRequest) -> ReviewedPull:
 
     # A deleted comment no longer names its run, so the run is noted here.
     unlinked = sorted({verdict.run for verdict in verdicts} - {link.run for link in links})
-    records = [add_link(store, PullLink(pull=pull.number, url=pull.url, run=run, role="reviewed")) for run in unlinked]
-    records += history.verdicts.add(result.events)
-    store.commit_records(records, f"Record {counted(len(verdicts), 'verdict')} from pull request {pull.number}")
+    for run in unlinked:
+        add_link(store, PullLink(pull=pull.number, url=pull.url, run=run, role="reviewed"))
+    history.verdicts.add(result.events)
+    store.commit_records(f"Record {counted(len(verdicts), 'verdict')} from pull request {pull.number}")
     store.push()
 
     try:

@@ -13,7 +13,7 @@ from qverdict.history import History
 from qverdict.workspace.checkout import DefaultBranch, Workspace, find_default_branch
 from qverdict.workspace.git import REMOTE, Git, GitError
 
-_SCRATCH_BRANCH = "qverdict-unpushed"
+_SCRATCH_BRANCH = "qverdict-trusted"
 
 
 @contextmanager
@@ -41,9 +41,8 @@ def trusted_history(folder: Path, pull: PullRequest) -> Iterator[History]:
         finally:
             for worktree in (root / RUNS, root):
                 git.remove_worktree(worktree)
-            # The branch stays only if it holds a commit that could not be pushed.
-            if git.is_ancestor(branch, git.fetched_tip(name) or tip):
-                git.delete_branch(branch)
+            # What could not be pushed is still in the record.
+            git.delete_branch(branch)
 
 
 def fetch_head(workspace: Workspace, pull: PullRequest) -> None:

@@ -13,7 +13,8 @@ from qverdict.records.model_config import ModelConfig
 from qverdict.records.prompt import example_figures
 from qverdict.records.run import WHOLE_RUN, AnswerId, Plan, Reply, Shard, StoredRun, Subject, request_keys
 from qverdict.records.task_result import Figure
-from qverdict.store.run_files import RunFolder, Store
+from qverdict.store.record_paths import RunFolder
+from qverdict.store.run_files import Store
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

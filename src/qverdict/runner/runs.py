@@ -92,7 +92,7 @@ class Runner:
     def cancel(self, name: str) -> StoredRun:
         """Stops a run, in whichever process it is worked on, and commits what has arrived."""
         store, folder = self._store, self._store.find(name)
-        store.branch.check_can_commit(and_push=self._push)
+        store.branch.check_can_record(and_push=self._push)
         deadline = time.monotonic() + _CANCEL_PATIENCE_SECONDS
         while store.ask_to_stop(folder):
             if time.monotonic() > deadline:
@@ -111,7 +111,7 @@ class Runner:
         """Stores the runs and asks their questions. Whatever stops it, the answers that arrived are committed."""
         with ExitStack() as stack:
             try:
-                self._store.branch.check_can_commit(and_push=self._push)
+                self._store.branch.check_can_record(and_push=self._push)
                 workload = stack.enter_context(closing(_Workload(self._history, runs)))
                 costs = workload.costs()
                 self._supervisor.check(costs)
@@ -124,6 +124,9 @@ class Runner:
             for run in runs:
                 if run.is_new:
                     self._store.create(run.plan, run.content_of)
+                else:
+                    self._store.adopt(run.plan)
+            self._store.keep()
             if not plan_only:
                 workload.ask(progress)
             self._store.commit([run.plan for run in runs])

@@ -16,7 +16,8 @@ from qverdict.records.verdict import PullLink
 from qverdict.reports.evaluation import stalls_at
 from qverdict.site.renderer import Renderer
 from qverdict.site.site_folder import SiteFolder
-from qverdict.store.run_files import RunFolder, Store
+from qverdict.store.record_paths import RunFolder
+from qverdict.store.run_files import Store
 from qverdict.store.verdict_files import figure_folder, linked_pulls, links_of
 
 # What one target adds to the site besides its answers and prompts, and how often its answers are shown.

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache, partial
 from itertools import accumulate
-from pathlib import Path
 
 import msgspec
 from markupsafe import Markup
@@ -37,14 +36,14 @@ class NotedResult(msgspec.Struct, frozen=True):
 def read_noted(store: Store, renderer: Renderer, budget: float) -> tuple[list[NotedResult], int]:
     """The newest that fit, and how many do not."""
 
-    def summary(folder: Path, stamp: str) -> list[NotedResult]:
+    def summary(folder: str, stamp: str) -> list[NotedResult]:
         notes = notes_in(store, folder)[:_PER_PAGE]
         if not notes:
             return []
         weight = sum(_BYTES_PER_NOTE + sum(figure.size for figure in note.figures) for note in notes)
         note = notes[0]
         title = f"{note.task} of {Target(note.target)} on {note.chip}"
-        return [NotedResult(note.result_path, title, note.decision, note.created_at, weight, str(folder), stamp)]
+        return [NotedResult(note.result_path, title, note.decision, note.created_at, weight, folder, stamp)]
 
     found = []
     for folder, stamp in note_folders(store).items():
@@ -79,7 +78,7 @@ def write_result_pages(
                 "result.html",
                 head=Markup(entries[0][0]) if entries else None,
                 lines=[Markup(line) for _, line in entries],
-                notes=notes_in(store, Path(noted_by_path[path].folder))[:_PER_PAGE] if has_notes else [],
+                notes=notes_in(store, noted_by_path[path].folder)[:_PER_PAGE] if has_notes else [],
                 older=addresses.result(path, older) if older else None,
                 newer=number and addresses.result(path, next_newer if number < next_newer else None),
             )

@@ -1,1 +1,1 @@
-"""The only code that reads or writes runs/. Files there are added, never changed."""
+"""The record: all that is under runs/. It is the same on every branch, and its files are added, never changed."""

@@ -1,37 +1,35 @@
-"""The store of one workspace: where each run lives, and how records are added and committed."""
+"""The store: the runs of a workspace, and the one way to add any record, commit it and push it."""
 
-import os
-import re
+import posixpath
 import secrets
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
-from filelock import BaseFileLock, FileLock
+from filelock import Timeout
 
 from qverdict.core.errors import Refusal, Unfinished
-from qverdict.core.files import stamps_under, subfolders, write_whole
-from qverdict.core.hashing import sha256, sha256_of_json
-from qverdict.core.layout import RUNS
+from qverdict.core.files import subfolders
+from qverdict.core.hashing import sha256
 from qverdict.core.wording import listed, suggestion
 from qverdict.knowledge.archive import task_zip
 from qverdict.questions.table import QUESTIONS
-from qverdict.records.encoding import DamagedRecord, Record, decode_record, encode_record
+from qverdict.records.encoding import DamagedRecord, decode_record, encode_record
+from qverdict.records.note import Note
 from qverdict.records.run import Attempt, Plan, Shard, StoredRun
+from qverdict.store.holds import Hold, Holds
 from qverdict.store.journal import Journal, ask_to_stop, discard_journal, journal_paths, read_journal
 from qverdict.store.object_files import ObjectFiles
+from qverdict.store.record_files import RecordFiles
+from qverdict.store.record_paths import NOTES, PLAN_FILE, RunFolder, is_record, kind_of, object_path, shown
 from qverdict.store.runs_branch import RunsBranch
+from qverdict.store.sharing import Sharing, commit_message
 from qverdict.workspace.checkout import Workspace
-from qverdict.workspace.git import GitError
+from qverdict.workspace.git import GitError, TreeEntry
 
-_PLAN_FILE = "run.json"
-_RUN_FOLDER = re.compile(r"[0-9]{6}\.[0-9]{6}-([0-9a-f]{12})")
-_OWN_FILE = re.compile(r"objects/../[0-9a-f]{64}\.\w+|([0-9]{4}|verdicts|pulls|notes)/.*/[^./][^/]*\.json")
-_ATTRIBUTES_FILE = ".gitattributes"
-# Stored text is named by its hash, so no checkout may change its line ends.
-_ATTRIBUTES = b"* -text linguist-generated\n"
+_JOURNALS = "journals"
 
 
 def new_run_id() -> str:
@@ -39,36 +37,33 @@ def new_run_id() -> str:
     return secrets.choice("abcdef") + secrets.token_hex(6)[1:]
 
 
-@dataclass(frozen=True)
-class RunFolder:
-    """Where one run's files are."""
-
-    id: str
-    path: Path
-
-
 class _PlanHeading(msgspec.Struct):
     task: str
 
 
 class Store:
-    """The records under runs/ of one workspace."""
+    """The record of one workspace."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self.branch = RunsBranch(workspace)
-        self.branch.attach_if_it_exists()
-        self.root = workspace.root / RUNS
-        self.objects = ObjectFiles(workspace)
+        self.branch.attach(create=False)
+        self.files = RecordFiles(workspace, self.branch)
+        self.objects = ObjectFiles(workspace, self.files)
+        self.holds = Holds(workspace, self.files)
+        self._sharing = Sharing(workspace, self.branch, self.files, self.holds)
+
+    # Reading
 
     def folders(self) -> Iterator[RunFolder]:
         """Every run's folder, newest first. It lists no more days than the caller reads."""
-        years = [folder for folder in subfolders(self.root) if folder.name.isdigit()]
-        for day in (day for year in reversed(years) for day in reversed(subfolders(year))):
-            for folder in reversed(subfolders(day)):
-                # Git leaves empty folders behind, and a crash can come before run.json.
-                if (match := _RUN_FOLDER.fullmatch(folder.name)) and any(name[0] != "." for name in os.listdir(folder)):
-                    yield RunFolder(match[1], folder)
+        names = self.files.names
+        days = (f"{year}/{day}" for year in reversed(names("")) if year.isdigit() for day in reversed(names(year)))
+        for day in days:
+            for name in reversed(names(day)):
+                # Git leaves empty folders behind.
+                if (folder := RunFolder.holding(f"{day}/{name}")) and names(folder.path):
+                    yield folder
 
     def find(self, name: str) -> RunFolder:
         """The run that an id, a unique prefix or `latest` names."""
@@ -93,144 +88,182 @@ class Store:
         return next((folder for folder in self.folders() if folder.id == run_id), None)
 
     def folder_of(self, plan: Plan) -> RunFolder:
-        return RunFolder(plan.id, self.root / f"{plan.created_at:%Y/%m-%d/%H%M%S.%f}-{plan.id}")
+        return RunFolder.of(plan)
 
     def plan(self, folder: RunFolder) -> Plan:
-        path = folder.path / _PLAN_FILE
-        plan = self.read_record(path, Plan)
-        if self.folder_of(plan) != folder or not plan.is_consistent() or not QUESTIONS.keys() >= {*plan.questions}:
-            raise DamagedRecord.of_file(self.shown(path), "was altered or moved. Restore it from Git's history.")
+        plan = self.files.read_record(folder.plan_path, Plan)
+        if RunFolder.of(plan) != folder or not plan.is_consistent() or not QUESTIONS.keys() >= {*plan.questions}:
+            raise DamagedRecord.of_file(shown(folder.plan_path), "was altered or moved. Restore it from Git's history.")
         return plan
 
     def is_of_task(self, folder: RunFolder, task: str) -> bool:
         """Whether a run is of this task. Much quicker than reading its plan whole."""
         try:
-            return msgspec.json.decode((folder.path / _PLAN_FILE).read_bytes(), type=_PlanHeading).task == task
-        except (OSError, ValueError, RecursionError):
+            return msgspec.json.decode(self.files.read(folder.plan_path), type=_PlanHeading).task == task
+        except (DamagedRecord, ValueError, RecursionError):
             return False
 
     def attempts(self, folder: RunFolder) -> list[Attempt]:
         # Journals first: one that is filed meanwhile is then seen twice under one name, rather than not at all.
         parts = {name: part for path in self._journals(folder) for name, part in read_journal(path).items()}
-        for path in (folder.path / "attempts").glob("*.json"):
-            parts[path.name] = self.read_record(path, Attempt)
+        for path in self.records_in(folder.attempts_path):
+            parts[posixpath.basename(path)] = self.files.read_record(path, Attempt)
         return [parts[name] for name in sorted(parts, key=lambda name: (parts[name].started_at, name))]
 
     def load(self, folder: RunFolder) -> StoredRun:
         return StoredRun.of(self.plan(folder), self.attempts(folder))
 
+    def records_in(self, folder: str) -> list[str]:
+        return [f"{folder}/{name}" for name in self.files.names(folder) if name.endswith(".json")]
+
     def stamp(self, folder: RunFolder) -> str:
         """Changes when the run does. One that is in a journal can change with no file changing: its process can die."""
-        return secrets.token_hex() if folder.id in self._journalled_runs else sha256_of_json(stamps_under(folder.path))
+        if folder.id in self._journalled_runs:
+            return secrets.token_hex()
+        return self.files.stamp(folder.plan_path) + self.files.folder_stamp(folder.attempts_path)
 
-    @cached_property
-    def _journalled_runs(self) -> set[str]:
-        return {folder.name for folder in subfolders(self._journal_folder("")) if journal_paths(folder)}
+    # Adding
 
     def create(self, plan: Plan, content_of: Callable[[str], bytes]) -> None:
         """Writes a new run. run.json comes last, so that a run which can be seen has all that it read."""
-        self.add_objects(plan.object_names(), content_of)
-        write_whole(self.folder_of(plan).path / _PLAN_FILE, encode_record(plan))
+        self.holds.place(Hold(id=plan.id, kind="run", files=self.holds.private_files_of(plan, content_of)))
+        self.objects.add(plan.object_names(), content_of)
+        self.files.add(RunFolder.of(plan).plan_path, encode_record(plan))
 
-    def add_objects(self, names: Sequence[str], content_of: Callable[[str], bytes]) -> None:
-        self._open_for_writing()
-        for name in names:
-            if not (path := self.objects.path(name)).exists():
-                write_whole(path, content_of(name))
+    def adopt(self, plan: Plan) -> None:
+        """Makes sure that a run is kept. An earlier version may have left it only in this checkout's runs/."""
+        folder = RunFolder.of(plan)
+        with self.files.lock:
+            if not self.files.not_kept([folder.plan_path]):
+                return
+            paths = [*map(object_path, plan.object_names()), *self.files.files_under(folder.path)]
+            self._gather(dict.fromkeys(self.files.not_kept(paths)))
 
-    def read_record(self, path: Path, kind: type[Record]) -> Record:
-        try:
-            return decode_record(path.read_bytes(), kind, self.shown(path))
-        except OSError as error:
-            raise DamagedRecord.of_file(
-                self.shown(path), f"cannot be read ({error.strerror}). Restore it from Git's history."
-            ) from error
-
-    def add_record(self, folder: str, record: msgspec.Struct) -> str:
-        """Writes a record, and returns its path. It is named by its content, so two clones cannot conflict."""
+    def add_record(self, folder: str, record: msgspec.Struct) -> None:
+        """Writes a record. It is named by its content, so two clones cannot conflict."""
         data = encode_record(record)
-        path = f"{folder}/{sha256(data)[:32]}.json"
-        if not (self.root / _ATTRIBUTES_FILE).exists():
-            self._open_for_writing()
-        write_whole(self.root / path, data)
-        return path
-
-    def records_in(self, folder: str) -> list[Path]:
-        return sorted((self.root / folder).glob("[!.]*.json"))
-
-    def commit_records(self, paths: Sequence[str], subject: str) -> None:
-        try:
-            with self._lock:
-                if paths:
-                    self.branch.commit([self.root / path for path in (_ATTRIBUTES_FILE, *paths)], f"{subject}\n")
-        except GitError as error:
-            raise Unfinished(
-                f"It is kept on disk, but not committed: {error}\nMend that; `qverdict sync` commits it."
-            ) from error
-
-    def shown(self, path: Path) -> str:
-        return self._workspace.relative(path)
-
-    def _open_for_writing(self) -> None:
-        self.branch.attach()
-        if not (self.root / _ATTRIBUTES_FILE).exists():
-            write_whole(self.root / _ATTRIBUTES_FILE, _ATTRIBUTES)
+        self.files.add(f"{folder}/{sha256(data)[:32]}.json", data)
 
     def check_is_free(self, plan: Plan, shard: Shard) -> None:
-        live = [part for part in self._journalled(self.folder_of(plan)) if part.ending == "running"]
+        parts = (part for path in self._journals(RunFolder.of(plan)) for part in read_journal(path).values())
+        live = [part for part in parts if part.ending == "running"]
         if any(shard.holds(at) and part.shard.holds(at) for part in live for at in range(len(plan.subjects))):
             raise Refusal(f"Another process here is working on run {plan.id}. Wait for it, or stop it.")
 
     def ask_to_stop(self, folder: RunFolder) -> bool:
-        """Whether any process here is still working on the run."""
+        """Asks each process that works on a run to stop. Returns whether there is any."""
         are_live = [ask_to_stop(path) for path in self._journals(folder)]
         return any(are_live)
 
     def begin_attempt(self, plan: Plan, shard: Shard, context_window: int | None) -> Journal:
-        with self._lock:
+        with self.files.lock:
             self.check_is_free(plan, shard)
-            return Journal(self._journal_folder(plan.id), shard, context_window)
+            return Journal(self._workspace.local_folder / _JOURNALS / plan.id, shard, context_window)
+
+    # Committing and pushing
+
+    def keep(self) -> None:
+        """Puts what was added on the ref. If Git cannot do that now, it waits safely for the next commit."""
+        with suppress(GitError, OSError):
+            self.files.keep()
 
     def commit(self, plans: Sequence[Plan]) -> None:
-        """File every journal of these runs that has ended, and commit the runs."""
-        ids = [plan.id for plan in plans]
+        """Files every journal of these runs that has ended, and commits the runs."""
         try:
-            with self._lock:
-                paths = [self.root / _ATTRIBUTES_FILE]
+            with self.files.lock:
                 for plan in plans:
-                    folder = self.folder_of(plan)
-                    self._file_journals(folder)
-                    paths += [*folder.path.rglob("*.json"), *map(self.objects.path, plan.object_names())]
-                lines = [f"{p.id}: {p.task} on {p.chip}, {p.settings.model.title}, {p.origin}" for p in plans]
-                subject = f"Record {listed(dict.fromkeys(plan.task for plan in plans))} run {listed(ids)}"
-                self.branch.commit([path for path in paths if path.exists()], "\n".join([subject, "", *lines, ""]))
+                    self.adopt(plan)
+                    self._file_journals(RunFolder.of(plan))
+                self._commit(commit_message(plans))
         except (GitError, OSError) as error:
-            cure = " and ".join(f"`qverdict retry {run}`" for run in ids)
+            cure = " and ".join(f"`qverdict retry {plan.id}`" for plan in plans)
             raise Unfinished(
-                f"The answers are kept on disk, but not committed: {error}\nMend that, then run {cure}."
+                f"The answers are kept, but not committed: {error}\nMend that, then run {cure}."
             ) from error
 
+    def commit_records(self, subject: str) -> None:
+        try:
+            self._commit(f"{subject}\n")
+        except (GitError, OSError) as error:
+            raise Unfinished(
+                f"It is kept, but not committed: {error}\nMend that; `qverdict sync` commits it."
+            ) from error
+
+    def catch_up(self) -> None:
+        """Commits what was recorded elsewhere in this clone, if the shared branch is checked out here."""
+        if self.files.kept_tree() not in (None, self.branch.records_on_disk()) or self.files.removals.still_needed():
+            with suppress(Timeout), self.files.lock.acquire(timeout=0):
+                self._sharing.commit_here()
+
+    def share(self, names: Sequence[str], *, push: bool) -> list[Hold]:
+        """Ends the holds on runs or notes that the user names, and returns those."""
+        self.branch.check_can_record(and_push=push)
+        standing = self.holds.standing()
+        ids = [name if name in standing else self.find(name).id for name in names]
+        released = [standing[hold_id] for hold_id in dict.fromkeys(ids) if hold_id in standing]
+        for hold in released:
+            self.holds.release(hold.id)
+        self.commit_records(f"Share {listed(ids)}")
+        if push:
+            self.push()
+        return released
+
     def push(self) -> None:
-        with self._lock:
-            self.branch.push()
+        self._sharing.push()
 
     def pull(self) -> None:
-        with self._lock:
-            self.branch.pull()
+        self._sharing.pull()
 
-    def sync(self) -> None:
-        """Exchanges records with the remote. Also commits what a killed process or a failed commit left behind."""
-        self.branch.check_can_commit(and_push=True)
-        with self._lock:
-            for folder in filter(None, (self.folder_by_id(f.name) for f in subfolders(self._journal_folder("")))):
+    def left_on_branches(self) -> dict[str, list[TreeEntry]]:
+        return self._sharing.left_on_branches()
+
+    def sync(self) -> list[str]:
+        """Gathers what was left anywhere, commits it, and exchanges records with the remote, if there is one.
+
+        Returns the branches that records were gathered from.
+        """
+        self.branch.check_can_record(and_push=self._workspace.git.has_remote())
+        with self.files.lock:
+            for folder in filter(None, map(self.folder_by_id, self._journalled_runs)):
                 self._file_journals(folder)
-            left = [path.relative_to(self.root).as_posix() for path in self.branch.uncommitted()]
-            self.commit_records(
-                [path for path in left if _OWN_FILE.fullmatch(path)], "Record what was left uncommitted"
-            )
-            self.branch.push(and_take_all=True)
-            if not self.root.exists():
-                self.branch.pull()
+            left = self.left_on_branches()
+            entries = {entry.path: entry for entries in left.values() for entry in entries}
+            untracked = self.files.not_kept([path for path in self.branch.untracked_records() if is_record(path)])
+            self._gather(dict.fromkeys(untracked) | entries)
+            try:
+                self.branch.attach(create=self.files.kept_tree() is not None)
+                self._sharing.sync()
+            except GitError as error:
+                raise Unfinished(
+                    f"Everything is kept, but not committed: {error}\nMend that, and sync again."
+                ) from error
+        return list(left)
+
+    def _gather(self, found: Mapping[str, TreeEntry | None]) -> None:
+        """Keeps files from other branches, or from runs/ where there is no entry, with the holds that they need."""
+
+        def content(path: str) -> bytes:
+            entry = found.get(path)
+            return self.branch.read(entry) if entry else self.files.read(path)
+
+        for path in found:
+            with suppress(DamagedRecord):
+                if path.endswith(f"/{PLAN_FILE}"):
+                    plan = decode_record(content(path), Plan, shown(path))
+                    private = self.holds.private_files_of(plan, lambda name: content(object_path(name)))
+                    self.holds.place(Hold(id=plan.id, kind="run", files=private))
+                elif kind_of(path) == NOTES:
+                    note = decode_record(content(path), Note, shown(path))
+                    private = self.holds.ignored_results({note.result_path: note.figures})
+                    self.holds.place(Hold(id=note.id, kind="note", files=private))
+                if not found[path]:
+                    self.files.add(path, content(path))
+        self.files.keep(filter(None, found.values()))
+
+    def _commit(self, message: str) -> None:
+        self.files.keep()
+        self.branch.attach(create=True)
+        self._sharing.commit_here(message)
 
     def _file_journals(self, folder: RunFolder) -> None:
         for path in self._journals(folder):
@@ -238,23 +271,23 @@ class Store:
             if any(part.ending == "running" for part in parts.values()):
                 continue
             for name, part in parts.items():
-                if not (filed := folder.path / "attempts" / name).exists():
-                    write_whole(filed, encode_record(part), durably=True)
+                if not self.files.exists(filed := f"{folder.attempts_path}/{name}"):
+                    self.files.add(filed, encode_record(part), durably=True)
             discard_journal(path)
 
-    def _journalled(self, folder: RunFolder) -> Iterator[Attempt]:
-        return (part for path in self._journals(folder) for part in read_journal(path).values())
-
     def _journals(self, folder: RunFolder) -> list[Path]:
-        return journal_paths(self._journal_folder(folder.id))
-
-    def _journal_folder(self, run_id: str) -> Path:
-        return self._workspace.local_folder / "journals" / run_id
+        return [path for top in self._journal_folders for path in journal_paths(top / folder.id)]
 
     @cached_property
-    def _lock(self) -> BaseFileLock:
-        """Lets the processes of one workspace commit in turn."""
-        return FileLock(self._workspace.local_folder / "store.lock")
+    def _journalled_runs(self) -> set[str]:
+        return {folder.name for top in self._journal_folders for folder in subfolders(top) if journal_paths(folder)}
+
+    @cached_property
+    def _journal_folders(self) -> list[Path]:
+        """Where journals are written, and where format 1 wrote those of a second worktree."""
+        common = self._workspace.git.common_dir
+        earlier = sorted(common.glob(f"worktrees/*/qverdict/{_JOURNALS}"))
+        return [self._workspace.local_folder / _JOURNALS, *earlier]
 
 
 def knowledge_zip(store: Store, plan: Plan) -> bytes:

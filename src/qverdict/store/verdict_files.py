@@ -3,20 +3,15 @@
 Verdicts are filed by figure, so that one look-up finds a figure's verdicts in every run.
 """
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 
-from qverdict.core.files import stamps_under, subfolders
 from qverdict.core.hashing import sha256_of_json
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import Plan, Subject
 from qverdict.records.verdict import PullLink, Verdict
+from qverdict.store.record_paths import PULLS, VERDICTS
 from qverdict.store.run_files import Store
-
-_VERDICTS = "verdicts"
-
-_PULLS = "pulls"
 
 
 class VerdictFiles:
@@ -38,49 +33,50 @@ class VerdictFiles:
 
     def stamps(self) -> dict[str, str]:
         """A stamp for each folder, which changes when its verdicts do."""
-        root = str(self._store.root)
-        groups = (f"{_VERDICTS}/{group.name}" for group in subfolders(self._store.root / _VERDICTS))
-        folders = (f"{group}/{name}" for group in groups for name in sorted(os.listdir(f"{root}/{group}")))
-        return {folder: sha256_of_json(stamps_under(f"{root}/{folder}")) for folder in folders}
+        files = self._store.files
+        groups = (f"{VERDICTS}/{group}" for group in files.names(VERDICTS))
+        folders = (f"{group}/{name}" for group in groups for name in files.names(group))
+        return {folder: files.folder_stamp(folder) for folder in folders}
 
-    def add(self, events: Sequence[tuple[Plan, Subject, Verdict]]) -> list[str]:
-        """Writes the files, and returns their paths for a commit."""
+    def add(self, events: Sequence[tuple[Plan, Subject, Verdict]]) -> None:
         self._read.clear()
         vars(self).pop("_fan_out", None)
-        return [self._store.add_record(figure_folder(plan, subject), verdict) for plan, subject, verdict in events]
+        for plan in {plan.id: plan for plan, _, _ in events}.values():
+            self._store.adopt(plan)
+        for plan, subject, verdict in events:
+            self._store.add_record(figure_folder(plan, subject), verdict)
 
     def _read_folder(self, folder: str) -> list[Verdict]:
         verdicts = []
         for path in self._store.records_in(folder):
             try:
-                verdicts.append(self._store.read_record(path, Verdict))
+                verdicts.append(self._store.files.read_record(path, Verdict))
             except DamagedRecord as damage:
                 self.damaged.append(str(damage))
         return verdicts
 
     @cached_property
     def _fan_out(self) -> set[str]:
-        folder = self._store.root / _VERDICTS
-        return set(os.listdir(folder)) if folder.is_dir() else set()
+        return set(self._store.files.names(VERDICTS))
 
 
 def figure_folder(plan: Plan, subject: Subject) -> str:
     key = sha256_of_json([plan.task, plan.chip, subject.target, subject.figure.pixels])[:16]
-    return f"{_VERDICTS}/{key[:2]}/{key}"
+    return f"{VERDICTS}/{key[:2]}/{key}"
 
 
 def links_of(store: Store, pull: int) -> list[PullLink]:
-    return [store.read_record(path, PullLink) for path in store.records_in(_folder_of(pull))]
+    return [store.files.read_record(path, PullLink) for path in store.records_in(_folder_of(pull))]
 
 
 def linked_pulls(store: Store) -> list[int]:
-    folders = (folder for group in subfolders(store.root / _PULLS) for folder in subfolders(group))
-    return sorted(int(folder.name) for folder in folders if folder.name.isdecimal())
+    names = (name for group in store.files.names(PULLS) for name in store.files.names(f"{PULLS}/{group}"))
+    return sorted(int(name) for name in names if name.isdecimal())
 
 
-def add_link(store: Store, link: PullLink) -> str:
-    return store.add_record(_folder_of(link.pull), link)
+def add_link(store: Store, link: PullLink) -> None:
+    store.add_record(_folder_of(link.pull), link)
 
 
 def _folder_of(pull: int) -> str:
-    return f"{_PULLS}/{pull // 1000}/{pull}"
+    return f"{PULLS}/{pull // 1000}/{pull}"

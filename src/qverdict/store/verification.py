@@ -1,16 +1,17 @@
 """`verify`: every file that is missing from runs/, or is not as it was written."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from qverdict.core.errors import Refusal
 from qverdict.core.hashing import sha256
 from qverdict.records.run import request_keys
 from qverdict.store.note_files import all_notes
-from qverdict.store.run_files import RunFolder, Store
+from qverdict.store.record_paths import HOLDS, OBJECTS, RELEASES, RunFolder, kind_of, shown
+from qverdict.store.run_files import Store
 
 _NAMED_BY_HASH = re.compile(r"([0-9a-f]{32})\.json")
 _RESTORE = "Restore it from Git's history."
@@ -39,17 +40,18 @@ class _Verifier:
         store = self._store
         folders = list(store.folders())
         for folder in folders:
-            with self._noting(store.shown(folder.path)):
+            with self._noting(shown(folder.path)):
                 self._check_run(folder)
         with self._noting("notes"):
             self._objects.update(name for note in all_notes(store) for name in note.object_names())
-        files = [path for path in store.root.rglob("*.*") if path.is_file() and not path.name.startswith(".")]
+        needed = set(self._objects)
+        files = [path for path in store.files.files_under("") if kind_of(path) not in (HOLDS, RELEASES)]
         for path in files:
             self._check_file(path)
         for name in sorted(self._objects):
             with self._noting(name):
                 store.objects.read(name)
-        self._check_history({folder.path for folder in folders})
+        self._check_history(needed)
         return Verification(len(folders), len(files), list(self._problems.values()))
 
     @contextmanager
@@ -70,21 +72,31 @@ class _Verifier:
         targets = {subject.target for subject in plan.subjects}
         ids = [answer.id for answer in answers if answer.target in targets and answer.question in plan.questions]
         if request_keys(plan, ids) != [answer.key for answer in answers]:
-            shown = self._store.shown(folder.path)
-            raise Refusal(f"{shown}: its answers are not to the prompts in its run.json. {_RESTORE}")
+            raise Refusal(f"{shown(folder.path)}: its answers are not to the prompts in its run.json. {_RESTORE}")
 
-    def _check_file(self, path: Path) -> None:
-        if path.parent.parent == self._store.root / "objects":
-            self._objects.add(path.name)
-        elif (name := _NAMED_BY_HASH.fullmatch(path.name)) and not sha256(path.read_bytes()).startswith(name[1]):
-            shown = self._store.shown(path)
-            self._problems[shown] = f"{shown}: does not match its hash. {_RESTORE}"
+    def _check_file(self, path: str) -> None:
+        name = posixpath.basename(path)
+        if kind_of(path) == OBJECTS:
+            self._objects.add(name)
+        elif (hashed := _NAMED_BY_HASH.fullmatch(name)) and not sha256(self._store.files.read(path)).startswith(
+            hashed[1]
+        ):
+            self._problems[shown(path)] = f"{shown(path)}: does not match its hash. {_RESTORE}"
 
-    def _check_history(self, living_runs: set[Path]) -> None:
-        branch = self._store.branch
+    def _check_history(self, needed_objects: set[str]) -> None:
+        files, branch = self._store.files, self._store.branch
+        deleted = {entry.path for entry in files.removals.still_needed()}
         for path in branch.changed_since_added():
-            # A whole run that was removed in a commit was removed on purpose.
-            if path.exists() or path.parents[1] in living_runs or branch.is_in_head(path) or "verdicts" in path.parts:
-                change = "was changed after it was committed" if path.exists() else "is missing"
-                shown = self._store.shown(path)
-                self._problems.setdefault(shown, f"{shown}: {change}. {_RESTORE}")
+            folder = RunFolder.holding(path)
+            if path in files.removals:
+                if not (folder and path == folder.plan_path and branch.has(folder.path)):
+                    continue
+                problem = "is missing, but not the rest of its run. Remove the whole folder, or restore this file."
+            elif path in deleted:
+                # An object may go with the runs that needed it.
+                if kind_of(path) == OBJECTS and posixpath.basename(path) not in needed_objects:
+                    continue
+                problem = "is missing: a commit deleted it. `qverdict sync` puts it back."
+            else:
+                problem = f"{'was changed after it was committed' if files.exists(path) else 'is missing'}. {_RESTORE}"
+            self._problems.setdefault(shown(path), f"{shown(path)}: {problem}")

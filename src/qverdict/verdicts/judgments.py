@@ -28,9 +28,10 @@ def record_judgment(
     answers = run.current_answers()
     values = {target.key: readable_values(answers, target.key) for target in judgment.targets}
     events = events_for(history, run.plan, values, judgment, reviewer=reviewer, at=datetime.now(UTC))
-    history.store.branch.check_can_commit(and_push=push)
+    history.store.branch.check_can_record(and_push=push)
     targets = listed(judgment.targets)
-    history.store.commit_records(history.verdicts.add(events), f"Record a verdict on {targets} of run {run.plan.id}")
+    history.verdicts.add(events)
+    history.store.commit_records(f"Record a verdict on {targets} of run {run.plan.id}")
     if push:
         history.store.push()
     return [verdict for _, _, verdict in events]

@@ -44,8 +44,8 @@ class Workspace:
 
     @cached_property
     def local_folder(self) -> Path:
-        """The folder for what is never committed. It is inside .git, where `git clean` cannot reach."""
-        return self.git.git_dir / "qverdict"
+        """The folder for what is never committed. It is inside .git, and all worktrees share it."""
+        return self.git.common_dir / "qverdict"
 
     @cached_property
     def default_branch(self) -> DefaultBranch:

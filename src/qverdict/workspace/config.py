@@ -37,6 +37,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
 
     models: Annotated[list[Any], expects("tables that each start with [[models]], in double brackets")] = []
     runs_branch: Annotated[_BranchName | None, expects('a branch name in quotes, such as "qverdict-runs"')] = None
+    share_ignored: Annotated[
+        tuple[NonEmptyText, ...], expects('a list of folders, such as ["task_results/64Q-a"]')
+    ] = ()
     planner: Annotated[NonEmptyText | None, expects("the name of one of the [[models]], in quotes")] = None
     gate: Annotated[
         tuple[GateRule, ...], expects('a list of any of "false-accepts", "net-broke" and "any-broke"; [] never fails')

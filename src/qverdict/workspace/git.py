@@ -3,12 +3,14 @@
 import os
 import re
 import tempfile
+import threading
 import time
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from qverdict.core.errors import Refusal
 
@@ -19,15 +21,23 @@ except ImportError as error:
 
 REMOTE = "origin"
 LINK_MODE = "120000"
+FILE_MODE = "100644"
 # Images do not shrink, and Git compresses the rest when it packs or pushes. Settings that are passed already stay.
 _PASSED_SETTINGS = os.environ.get("GIT_CONFIG_PARAMETERS", "")
 _NO_COMPRESSION = {"GIT_CONFIG_PARAMETERS": f"'core.looseCompression=0' {_PASSED_SETTINGS}".strip()}
+# What goes onto a ref of our own is deleted elsewhere next, so it must have reached the disk.
+_DURABLY = {
+    "GIT_CONFIG_PARAMETERS": "'core.compression=0' 'core.fsync=committed,reference' 'core.fsyncMethod=batch' "
+    f"{_PASSED_SETTINGS}".strip()
+}
 _LOCK_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+_NO_FILTER = ("unspecified", "unset")
 _LOST_RACE = re.compile(
     r"fetch first|non-fast-forward|cannot lock ref|failed to update ref|incorrect old value|already exists"
 )
 _RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-signature", "--format=")
-_RAW_CHANGE = re.compile(r":\d+ (\d+) \w+ (\w+) (\w+)\0([^\0]+)\0")
+# The new mode, the old and the new blob, the kind of change, and the path.
+_RAW_CHANGE = re.compile(r":\d+ (\d+) (\w+) (\w+) (\w+)\0([^\0]+)\0")
 _FALLBACK_IDENTITY = {"NAME": "qverdict", "EMAIL": "qverdict@localhost"}
 _OPERATIONS_IN_PROGRESS = {
     "MERGE_HEAD": "merge",
@@ -76,15 +86,20 @@ class Git:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._git = gitpython.Git(folder)
-        # Ends the `cat-file` process that reading blobs starts.
+        self._reading = threading.Lock()  # the `cat-file` processes take one question at a time
+        # Ends those processes.
         weakref.finalize(self, self._git.clear_cache)
 
-    def _run_bytes(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    def _run_bytes(
+        self, *arguments: str, stdin: bytes | Iterable[bytes] = b"", env: Mapping[str, str] | None = None
+    ) -> bytes:
+        # check-ignore takes plain paths, and refuses to be told so.
+        literally = [] if arguments[0] == "check-ignore" else ["--literal-pathspecs"]
         with tempfile.TemporaryFile() as source:
-            source.write(stdin)
+            source.writelines([stdin] if isinstance(stdin, bytes) else stdin)
             source.seek(0)
             status, output, message = self._git.execute(
-                ["git", "--literal-pathspecs", *arguments],
+                ["git", *literally, *arguments],
                 istream=source,
                 env=env,
                 with_extended_output=True,
@@ -123,9 +138,10 @@ class Git:
     def user_name(self) -> str | None:
         return self._ask("config", "user.name")
 
+    @cached_property
     def common_dir(self) -> Path:
         """The Git directory that all worktrees share."""
-        return self.folder / self._run("rev-parse", "--git-common-dir")
+        return (self.folder / self._run("rev-parse", "--git-common-dir")).resolve()
 
     def exclude(self, pattern: str) -> None:
         """Has this clone ignore a pattern, with no change to a tracked file."""
@@ -195,13 +211,29 @@ class Git:
         """The files that a branch has changed since it left the trunk. Empty where the two share no history."""
         return (self._ask("diff", "-z", "--name-only", f"{trunk}...{branch}", "--", *under) or "").split("\0")[:-1]
 
-    def paths_added_between(self, older: str, newer: str, under: str) -> list[str]:
-        return self._paths("diff", "--name-only", "--no-renames", "--diff-filter=A", older, newer, "--", under)
+    def reaches(self, newer: Sequence[str], older: Sequence[str]) -> bool:
+        """Whether each of the older commits is in the history of a newer one."""
+        return self._ask("rev-list", "-1", *older, "--not", *newer, "--") == ""
 
-    def first_blobs(self, under: str) -> dict[str, str]:
+    def comings_and_goings(self, tips: Sequence[str], known: Sequence[str], under: str) -> list[tuple[bool, TreeEntry]]:
+        """Each file that these branches gained (True) or lost since the known commits, oldest first."""
+        options = ("--first-parent", "-m", "--reverse", "--diff-filter=AD", "--ignore-missing")
+        log = self._run("log", *_RAW_LOG, *options, *tips, "--not", *known, "--", under)
+        return [
+            (kind == "A", TreeEntry(FILE_MODE, new if kind == "A" else old, path))
+            for _, old, new, kind, path in _RAW_CHANGE.findall(log)
+        ]
+
+    def committed_versions(self, *under: str) -> set[TreeEntry]:
+        """Every version of every file that any branch, or HEAD, has ever had under these paths."""
+        commits = ("--ignore-missing", "--branches", "--remotes", "HEAD")
+        log = self._run("log", *_RAW_LOG, "-m", "--full-history", "--diff-filter=AM", *commits, "--", *under)
+        return {TreeEntry(mode, blob, path) for mode, _, blob, _, path in _RAW_CHANGE.findall(log)}
+
+    def first_blobs(self, commit: str, under: str) -> dict[str, str]:
         """Each file that was ever added under a folder, with the blob that it first had."""
-        log = self._run("log", *_RAW_LOG, "--full-history", "--diff-filter=A", "--", under)
-        return {path: blob for _, blob, _, path in _RAW_CHANGE.findall(log)}
+        log = self._run("log", *_RAW_LOG, "--full-history", "--diff-filter=A", commit, "--", under)
+        return {path: blob for _, _, blob, _, path in _RAW_CHANGE.findall(log)}
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self._ask("merge-base", "--is-ancestor", older, newer) is not None
@@ -225,6 +257,31 @@ class Git:
         """The files that Git does not track, ignored ones included."""
         return self._paths("ls-files", "--others", "--", *under)
 
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Those of these files that Git ignores. A tracked file is never one."""
+        asked = {path: self._as_git_sees(path) for path in paths}
+        try:
+            found = self._run("check-ignore", "-z", "--stdin", stdin=_listing(set(asked.values()))).split("\0")
+        except GitError as error:
+            # It fails in silence where none is ignored.
+            if error.output:
+                raise
+            return set()
+        names = set(found)
+        return {path for path, seen in asked.items() if seen in names}
+
+    def _as_git_sees(self, path: str) -> str:
+        """A path, cut off at a link or a submodule, which Git does not look into."""
+        for folder in reversed(PurePosixPath(path).parents[:-1]):
+            if (self.folder / folder).is_symlink() or (self.folder / folder / ".git").exists():
+                return str(folder)
+        return path
+
+    def unstage(self, paths: Sequence[str]) -> None:
+        """Takes new files out of the index again, if it can be written."""
+        with suppress(GitError):
+            self._run("update-index", "--force-remove", "-z", "--stdin", stdin=_listing(paths))
+
     def is_clean(self, *under: str) -> bool:
         return not self._run("status", "--porcelain", "--", *under)
 
@@ -235,21 +292,11 @@ class Git:
     def fast_forward(self, commit: str) -> bool:
         return self._ask("merge", "--quiet", "--ff-only", commit) is not None
 
-    def restore(self, commit: str, paths: Sequence[str]) -> None:
-        """Writes these files of a commit into the working tree."""
-        listing = os.fsencode("\0".join(paths))
-        self._run(
-            "restore",
-            f"--source={commit}",
-            "--worktree",
-            "--pathspec-from-file=-",
-            "--pathspec-file-nul",
-            stdin=listing,
-        )
-
-    def worktrees(self) -> list[Path]:
-        lines = self._run("worktree", "list", "--porcelain").splitlines()
-        return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+    def worktrees(self) -> dict[str, Path]:
+        """The folder of each branch that is checked out."""
+        listing = self._run("worktree", "list", "--porcelain")
+        found = re.findall(r"^worktree (.*)\n(?:HEAD .*\n)?branch refs/heads/(.*)", listing, re.MULTILINE)
+        return {branch: Path(folder) for folder, branch in found}
 
     def add_worktree(self, folder: Path, branch: str) -> None:
         self._run("worktree", "add", "--quiet", str(folder), branch, env=self.identity)
@@ -271,8 +318,58 @@ class Git:
     def tree_of(self, commit: str) -> str:
         return self._run("rev-parse", f"{commit}^{{tree}}")
 
+    def object_at(self, revision: str) -> str | None:
+        """The id of what a name such as `main:runs` stands for, if it exists."""
+        with self._reading:
+            try:
+                return os.fsdecode(self._git.get_object_header(revision)[0])
+            except ValueError:
+                return None
+
     def has_file(self, commit: str, path: str) -> bool:
-        return self._ask("cat-file", "-e", f"{commit}:{path}") is not None
+        return self.object_at(f"{commit}:{path}") is not None
+
+    def lacking(self, tree: str | None, paths: Sequence[str]) -> list[str]:
+        """Those of these paths that a tree does not have."""
+        if not tree or not paths:
+            return list(paths)
+        questions = "".join(f"{tree}:{path}\n" for path in paths)
+        answers = self._run("cat-file", "--batch-check=found", stdin=os.fsencode(questions)).splitlines()
+        return [path for path, answer in zip(paths, answers, strict=True) if answer != "found"]
+
+    def additions(self, old_tree: str | None, new_tree: str | None) -> list[TreeEntry]:
+        """The files that the new tree has and the old one lacks. None is a tree with no files."""
+        if not new_tree or new_tree == old_tree:
+            return []
+        if not old_tree:
+            rows = (line.split(maxsplit=3) for line in self._paths("ls-tree", "-r", "--full-tree", new_tree))
+            return [TreeEntry(mode, blob, path) for mode, _, blob, path in rows]
+        changes = self._run("diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", old_tree, new_tree)
+        return [TreeEntry(mode, blob, path) for mode, _, blob, _, path in _RAW_CHANGE.findall(changes)]
+
+    def add_to_ref(self, ref: str, files: Mapping[str, Path], entries: Sequence[TreeEntry]) -> None:
+        """Commits files on a ref of our own, byte for byte. It needs no index, identity, signature or filter."""
+
+        def commands() -> Iterator[bytes]:
+            identity = "{NAME} <{EMAIL}>".format_map(_FALLBACK_IDENTITY)
+            yield f"commit {ref}\ncommitter {identity} now\ndata 0\n".encode()
+            if parent := self.commit_of(ref):
+                yield f"from {parent}\n".encode()
+            for entry in entries:
+                yield f"M {FILE_MODE} {entry.blob} {entry.path}\n".encode()
+            for path, file in files.items():
+                data = file.read_bytes()
+                yield f"M {FILE_MODE} inline {path}\ndata {len(data)}\n".encode()
+                yield data
+            yield b"\ndone\n"
+
+        options = ("--quiet", "--done", "--depth=0", "--date-format=now")
+        self._run_bytes("fast-import", *options, stdin=commands(), env=_DURABLY)
+
+    def filtered(self, paths: Sequence[str]) -> set[str]:
+        """Those of these paths that a filter, such as Git LFS, applies to."""
+        fields = self._run("check-attr", "-z", "--stdin", "filter", stdin=_listing(paths)).split("\0")
+        return {path for path, value in zip(fields[::3], fields[2::3], strict=False) if value not in _NO_FILTER}
 
     def file_names(self, commit: str) -> list[str]:
         return self._paths("ls-tree", "-r", "--name-only", commit)
@@ -283,14 +380,15 @@ class Git:
         return [TreeEntry(mode, blob, path, int(size.strip("-") or 0)) for mode, _, blob, size, path in described]
 
     def read(self, entry: TreeEntry) -> bytes:
-        data = self._git.get_object_data(entry.blob)[3]
+        with self._reading:
+            data = self._git.get_object_data(entry.blob)[3]
         if data.startswith(b"version https://git-lfs"):
             return self._run_bytes("cat-file", "--filters", f"--path={entry.path}", entry.blob)
         return data
 
     def store_file(self, path: str, data: bytes) -> TreeEntry:
         """The blob that `git add` would make of these bytes at this path."""
-        return TreeEntry("100644", self._run("hash-object", "-w", "--stdin", f"--path={path}", stdin=data), path)
+        return TreeEntry(FILE_MODE, self._run("hash-object", "-w", "--stdin", f"--path={path}", stdin=data), path)
 
     def tree_with(self, base: str | None, entries: Iterable[TreeEntry]) -> str:
         """The tree of `base` plus these entries, built in an index of its own. Mode 0 removes a path."""
@@ -327,9 +425,7 @@ class Git:
 
     def _commit_files(self, paths: Sequence[str], message: str) -> None:
         # The real index learns of the files too; otherwise Git would show them as staged deletions.
-        self._run(
-            "update-index", "--add", "-z", "--stdin", stdin=os.fsencode("\0".join(paths) + "\0"), env=_NO_COMPRESSION
-        )
+        self._run("update-index", "--add", "-z", "--stdin", stdin=_listing(paths), env=_NO_COMPRESSION)
         wanted = set(paths)
         staged = (line.split(maxsplit=3) for line in self._paths("ls-files", "--stage"))
         entries = [TreeEntry(mode, blob, path) for mode, blob, _, path in staged if path in wanted]
@@ -378,7 +474,7 @@ class Git:
     def unpushed_changes(self, commit: str, remote_tip: str | None) -> list[tuple[bool, TreeEntry]]:
         """Each change to a file in the commits that the remote lacks, and whether it adds the file."""
         changes = _RAW_CHANGE.findall(self._run("log", *_RAW_LOG, *_unpushed(commit, remote_tip)))
-        return [(kind == "A", TreeEntry(mode, blob, path)) for mode, blob, kind, path in changes]
+        return [(kind == "A", TreeEntry(mode, blob, path)) for mode, _, blob, kind, path in changes]
 
     def has_unpushed_merges(self, commit: str, remote_tip: str | None) -> bool:
         return bool(self._run("rev-list", "--merges", *_unpushed(commit, remote_tip)))
@@ -387,3 +483,7 @@ class Git:
 def _unpushed(commit: str, remote_tip: str | None) -> tuple[str, ...]:
     """The range of commits that a remote branch lacks, or that every one lacks."""
     return commit, "--not", remote_tip or f"--remotes={REMOTE}", "--"
+
+
+def _listing(paths: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
