@@ -1,6 +1,5 @@
 """A workspace's past: its stored runs, joined with today's labels and verdicts into reports and comparisons."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,14 +16,14 @@ from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
 from qverdict.store.verdict_files import VerdictFiles
 from qverdict.workspace.checkout import Workspace
-from qverdict.workspace.git import REMOTE
+from qverdict.workspace.git import branch_named_by
 
 
 def branch_of(plan: Plan) -> str | None:
     """The draft branch that a run read, however its name was typed."""
     origin = plan.origin
     is_of_a_branch = origin.kind == "draft" and origin.commit
-    return re.sub(rf"^(refs/)?(heads/|(remotes/)?{REMOTE}/)", "", origin.name) if is_of_a_branch else None
+    return branch_named_by(origin.name) if is_of_a_branch else None
 
 
 class History:

@@ -14,8 +14,8 @@ from qverdict.records.verdict import PullLink
 from qverdict.reports.difference import DifferenceKeys, difference
 from qverdict.results.topology import parse_topology
 from qverdict.site.chip_map import lay_out
+from qverdict.store.pull_links import add_link
 from qverdict.store.run_files import Store
-from qverdict.store.verdict_files import add_link
 from qverdict.verdicts.comment_syntax import Judgment, commands_in, parse_judgment
 from qverdict.workspace.checkout import Workspace
 from support.lab import TASK_FILE, plot, targets_of

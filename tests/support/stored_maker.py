@@ -9,7 +9,7 @@ from pathlib import Path
 from qverdict.history import History
 from qverdict.records.encoding import FORMAT
 from qverdict.records.verdict import CommentSource, PullLink
-from qverdict.store.verdict_files import add_link
+from qverdict.store.pull_links import add_link
 from qverdict.verdicts.reconciliation import Comment, reconcile
 from qverdict.workspace.checkout import Workspace
 from support.lab import TASK_FILE, Lab, plot

@@ -33,7 +33,7 @@ from qverdict.runner.plan_builder import RunOptions
 from qverdict.runner.previews import check_draft, preview_knowledge
 from qverdict.runner.runs import NotStarted, RunCost
 from qverdict.runner.trial import PlanPair, Trial, TrialSupervisor, UntestedTask, try_draft
-from qverdict.store.verdict_files import add_link, links_of
+from qverdict.store.pull_links import add_link, links_of
 from qverdict.verdicts.comment_syntax import commands_in, commit_named_by
 
 # A lab pushes its runs shortly before the job that reports on them.

@@ -10,7 +10,7 @@ from qverdict.github.pull_request import PostedComment, PullRequest
 from qverdict.github.report_comment import STICKY_MARK, plans_in_reviews, with_reviews
 from qverdict.history import History
 from qverdict.records.verdict import PullLink
-from qverdict.store.verdict_files import add_link, links_of
+from qverdict.store.pull_links import add_link, links_of
 from qverdict.verdicts.comment_syntax import OWN_MARK, OWN_TITLE
 from qverdict.verdicts.reconciliation import CommentMistake, reconcile
 from qverdict.views.markdown import escaped, fenced

@@ -50,11 +50,7 @@ def fetch_head(workspace: Workspace, pull: PullRequest) -> None:
     git, default = workspace.git, workspace.default_branch
     if not re.fullmatch(r"[0-9a-f]{40,64}", pull.commit):
         raise Refusal(f"GitHub gives no head commit for pull request {pull.number}. Check GITHUB_API_URL.")
-    # The pull request's ref can lag behind, or be ahead of, the commit that the API named.
-    for wanted in (f"refs/pull/{pull.number}/head", pull.commit):
-        if not git.commit_of(pull.commit):
-            git.fetch_objects(wanted)
-    if not git.commit_of(pull.commit):
+    if not git.fetch_pull_request(pull.number, pull.commit):
         raise GitError(f"The commit {pull.commit} cannot be fetched from {REMOTE}. Run the job again.")
     if git.is_shallow() and not git.merge_base(str(default.commit), pull.commit):
         git.fetch_whole_history(default.name)

@@ -143,9 +143,11 @@ def _tasks_reached(workspace: Workspace, draft: Draft, only_task: str | None) ->
     tasks = set(draft.changed_tasks)
     if draft.changes_templates:
         with_results = set(chips_by_task(workspace))
-        # A benchmark ignores templates. It is named only where it is all there is to say "not tested" of.
         ordinary = {task for task in with_results if questionnaire_of(task).uses_knowledge}
-        tasks |= ordinary if ordinary and not only_task else with_results
+        tasks |= ordinary
+        # A benchmark ignores templates. Say so to a user who names it, or who has no other results.
+        if only_task or not ordinary:
+            tasks |= with_results
     if not only_task:
         return sorted(tasks)
     check_task_exists(workspace, draft.source, only_task)

@@ -16,9 +16,10 @@ from qverdict.records.verdict import PullLink
 from qverdict.reports.evaluation import stalls_at
 from qverdict.site.renderer import Renderer
 from qverdict.site.site_folder import SiteFolder
+from qverdict.store.pull_links import linked_pulls, links_of
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
-from qverdict.store.verdict_files import figure_folder, linked_pulls, links_of
+from qverdict.store.verdict_files import figure_folder
 
 # What one target adds to the site besides its answers and prompts, and how often its answers are shown.
 _BYTES_PER_TARGET = 14_000

@@ -1,6 +1,7 @@
 """A page for each task result: its evaluations in every run, newest first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
 from itertools import accumulate
@@ -56,6 +57,24 @@ def read_noted(store: Store, renderer: Renderer, budget: float) -> tuple[list[No
     return newest_first[:fitting], len(newest_first) - fitting
 
 
+@dataclass(frozen=True)
+class _Page:
+    """One page of a result's evaluations. Older pages are numbered from 1, and the front page has no number."""
+
+    number: int | None
+    runs: Sequence[str]
+    older: int  # 0 where there is none
+    newer: int | None
+
+
+def _pages(runs: Sequence[str]) -> Iterator[_Page]:
+    last = max(0, len(runs) // _PER_PAGE - 1)
+    for number in range(1, last + 1):
+        on_page = runs[(number - 1) * _PER_PAGE : number * _PER_PAGE]
+        yield _Page(number, on_page, older=number - 1, newer=number + 1 if number < last else None)
+    yield _Page(None, runs[last * _PER_PAGE :], older=last, newer=None)
+
+
 def write_result_pages(
     store: Store,
     renderer: Renderer,
@@ -68,7 +87,8 @@ def write_result_pages(
     entries_of = lru_cache(maxsize=3 * _PER_PAGE)(run_pages.entries_of)
     noted_by_path = {item.result_path: item for item in noted}
 
-    def write(paths: list[str], runs: list[str], number: int | None, older: int, next_newer: int) -> None:
+    def write(paths: list[str], page: _Page) -> None:
+        runs, number = page.runs, page.number
         for path in paths:
             entries = [entries_of(run)[path] for run in reversed(runs)]
             has_notes = path in noted_by_path and not number
@@ -79,22 +99,17 @@ def write_result_pages(
                 head=Markup(entries[0][0]) if entries else None,
                 lines=[Markup(line) for _, line in entries],
                 notes=notes_in(store, noted_by_path[path].folder)[:_PER_PAGE] if has_notes else [],
-                older=addresses.result(path, older) if older else None,
-                newer=number and addresses.result(path, next_newer if number < next_newer else None),
+                older=addresses.result(path, page.older) if page.older else None,
+                newer=addresses.result(path, page.newer) if number else None,
             )
 
     groups = list(_results_by_history(catalogue, cards).items())
     judged = {path for _, paths in groups for path in paths}
     for history, paths in groups + [((), [path]) for path in noted_by_path if path not in judged]:
-        full_pages = max(0, len(history) // _PER_PAGE - 1)
-        for number in (*range(1, full_pages + 1), None):
-            runs = list(
-                history[(number - 1) * _PER_PAGE : number * _PER_PAGE] if number else history[full_pages * _PER_PAGE :]
-            )
-            place = (number, number - 1 if number else full_pages, min(full_pages, (number or 0) + 1))
-            notes = [] if number else [noted_by_path.get(path) for path in paths]
-            inputs = (paths, [run_pages.stamps[run] for run in runs], runs, place, notes)
-            renderer.site.unit(f"results {paths[0]} {number}", inputs, type(None), partial(write, paths, runs, *place))
+        for page in _pages(history):
+            notes = [] if page.number else [noted_by_path.get(path) for path in paths]
+            inputs = (paths, page, [run_pages.stamps[run] for run in page.runs], notes)
+            renderer.site.unit(f"results {paths[0]} {page.number}", inputs, type(None), partial(write, paths, page))
 
 
 def _results_by_history(catalogue: Catalogue, cards: Sequence[RunCard]) -> dict[tuple[str, ...], list[str]]:

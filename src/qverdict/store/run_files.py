@@ -24,6 +24,7 @@ from qverdict.store.journal import Journal, ask_to_stop, discard_journal, journa
 from qverdict.store.object_files import ObjectFiles
 from qverdict.store.record_files import RecordFiles
 from qverdict.store.record_paths import NOTES, PLAN_FILE, RunFolder, is_record, kind_of, object_path, shown
+from qverdict.store.run_index import RunIndex
 from qverdict.store.runs_branch import RunsBranch
 from qverdict.store.sharing import Sharing, commit_message
 from qverdict.workspace.checkout import Workspace
@@ -37,10 +38,6 @@ def new_run_id() -> str:
     return secrets.choice("abcdef") + secrets.token_hex(6)[1:]
 
 
-class _PlanHeading(msgspec.Struct):
-    task: str
-
-
 class Store:
     """The record of one workspace."""
 
@@ -50,6 +47,7 @@ class Store:
         self.branch.attach(create=False)
         self.files = RecordFiles(workspace, self.branch)
         self.objects = ObjectFiles(workspace, self.files)
+        self._index = RunIndex(self.files, workspace.local_folder / "run-index.jsonl")
         self.holds = Holds(workspace, self.files)
         self._sharing = Sharing(workspace, self.branch, self.files, self.holds)
 
@@ -97,11 +95,7 @@ class Store:
         return plan
 
     def is_of_task(self, folder: RunFolder, task: str) -> bool:
-        """Whether a run is of this task. Much quicker than reading its plan whole."""
-        try:
-            return msgspec.json.decode(self.files.read(folder.plan_path), type=_PlanHeading).task == task
-        except (DamagedRecord, ValueError, RecursionError):
-            return False
+        return self._index.task_of(folder) == task
 
     def attempts(self, folder: RunFolder) -> list[Attempt]:
         # Journals first: one that is filed meanwhile is then seen twice under one name, rather than not at all.

@@ -1,7 +1,4 @@
-"""runs/verdicts/ and runs/pulls/: what reviewers said, and the pull requests on which they could say it.
-
-Verdicts are filed by figure, so that one look-up finds a figure's verdicts in every run.
-"""
+"""runs/verdicts/: one file for each verdict, filed by figure, so that one look-up finds its verdicts in every run."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,8 +6,8 @@ from functools import cached_property
 from qverdict.core.hashing import sha256_of_json
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import Plan, Subject
-from qverdict.records.verdict import PullLink, Verdict
-from qverdict.store.record_paths import PULLS, VERDICTS
+from qverdict.records.verdict import Verdict
+from qverdict.store.record_paths import VERDICTS
 from qverdict.store.run_files import Store
 
 
@@ -63,20 +60,3 @@ class VerdictFiles:
 def figure_folder(plan: Plan, subject: Subject) -> str:
     key = sha256_of_json([plan.task, plan.chip, subject.target, subject.figure.pixels])[:16]
     return f"{VERDICTS}/{key[:2]}/{key}"
-
-
-def links_of(store: Store, pull: int) -> list[PullLink]:
-    return [store.files.read_record(path, PullLink) for path in store.records_in(_folder_of(pull))]
-
-
-def linked_pulls(store: Store) -> list[int]:
-    names = (name for group in store.files.names(PULLS) for name in store.files.names(f"{PULLS}/{group}"))
-    return sorted(int(name) for name in names if name.isdecimal())
-
-
-def add_link(store: Store, link: PullLink) -> None:
-    store.add_record(_folder_of(link.pull), link)
-
-
-def _folder_of(pull: int) -> str:
-    return f"{PULLS}/{pull // 1000}/{pull}"

@@ -455,9 +455,13 @@ class Git:
             return None
         return self.fetched_tip(branch)
 
-    def fetch_objects(self, ref_or_commit: str) -> None:
-        """Fetches a commit's objects, if the remote will give them, and moves no branch."""
-        self._ask("fetch", "--quiet", "--no-tags", REMOTE, ref_or_commit)
+    def fetch_pull_request(self, number: int, commit: str) -> bool:
+        """Fetches the objects of a pull request's commit, and moves no branch. Returns whether it is here now."""
+        # The pull request's ref can lag behind, or be ahead of, the commit that the API named.
+        for wanted in (f"refs/pull/{number}/head", commit):
+            if not self.commit_of(commit):
+                self._ask("fetch", "--quiet", "--no-tags", REMOTE, wanted)
+        return bool(self.commit_of(commit))
 
     def fetch_whole_history(self, branch: str) -> None:
         self._run("fetch", "--quiet", "--no-tags", "--unshallow", REMOTE, f"refs/heads/{branch}")
@@ -478,6 +482,11 @@ class Git:
 
     def has_unpushed_merges(self, commit: str, remote_tip: str | None) -> bool:
         return bool(self._run("rev-list", "--merges", *_unpushed(commit, remote_tip)))
+
+
+def branch_named_by(ref: str) -> str:
+    """A branch's plain name, however it was typed: `origin/t1` and `refs/heads/t1` are both t1."""
+    return re.sub(rf"^(refs/)?(heads/|(remotes/)?{REMOTE}/)", "", ref)
 
 
 def _unpushed(commit: str, remote_tip: str | None) -> tuple[str, ...]:
