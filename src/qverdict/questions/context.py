@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from qverdict.core.targets import Target
@@ -10,7 +11,8 @@ from qverdict.core.units import is_number
 from qverdict.records.task_result import Quantity, TaskResult
 
 _LONGEST_SETTING = 40
-_DEFAULT_RANGE_FORMAT = "(<min>, <max>) of the swept parameter"
+_DEFAULT_RANGE_FORMAT = "(<min>, <max>) [<unit>] of the swept parameter"
+_DERIVED_DIGITS = 4
 _NUMBER = re.compile(r"(?<![\w.])[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,3})?")
 
 
@@ -29,7 +31,7 @@ def describe_measurement(result: TaskResult) -> MeasurementContext:
     sweeps, settings, range_format = [], [], None
     for name, entry in result.run_parameters.items():
         quantity = Quantity.of(entry)
-        unit = "" if quantity.unit in ("", "a.u.") else f" {quantity.unit}"
+        unit = quantity.unit and f" {quantity.unit}"
         value_type = entry.get("value_type") if isinstance(entry, dict) else None
         if sweep := _sweep(quantity.value, value_type, unit):
             sweeps.append(f"{name} {sweep}")
@@ -54,8 +56,19 @@ def _subject(target: Target) -> str:
 
 
 def _number(value: float) -> str:
-    rounded = value if value == int(value) else float(f"{value:.4g}")
-    return str(int(rounded)) if rounded == int(rounded) and abs(rounded) < 1e15 else f"{rounded:g}"
+    """A number with all its digits, less the last two of a float, which are binary noise."""
+    return str(value) if isinstance(value, int) else f"{value + 0.0:.15g}"
+
+
+def _derived(value: float, span: float) -> str:
+    """A number that was worked out here, to four digits of the span that it belongs to."""
+    spare = math.ceil(math.log10(abs(value) / span)) if 0 < 2 * span < abs(value) else 0
+    return _number(float(f"{value:.{_DERIVED_DIGITS + spare}g}"))
+
+
+def _ends(start: float, stop: float) -> str:
+    is_blurred = start != stop and _number(start) == _number(stop)
+    return f"{start!r} to {stop!r}" if is_blurred else f"{_number(start)} to {_number(stop)}"
 
 
 def _setting(value: Any) -> str | None:
@@ -72,24 +85,31 @@ def _sweep(value: Any, value_type: object, unit: str) -> str | None:
     try:
         match value_type, value:
             case "np.logspace", [start, stop, count]:
-                return f"{_number(10.0**start)} to {_number(10.0**stop)}{unit}, {_number(count)} points log-spaced"
+                ends = 10.0**start, 10.0**stop
+                shown = " to ".join(_derived(end, abs(ends[1] - ends[0])) for end in ends)
+                return f"{shown}{unit}, {_number(count)} points log-spaced"
             case "np.linspace", [start, stop, count] if count > 1:
-                return _linear(start, (stop - start) / (count - 1), int(count), unit)
+                step = float((_typed(stop) - _typed(start)) / (int(count) - 1))
+                return _linear(start, stop, _derived(step, abs(step)), int(count), unit)
             case "np.linspace", [start, _, 1]:
                 value = [start]
             case "range" | "np.arange", [start, stop, *rest] if len(rest) < 2:
                 step = rest[0] if rest else 1
                 count = math.ceil((stop - start) / step)
-                return _linear(start, step, count, unit) if count > 0 else None
+                end = float(_typed(start) + _typed(step) * (count - 1))
+                return _linear(start, end, _number(step), count, unit) if count > 0 else None
     except (ArithmeticError, ValueError):
         return None
-    return f"{_number(min(value))} to {_number(max(value))}{unit}, {len(value)} points"
+    return f"{_ends(min(value), max(value))}{unit}, {len(value)} points"
 
 
-def _linear(start: float, step: float, count: int, unit: str) -> str:
-    # Rounding at the step's own scale keeps an end at zero from printing as 1e-17.
-    end = round(start + step * (count - 1), 9 - math.floor(math.log10(abs(step))))
-    return f"{_number(start)} to {_number(end)}{unit} in steps of {_number(step)}{unit} ({count} points)"
+def _linear(start: float, end: float, step: str, count: int, unit: str) -> str:
+    return f"{_ends(start, end)}{unit} in steps of {step}{unit} ({count} points)"
+
+
+def _typed(value: float) -> Decimal:
+    """A number in decimal, where -0.3 and three steps of 0.1 make 0 and not 5e-17."""
+    return Decimal(repr(value))
 
 
 def _without_fitted_values(result: TaskResult) -> str:
