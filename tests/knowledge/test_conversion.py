@@ -105,7 +105,7 @@ def test_a_task_whose_prompts_would_change_is_named_and_left(lab):
     assert "Did you mean CheckEcho" in lab.refused("knowledge", "convert", "CheckEco")
     conversion = lab.json("knowledge", "convert", "--branch", "new-format", exit=1)
     assert conversion["tasks"] == ["CheckEcho"]
-    assert "CheckOdd/index.md: converting it would change its background" in conversion["problems"][0]
+    assert "CheckOdd/index.md: converting it would change its statuses" in conversion["problems"][0]
     assert "CheckOdd" not in lab.git("diff", "--name-only", "main", "new-format")
 
 

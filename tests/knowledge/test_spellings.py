@@ -71,8 +71,9 @@ def test_japanese_knowledge_reaches_the_model_as_written(lab, server):
     found = reference(JAPANESE)
     assert [(status.code, status.criterion) for status in found.statuses] == [
         ("SUCCESS", "「単一」の指数減衰"),
-        ("SHORT_T1", "減衰が速い"),
-        ("NO_SIGNAL", "平坦である"),
+        ("SHORT_T1", "短い寿命（Short T1） — 減衰が速い；再測定する"),
+        ("NO_SIGNAL", "No signal（信号なし） — 平坦である"),
+        ("OTHER", "the result is not good, but none of the failures above describes its fault"),
     ]
     assert [(parameter.type, parameter.unit) for parameter in found.parameters] == [
         ("float", "μs"),

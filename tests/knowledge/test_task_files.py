@@ -17,8 +17,9 @@ def test_a_task_yields_its_reference_and_examples(lab):
     )
     assert [tuple(status.values()) for status in shown["statuses"]] == [
         ("SUCCESS", "one slow decay"),
-        ("SHORT_T1", "the decay ends early"),
-        ("NO_SIGNAL", "the trace is flat"),
+        ("SHORT_T1", "Short T1 (<20 μs) — the decay ends early; measure again"),
+        ("NO_SIGNAL", "No signal — the trace is flat; check the drive"),
+        ("OTHER", "the result is not good, but none of the failures above describes its fault"),
     ]
     assert [(e["id"], e["status"], e["diagnosis"], e["parameters"]) for e in shown["examples"]] == [
         ("1-good", "SUCCESS", "About 1-good.", {"t1": 45}),
@@ -26,7 +27,7 @@ def test_a_task_yields_its_reference_and_examples(lab):
     ]
     assert shown["warnings"] == []
     assert "SHORT_T1" in lab.run("knowledge", "show", "CheckT1").stdout
-    assert re.search(r"CheckT1 +one_qubit_coarse +3 +1 +2 +0", lab.run("knowledge", "list").stdout)
+    assert re.search(r"CheckT1 +one_qubit_coarse +4 +1 +2 +0", lab.run("knowledge", "list").stdout)
 
 
 @pytest.mark.parametrize(
@@ -53,13 +54,13 @@ def test_markdown_spelling_does_not_change_the_reference(respell):
 @pytest.mark.parametrize(
     ("bullet", "code", "criterion"),
     [
-        ("Drift: slow — it wanders; wait", "DRIFT_SLOW", "it wanders"),
-        ("Over/under-rotation: off by 5%.", "OVER_UNDER_ROTATION", "off by 5%"),
+        ("Drift: slow — it wanders; wait", "DRIFT_SLOW", "Drift: slow — it wanders; wait"),
+        ("Over/under-rotation: off by 5%.", "OVER_UNDER_ROTATION", "Over/under-rotation — off by 5%"),
         ("The trace is very noisy today", "THE_TRACE_IS_VERY", "The trace is very noisy today"),
-        ("Bad fit — A*exp(-t/T1)*B misses $T_1\\;x$", "BAD_FIT", "A*exp(-t/T1)*B misses $T_1\\"),
-        ("Leakage to |2⟩ – <Z> is off", "LEAKAGE_TO_2", "<Z> is off"),
-        ("ＴＬＳ結合：これは**重要**です。", "TLS", "これは重要です"),
-        ("信号なし — 平坦", "FAILURE", "平坦"),
+        ("Bad fit — A*exp(-t/T1)*B misses $T_1\\;x$", "BAD_FIT", "Bad fit — A*exp(-t/T1)*B misses $T_1\\;x$"),
+        ("Leakage to |2⟩ – <Z> is off", "LEAKAGE_TO_2", "Leakage to |2⟩ — <Z> is off"),
+        ("ＴＬＳ結合：これは**重要**です。", "TLS", "ＴＬＳ結合 — これは重要です"),
+        ("信号なし — 平坦", "FAILURE", "信号なし — 平坦"),
     ],
 )
 def test_a_bullet_becomes_a_status(bullet, code, criterion):
@@ -90,7 +91,7 @@ def test_parameter_types_and_units():
         ("task.md", "- No signal —", "- ??? — odd\n- No signal —", "task.md:22: the title `???` yields no code"),
         ("task.md", "## Expected plot", "## Expected plots", "task.md:11: there is no `## Expected plot` section"),
         ("task.md", "## Recovery", "## Recovry", "task.md:28: the section `Recovry` is unknown"),
-        ("task.md", "A good result", "\n\nA good result", "task.md:19: only a section's first paragraph"),
+        ("task.md", "- No signal", "```\nT1 < 5\n```\n- No signal", "task.md:22: this code block is part of no"),
         ("task.md", "- t1:", "- life time:", "task.md:26: `life time` is not a parameter name"),
         ("task.md", "- t1:", "t1:", "task.md:26: this section has no bullets"),
         ("task.md", "  NO_SIGNAL:", "  NO_SIGNL:", "task.md:8: NO_SIGNL is not a status"),
@@ -169,16 +170,17 @@ def test_qdash_tasks_yield_their_failure_statuses(lab, data):
         "SHORT_T1",
         "NON_EXPONENTIAL_DECAY",
         "LARGE_SCATTER_BETWEEN_QUBITS",
+        "OTHER",
     ]
     assert tasks["CheckRamsey"]["parameters"] == ["ramsey_frequency", "qubit_frequency", "t2_star"]
     assert tasks["DumpBox"]["parameters"] == []
     for path in (lab.root / "knowledge").glob("*/*/index.md"):
         task = tasks[path.parent.name]
-        merged = sum("repeats the code" in warning for warning in task["warnings"])
-        assert len(task["statuses"]) - 1 + merged == len(re.findall(r"^- \[\w+\] ", path.read_text("utf-8"), re.M))
+        assert len(task["statuses"]) - 2 == len(re.findall(r"^- \[\w+\] ", path.read_text("utf-8"), re.M))
     assert [name for name, task in tasks.items() if task["warnings"]] == ["CheckT1", "CheckT2Echo"]
     assert (
-        "- SHORT_T1: rapid decay, curve flattens" in lab.json("preview", "CheckT1")["prompts"]["calibration_diagnosis"]
+        "- SHORT_T1: Short T1 (<20 μs) — rapid decay, curve flattens"
+        in lab.json("preview", "CheckT1")["prompts"]["calibration_diagnosis"]
     )
 
 

@@ -9,13 +9,14 @@ from qverdict.core.vocabulary import SUCCESS
 from qverdict.figures import Picture
 from qverdict.knowledge.documents import Block, Document
 from qverdict.knowledge.examples import is_example_file, linked_pictures
+from qverdict.knowledge.section_names import heading_key
 from qverdict.knowledge.task_folders import TaskFolder, task_file_in
 from qverdict.knowledge.task_loader import load_task, read_document, read_task_file
 from qverdict.records.knowledge import Example
 
 _RELATED = "related context"
 _NOT_SENT = (_RELATED, "recovery", "physical principle", "input parameters", "run parameters")
-# `knowledge convert` keeps these under Recovery.
+# A converted task has these under Recovery.
 _ALWAYS_SENT = ("evaluation criteria", "analysis guide", "more on the plot")
 _HISTORY = re.compile(r"history\s*\(\s*(?:(?:last_n\s*=\s*)?([0-9]{1,2}))?\s*\)", re.IGNORECASE)
 _OTHERS = re.compile(r"(neighbou?r_qubits|coupling)\s*\(\s*(\w+(?:\s*,\s*\w+)*)\s*\)", re.IGNORECASE)
@@ -80,13 +81,13 @@ def _placed(document: Document) -> Iterator[tuple[Block, list[str]]]:
     for block in document.blocks:
         if block.kind == "heading":
             open_headings = {level: text for level, text in open_headings.items() if level < block.level}
-            open_headings[block.level] = block.text.lower().strip(":： ")
+            open_headings[block.level] = heading_key(block.text)
         yield block, list(open_headings.values())
 
 
 def _is_sent(block: Block, headings: list[str]) -> bool:
     nearest = next((heading for heading in reversed(headings) if heading in _NOT_SENT + _ALWAYS_SENT), None)
-    return block.kind != "image" and nearest not in _NOT_SENT
+    return block.is_text and nearest not in _NOT_SENT
 
 
 def _line(block: Block) -> str:

@@ -61,6 +61,8 @@ def show_task(task: str, draft: str | None, as_json: bool) -> None:
         return print_json({**msgspec.structs.asdict(facts.pop("reference")), **facts, "version": known.version})
     to_stdout(f"{task} ({known.folder or 'no knowledge yet'}; {inputs.origin}; version {known.version})")
     to_stdout(f"\n{known.reference.background}\n")
+    if known.reference.guidance:
+        to_stdout(f"{known.reference.guidance}\n")
     statuses = [(s.code, s.criterion, known.next_actions.get(s.code)) for s in known.reference.statuses]
     print_table(("Status", "Criterion", "Next action"), statuses)
     for headings, rows in (
@@ -80,7 +82,7 @@ def show_task(task: str, draft: str | None, as_json: bool) -> None:
 @click.option("--strict", is_flag=True, help="Exit 1 on warnings too.")
 @options.as_json
 def check(tasks: tuple[str, ...], draft: str | None, strict: bool, as_json: bool) -> None:
-    """Name whatever is dropped, merged or unreadable. Exits 1 if a task cannot be read."""
+    """Name whatever is not sent, merged or unreadable. Exits 1 if a task cannot be read."""
     from qverdict.runner.previews import check_knowledge
 
     checked = check_knowledge(options.workspace_here(), tasks, draft)
@@ -89,6 +91,8 @@ def check(tasks: tuple[str, ...], draft: str | None, strict: bool, as_json: bool
     if as_json:
         print_json(checked)
     else:
+        for line in (line for task in checked for line in task.not_sent):
+            to_stdout(f"Not sent: {line}")
         for line in [f"Warning: {warning}" for warning in warnings] + [f"Error: {error}" for error in errors]:
             to_stdout(line)
         to_stdout(
@@ -153,6 +157,8 @@ def preview(
     to_stdout(f"# {task} ({previewed.origin}, {examples})\n")
     to_stdout(f"Statuses: {', '.join(previewed.statuses)}\nParameters: {', '.join(previewed.parameters) or 'any'}")
     to_stdout(f"Examples: {previewed.example_count}, of which these prompts show {previewed.examples_used}")
+    for line in previewed.not_sent:
+        to_stdout(f"Not sent: {line}")
     if previewed.tokens:
         to_stdout(f"Tokens for one target: {previewed.tokens}")
     for question, text in previewed.prompts.items():

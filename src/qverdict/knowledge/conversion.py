@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_FILE_NAMES
@@ -10,26 +10,24 @@ from qverdict.core.wording import counted, listed
 from qverdict.knowledge.documents import (
     Block,
     Document,
-    key_and_value,
     parse_document,
     split_front_matter,
     with_front_matter,
 )
 from qverdict.knowledge.draft_branches import commit_on_branch
-from qverdict.knowledge.reference import derive_reference, older_sections
+from qverdict.knowledge.failures import DASH, failure_of, list_failures
+from qverdict.knowledge.reference import derive_reference, opening_of_older_plot, with_good_result
+from qverdict.knowledge.section_names import OLDER_SECTIONS, heading_key
+from qverdict.knowledge.sections import Sections, read_sections
 from qverdict.knowledge.sources import at_commit, edits_since, working_tree
 from qverdict.knowledge.task_folders import TaskFolder, task_file_in
-from qverdict.knowledge.task_loader import read_task_file
+from qverdict.knowledge.task_loader import read_task_file, task_identity
 from qverdict.records.knowledge import Origin
 from qverdict.workspace.checkout import Workspace
 
 _NEW_FILE, _OLD_FILE = TASK_FILE_NAMES
 
 _BULLET_MARK = re.compile(r"^\s*(?:[-*+]|[0-9]+[.)])\s+")
-_SEVERITY = re.compile(r"\\?\[(critical|warning|info)\\?\]\s*", re.IGNORECASE)
-_FACTS = ("cause", "visual", "next")
-# Under their old names, these would read as a second copy of a section that has moved.
-_REMAINDERS = {"expected ": "More on the plot", "common failure ": "More on failures", "output ": "More on parameters"}
 
 
 @dataclass
@@ -90,11 +88,11 @@ def _converted(folder: TaskFolder) -> str:
 
 
 def as_task_file(text: str, document: Document, name: str, category: str | None) -> str:
-    identity = {"type": "qdash.calibration-task", "profile": "qdash-calibration/v1", "name": name, "category": category}
+    identity = task_identity(name, category)
     added = {key: value for key, value in identity.items() if value and key not in document.front_matter.values}
     own_yaml, body = split_front_matter(text, document.path)
-    if sections := older_sections(document):
-        body = _Lines(body, document).rearranged(name, *sections)
+    if (sections := read_sections(document)).is_older:
+        body = _Lines(body, document).rearranged(name, sections)
     return with_front_matter(added, body, own_yaml)
 
 
@@ -106,25 +104,29 @@ class _Lines:
         self._left = dict(enumerate(text.split("\n"), 1))
         self._starts = {block.line for block in document.blocks}
 
-    def rearranged(self, name: str, *sections: list[Block]) -> str:
-        intro, expected, failures, parameters = sections
+    def rearranged(self, name: str, sections: Sections) -> str:
+        self._join_good_visual(sections.expected_plot)
+        self._flatten_failures(sections)
+        for heading in (block for block in sections.intro if block.kind == "heading"):
+            self._left[heading.line] = f"### {self._take_heading(heading)}"
         title = self._document.title
         parts = [
             f"# {self._take_heading(title) if title else name}",
-            self._first_paragraph(intro),
+            self._whole(sections.intro),
             "## Expected plot",
-            self._expected_plot(expected),
-            *(self._take(block) for block in expected if self._is_lone_image(block)),
+            self._whole(sections.expected_plot),
             "## Common failures",
-            "\n".join(self._failures(failures)),
+            self._whole(sections.failures),
             "## Parameters to extract",
-            self._whole(parameters),
+            self._whole(sections.parameters),
             "## Recovery",
             self._rest(),
         ]
         return "\n\n".join(filter(None, parts))
 
     def _take(self, block: Block) -> str:
+        if block.kind == "heading":
+            return self._take_heading(block)
         lines = [self._left.pop(block.line, "")]
         while (number := block.line + len(lines)) not in self._starts:
             if not re.match(r"\s*(?!```|~~~)\S", self._left.get(number, "")):
@@ -135,57 +137,45 @@ class _Lines:
 
     def _take_heading(self, block: Block) -> str:
         line = self._left.pop(block.line)
-        if not line.lstrip().startswith("#"):
-            self._left.pop(block.line + 1, None)  # its underline
+        if re.fullmatch(r"\s*[-=]+\s*", self._left.get(block.line + 1, "")):
+            del self._left[block.line + 1]  # its underline
         return re.sub(r"^#+\s+|\s+#+$", "", line.strip())
 
-    def _is_lone_image(self, block: Block) -> bool:
-        return block.kind == "image" and self._left.get(block.line, "").startswith("![")
+    def _join_good_visual(self, blocks: Sequence[Block]) -> None:
+        prose, good = opening_of_older_plot(blocks)
+        if good:
+            opening = with_good_result(self._take(prose) if prose else "", self._take(good))
+            self._left[(prose or good).line] = opening if prose else f"\n{opening}\n"
 
-    def _first_paragraph(self, blocks: Sequence[Block]) -> str:
-        return next((self._take(block) for block in blocks if block.kind == "paragraph"), "")
-
-    def _expected_plot(self, blocks: Sequence[Block]) -> str:
-        prose = self._first_paragraph(blocks)
-        facts = {key_and_value(block.text)[0]: block for block in blocks if block.kind == "bullet"}
-        if "good_visual" not in facts or not (good := key_and_value(self._take(facts["good_visual"]))[1].rstrip(".")):
-            return prose
-        ending = "" if not prose or prose.rstrip("*_`").endswith((".", "!", "?", "。")) else "."
-        return f"{prose}{ending} A good result: {good}.".strip()
-
-    def _failures(self, blocks: Sequence[Block]) -> list[str]:
-        """`Title — visual; the other facts`: a criterion ends at the first `;`."""
-        failures: list[tuple[str, list[str]]] = []
-        for block in (block for block in blocks if block.kind == "bullet"):
-            key, text = key_and_value(block.text)[0].lower(), self._take(block)
-            if not failures or (block.level == 1 and key not in _FACTS):
-                tag = _SEVERITY.match(text)
-                failures.append((text[tag.end() :], ["", f"severity: {tag[1]}"]) if tag else (text, [""]))
-            elif key == "visual" and not failures[-1][1][0]:
-                failures[-1][1][0] = key_and_value(text)[1]
-            else:
-                failures[-1][1].append(text)
-        return [f"- {title} — {'; '.join([facts[0] or title, *facts[1:]])}" for title, facts in failures]
+    def _flatten_failures(self, sections: Sections) -> None:
+        """Each failure becomes one bullet, since QDash takes a nested one for a failure of its own."""
+        for entry in list_failures(sections, self._document).entries:
+            typed = [replace(block, text=self._take(block)) for block in entry.prose]
+            failure = failure_of(typed, self._document, is_older=True)
+            self._left[failure.line] = f"- {failure.text if failure.clauses else failure.title + DASH + failure.title}"
 
     def _whole(self, blocks: Sequence[Block]) -> str:
-        if not blocks:
-            return ""
-        later = (block.line for block in self._document.blocks if block.kind == "heading")
-        end = next((line for line in later if line > blocks[-1].line), max(self._left) + 1)
-        return "\n".join(self._left.pop(line) for line in range(blocks[0].line, end) if line in self._left).strip()
+        """The lines of a section's blocks. A stretch of them ends at the next section's heading."""
+        own = {block.line for block in blocks}
+        ends = {block.line for block in self._document.blocks if block.kind == "heading"} - own
+        lines, is_inside = [], False
+        for number in sorted({*self._left, *own, *ends}):
+            is_inside = number in own or (is_inside and number not in ends)
+            if is_inside and number in self._left:
+                lines.append(self._left.pop(number))
+        return "\n".join(lines).strip("\n")
 
     def _rest(self) -> str:
         """The lines that no new section took. They go under Recovery, which reaches no prompt."""
         headings = {block.line: block for block in self._document.blocks if block.kind == "heading"}
-        sections: list[tuple[str, list[str], bool]] = [("", [], True)]
-        for number in list(self._left):
+        lines = []
+        for number in sorted(self._left):
             if number in headings and number in self._left:
                 block = headings[number]
-                renamed = [new for old, new in _REMAINDERS.items() if block.text.lower().startswith(old)]
-                own_title = self._take_heading(block)
-                title = renamed[0] if renamed else own_title
-                sections.append((f"{'#' * min(max(block.level, 2) + 1, 6)} {title}", [], bool(renamed)))
+                title = self._take_heading(block)
+                # Under its old name, a section that has moved would read as a second copy.
+                if heading_key(block.text) not in OLDER_SECTIONS:
+                    lines.append(f"{'#' * min(max(block.level, 2) + 1, 6)} {title}")
             elif number in self._left:
-                sections[-1][1].append(self._left[number])
-        texts = ((heading, "\n".join(lines).strip("\n"), may_go) for heading, lines, may_go in sections)
-        return "\n\n".join(f"{heading}\n\n{text}".strip("\n") for heading, text, may_go in texts if text or not may_go)
+                lines.append(self._left[number])
+        return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")

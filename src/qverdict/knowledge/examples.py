@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import Any, get_args
 
@@ -15,7 +16,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.vocabulary import Fit, Outcome, as_code, is_no_range
 from qverdict.core.wording import closest, suggestion
 from qverdict.figures import IMAGE_SUFFIXES, Picture, prepare
-from qverdict.knowledge.documents import Document, key_and_value
+from qverdict.knowledge.documents import Block, Document, key_and_value
 from qverdict.records.knowledge import Example, Reference
 
 _LABEL_KEYS = ("status", "outcome", "fit", "fit_quality", "suggested_range", "parameters", "title")
@@ -78,7 +79,7 @@ def _labels_and_diagnosis(document: Document) -> tuple[dict[str, _Label], str]:
     for key, label in labels.items():
         if key not in _LABEL_KEYS + _OTHER_KEYS and (meant := closest(key, _LABEL_KEYS)):
             document.warn(label.line, f"the key `{key}` is unknown and is not read. Did you mean {meant}?")
-    prose: dict[str, list[str]] = {}
+    prose: dict[str, list[Block]] = {}
     heading = ""
     for block in document.blocks:
         key, value = key_and_value(block.text)
@@ -87,9 +88,11 @@ def _labels_and_diagnosis(document: Document) -> tuple[dict[str, _Label], str]:
             heading = key
         elif block.kind == "bullet" and key in _LABEL_KEYS + _OTHER_KEYS and key not in labels:
             labels[key] = _Label(value, block.line)
-        elif block.kind != "image":
-            prose.setdefault(heading, []).append(block.text)
-    diagnosis = prose.get("diagnosis") or [text for texts in prose.values() for text in texts]
+        elif block.is_text:
+            prose.setdefault(heading, []).append(block)
+    if "diagnosis" in prose and (others := [blocks[0] for key, blocks in prose.items() if key != "diagnosis"]):
+        document.leave_out(others[0].line, "the text outside Diagnosis")
+    diagnosis = [block.text for block in prose.get("diagnosis") or chain(*prose.values())]
     return {key: label for key, label in labels.items() if label.value}, " ".join(diagnosis)
 
 

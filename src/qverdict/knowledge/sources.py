@@ -33,6 +33,7 @@ class KnowledgeInputs:
     templates: dict[str, str]  # the files of prompts/, by name
     origin: Origin
     contents: dict[str, bytes]  # by content name
+    not_sent: list[str]
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class KnowledgeSource:
         loaded = load_task(self.folders[task]) if task in self.folders else task_without_knowledge(task)
         origin = self.origin_of(task)
         uploaded = {origin.zip: self.zip_bytes} if origin.zip and self.zip_bytes else {}
-        return KnowledgeInputs(loaded.knowledge, self.templates, origin, loaded.contents | uploaded)
+        return KnowledgeInputs(loaded.knowledge, self.templates, origin, loaded.contents | uploaded, loaded.not_sent)
 
 
 def working_tree(workspace: Workspace) -> KnowledgeSource:

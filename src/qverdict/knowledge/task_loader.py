@@ -1,6 +1,6 @@
 """Turns one task folder into knowledge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from qverdict.core.errors import Refusal
 from qverdict.core.hashing import content_name
@@ -20,6 +20,12 @@ class LoadedTask:
 
     knowledge: Knowledge
     contents: dict[str, bytes]  # by content name: every file, and every example image as it is sent
+    not_sent: list[str] = field(default_factory=list)  # one line for each file with parts that no question gets
+
+
+def task_identity(name: str, category: str | None) -> dict[str, str | None]:
+    """The front matter by which QDash knows a task."""
+    return {"type": "qdash.calibration-task", "profile": "qdash-calibration/v1", "name": name, "category": category}
 
 
 def task_without_knowledge(task: str) -> LoadedTask:
@@ -51,6 +57,13 @@ def load_task(folder: TaskFolder) -> LoadedTask:
         for path, file in sorted(folder.listing.items())
         if file.is_link
     ]
+    for key in document.front_matter.values.keys() - task_identity(folder.name, folder.category):
+        document.leave_out(document.front_matter.line_of(key), f"`{key}`")
+    not_sent = document.not_sent() + [
+        f"{folder.path}/{path}: the whole file"
+        for path in folder.files
+        if path.lower().endswith(".md") and path != task_file_in(folder.listing) and not is_example_file(path)
+    ]
     examples = []
     for path in filter(is_example_file, folder.files):
         example_document = read_document(folder, path)
@@ -59,6 +72,7 @@ def load_task(folder: TaskFolder) -> LoadedTask:
             examples.append(example)
             contents |= {picture.figure.sent: picture.sent_bytes for picture in pictures}
         warnings += example_document.warnings()
+        not_sent += example_document.not_sent()
 
     knowledge = Knowledge(
         task=folder.name,
@@ -70,7 +84,7 @@ def load_task(folder: TaskFolder) -> LoadedTask:
         warnings=warnings,
         files=names,
     )
-    return LoadedTask(knowledge, contents)
+    return LoadedTask(knowledge, contents, not_sent)
 
 
 def _check_names(folder: TaskFolder, document: Document) -> None:

@@ -122,6 +122,7 @@ class PromptBuilder:
             "task": knowledge.task,
             "background": reference.background,
             "statuses": [msgspec.structs.asdict(status) for status in reference.statuses],
+            "guidance": reference.guidance,
             "parameters": [msgspec.structs.asdict(parameter) for parameter in reference.parameters],
             "schema": f"{{{schema}}}",
         }

@@ -12,6 +12,9 @@ from qverdict.core.validation import expects
 from qverdict.core.vocabulary import Fit, Outcome
 from qverdict.records.task_result import Figure
 
+# The last status of every task, for a fault that no other describes.
+OTHER = "OTHER"
+
 ParameterType = Literal["float", "int", "true | false"]
 
 _UNIT = re.compile(r"[(\[（【](?:in |units?: ?|単位[:： ]*+)?([^()\[\]（）【】]++)[)\]）】]|\bin ([^\s,;.]+)")
@@ -39,12 +42,13 @@ class Parameter(msgspec.Struct, frozen=True):
         return next((unit for unit in map("".join, reversed(found)) if units.is_known(unit)), None)
 
 
-class Reference(msgspec.Struct, frozen=True):
+class Reference(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the model is told of a task: its background, statuses and parameters."""
 
     background: str
     statuses: list[Status]
     parameters: list[Parameter]
+    guidance: str = ""  # what is written of the failures as a whole
 
     @property
     def codes(self) -> list[str]:
@@ -78,7 +82,7 @@ class NextAction(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         verbs = {"continue": "Continue", "retry": "Measure again", "run_task": f"Run {self.task}"}
-        settings = [f"{name} = {value:g}" for name, value in self.overrides.items()]
+        settings = [f"{name} = {value:.15g}" for name, value in self.overrides.items()]
         if self.suggested_range_parameter:
             settings.append(f"{self.suggested_range_parameter} from the suggested range")
         action = verbs.get(self.action, "Ask a person") + (f" with {', '.join(settings)}" if settings else "")

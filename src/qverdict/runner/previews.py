@@ -6,13 +6,17 @@ from pathlib import Path
 import msgspec
 
 from qverdict.core.errors import Refusal
+from qverdict.core.layout import PROMPTS
 from qverdict.core.vocabulary import ExampleMode
+from qverdict.core.wording import listed
 from qverdict.knowledge.drafts import Draft, open_draft
 from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree
 from qverdict.models.tokens.estimates import Budget, Estimator, check_fits
 from qverdict.questionnaires import questionnaire_of
+from qverdict.questions.prompts import question_of
 from qverdict.questions.questionnaire import KnowledgeQuestionnaire, PromptSample
-from qverdict.records.knowledge import Knowledge, Origin
+from qverdict.questions.table import DIAGNOSIS
+from qverdict.records.knowledge import Origin
 from qverdict.records.prompt import captioned_text
 from qverdict.records.task_result import Figure
 from qverdict.results.result_folders import open_pictures
@@ -34,6 +38,7 @@ class Preview(msgspec.Struct, frozen=True, kw_only=True):
     example_count: int
     examples_used: int
     warnings: list[str]
+    not_sent: list[str]
     prompts: dict[str, str]
     tokens: Budget | None = None  # for one target
 
@@ -69,6 +74,7 @@ def preview_task(
 
 def _previewed(inputs: KnowledgeInputs, sample: PromptSample) -> Preview:
     knowledge = inputs.knowledge
+    prompts = {question: captioned_text(pieces) for question, pieces in sample.prompts.items()}
     return Preview(
         task=knowledge.task,
         origin=inputs.origin,
@@ -78,8 +84,22 @@ def _previewed(inputs: KnowledgeInputs, sample: PromptSample) -> Preview:
         example_count=sample.example_count,
         examples_used=sample.examples_used,
         warnings=knowledge.warnings,
-        prompts={question: captioned_text(pieces) for question, pieces in sample.prompts.items()},
+        not_sent=inputs.not_sent + _left_out_by_templates(inputs, prompts),
+        prompts=prompts,
     )
+
+
+def _left_out_by_templates(inputs: KnowledgeInputs, prompts: dict[str, str]) -> list[str]:
+    """What the workspace's own template of the status question does not print."""
+    reference = inputs.knowledge.reference
+    texts = {
+        "the background": reference.background,
+        "the guidance above the failures": reference.guidance,
+        **{f"the criterion of {status.code}": status.criterion for status in reference.statuses},
+    }
+    own = [name for name in inputs.templates if question_of(name) == DIAGNOSIS and DIAGNOSIS in prompts]
+    missing = [part for part, text in texts.items() if own and text not in prompts[DIAGNOSIS]]
+    return [f"{PROMPTS}/{own[0]}: leaves out {listed(missing)} of {inputs.knowledge.task}"] if missing else []
 
 
 class CheckedTask(msgspec.Struct, frozen=True, kw_only=True):
@@ -91,10 +111,16 @@ class CheckedTask(msgspec.Struct, frozen=True, kw_only=True):
     parameters: list[str] = []
     example_count: int = 0
     warnings: list[str] = []
+    not_sent: list[str] = []
     error: str | None = None
 
     @classmethod
-    def of(cls, knowledge: Knowledge) -> "CheckedTask":
+    def of(cls, inputs: KnowledgeInputs) -> "CheckedTask":
+        knowledge, not_sent = inputs.knowledge, inputs.not_sent
+        # A template can fail on one task's knowledge and not on another's.
+        if inputs.templates:
+            preview_knowledge(inputs, "in-context")
+            not_sent = preview_knowledge(inputs, "zero-shot").not_sent
         return cls(
             task=knowledge.task,
             category=knowledge.category,
@@ -102,6 +128,7 @@ class CheckedTask(msgspec.Struct, frozen=True, kw_only=True):
             parameters=[parameter.name for parameter in knowledge.reference.parameters],
             example_count=len(knowledge.examples),
             warnings=knowledge.warnings,
+            not_sent=not_sent,
         )
 
 
@@ -124,12 +151,7 @@ def check_tasks(source: KnowledgeSource, tasks: Sequence[str]) -> list[CheckedTa
     checked = []
     for folder in [source.folder(task) for task in tasks]:
         try:
-            inputs = source.load(folder.name)
-            # A template can fail on one task's knowledge and not on another's.
-            if inputs.templates:
-                preview_knowledge(inputs, "zero-shot")
-                preview_knowledge(inputs, "in-context")
-            checked.append(CheckedTask.of(inputs.knowledge))
+            checked.append(CheckedTask.of(source.load(folder.name)))
         except Refusal as refusal:
             checked.append(CheckedTask(task=folder.name, category=folder.category, error=str(refusal)))
     return checked

@@ -81,7 +81,7 @@ class KnowledgePages:
             self._renderer.page(addresses.task(name), name, "task.html", error=str(refusal))
             return CheckedTask(task=name, category=folder.category, error=str(refusal))
         self._renderer.page(addresses.task(name), name, "task.html", error=None, runs=runs, drafts=drafts, **shown)
-        return CheckedTask.of(loaded.knowledge)
+        return CheckedTask.of(loaded)
 
     def _write_draft(self, branch: DraftBranch, tried: list[tuple[ListedRun, ListedPair]]) -> None:
         changes: list[FileChange] = []

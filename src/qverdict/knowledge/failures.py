@@ -1,0 +1,181 @@
+"""Reads the failures that a task file lists, each with all that is written of it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+
+from qverdict.core.vocabulary import as_code
+from qverdict.knowledge.documents import Block, Document, as_plain_text, key_and_value
+from qverdict.knowledge.sections import Sections, is_none
+
+DASH = " — "
+_SEPARATORS = (DASH, " – ", ": ", "：", " --- ", " -- ", "——", "—", "――", "―")  # by priority, not by position
+# Not one in brackets, nor one between two numbers.
+_HYPHEN = re.compile(r"[(（][^()（）]*+[)）]|\b[0-9.]{1,20} - [0-9]|(?P<hyphen> [-‐−] | ?－ ?)")
+_LONGEST_TITLE = 6  # words
+_SEVERITY = re.compile(r"\\?\[(critical|warning|info)\\?\]\s*", re.IGNORECASE)
+_OLDER_FACTS = ("cause", "visual", "next")
+_NESTED_FACT = re.compile(
+    r"(likely |possible |root )?(cause|reason|why|visual|symptom|sign|looks? like|appearance|criterion|criteria"
+    r"|threshold|limit|severity|next( step)?|action|fix|cure|remedy|solution|advice|check|note|example|e\.g\.)s?"
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One way in which an experiment fails."""
+
+    name: str  # the words that its code is made of
+    title: str
+    clauses: list[str]
+    line: int
+
+    @property
+    def text(self) -> str:
+        return DASH.join(filter(None, [self.title, "; ".join(self.clauses)]))
+
+
+@dataclass
+class FailureEntry:
+    """The blocks that one failure is written in."""
+
+    blocks: list[Block]
+    heading: Block | None = None  # the sub-heading that it is listed under
+
+    @property
+    def prose(self) -> list[Block]:
+        """Its title, with the bullets and paragraphs that follow, as far as a table or code."""
+        return list(takewhile(lambda block: block.kind not in ("row", "code"), self.blocks))
+
+
+@dataclass
+class FailureList:
+    """A section of failures: each one's entry, and the text that is about them all."""
+
+    entries: list[FailureEntry] = field(default_factory=list)
+    guidance: list[Block] = field(default_factory=list)
+
+
+def read_failures(sections: Sections, document: Document) -> tuple[list[Failure], str]:
+    """The failures, and the guidance that is about them all."""
+    listed = list_failures(sections, document)
+    if listed.guidance and not listed.entries:
+        document.warn(
+            listed.guidance[0].line, "this section has no bullets, so it gives no status. Start each with `- `."
+        )
+    failures = []
+    for entry in listed.entries:
+        prose = entry.prose
+        failure = failure_of(prose, document, is_older=sections.is_older)
+        rest = [block.text for block in entry.blocks[len(prose) :]]
+        if entry.heading:
+            rest.append(f"listed under: {entry.heading.text}")
+        failures.append(replace(failure, clauses=failure.clauses + rest))
+    return failures, as_plain_text(listed.guidance)
+
+
+def list_failures(sections: Sections, document: Document) -> FailureList:
+    blocks = [block for block in sections.failures if block.is_text and not is_none(block.text)]
+    has_bullets = any(block.kind == "bullet" for block in blocks)
+    listed, heading, entry = FailureList(), None, None
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        if block.kind == "code" and not block.level:
+            document.warn(block.line, "this code block is part of no failure and is not sent. Indent it under one.")
+        elif block.kind == "heading":
+            heading, entry = block, None
+            is_over_facts = following and following.kind == "bullet" and _is_fact(following)
+            if is_over_facts or (following and following.kind == "paragraph" and not has_bullets):
+                listed.entries.append(entry := FailureEntry([block]))
+            elif not following or following.kind != "bullet":
+                listed.guidance.append(block)
+        elif block.kind == "bullet" and not (entry and _is_detail(block, entry.blocks[0], sections.is_older)):
+            listed.entries.append(entry := FailureEntry([block], heading))
+        else:
+            (entry.blocks if entry else listed.guidance).append(block)
+    return listed
+
+
+def failure_of(prose: Sequence[Block], document: Document, *, is_older: bool) -> Failure:
+    head, *details = _with_paragraphs_joined(prose)
+    looks = [key_and_value(detail.text)[1] for detail in details if _key(detail) == "visual"]
+    facts = [detail.text for detail in details if _key(detail) != "visual"]
+    if is_older or head.kind == "heading":
+        tag = _SEVERITY.match(head.text)
+        title, _, description = head.text[tag.end() if tag else 0 :].partition(DASH)
+        name = title
+        if tag:
+            facts.insert(0, f"severity: {tag[1].lower()}")
+    else:
+        name, title, description = _parted(head, document, has_details=bool(details))
+    clauses = [clause.strip() for clause in (description, *looks, *facts)]
+    return Failure(name.strip(), title.strip(), [c for c in clauses if c and c != title.strip()], head.line)
+
+
+def _with_paragraphs_joined(prose: Sequence[Block]) -> list[Block]:
+    joined = [prose[0]]
+    for block in prose[1:]:
+        if block.kind == "paragraph" and joined[-1].kind != "heading":
+            joined[-1] = replace(joined[-1], text=f"{joined[-1].text} {block.text}")
+        else:
+            joined.append(block)
+    return joined
+
+
+def _parted(bullet: Block, document: Document, *, has_details: bool) -> tuple[str, str, str]:
+    """A bullet's name, title and description."""
+    text = bullet.text
+    if not (parts := _title_and_description(text)):
+        words = text.split()
+        if len(words) > 4 or not has_details:
+            document.warn(bullet.line, "the first four words stand in for a title. Write `Title — what it looks like`.")
+        return " ".join(words[:4]), text.rstrip(":"), ""
+    title, description = parts
+    if DASH not in text and any(_hyphens(title)):
+        document.warn(bullet.line, f"all of `{title}` is read as the title. Write ` — ` where the title ends.")
+    # A separator inside brackets ends the name, as it does in QDash, but not the title.
+    return (title, text, "") if _is_in_brackets(title) else (title, title, description)
+
+
+def _title_and_description(text: str) -> tuple[str, str] | None:
+    separator = next((mark for mark in _SEPARATORS if mark in text), None)
+    title, _, description = text.partition(separator) if separator else (text, "", "")
+    # A hyphen may be a minus sign inside a title, so it counts only where nothing else leaves a likely title.
+    is_likely = len(re.findall(r"\w+", unbracketed(title))) <= _LONGEST_TITLE and not re.search("[;；。]", title)
+    if separator == DASH or (separator and is_likely and not _is_in_brackets(title)):
+        return title, description
+    if (hyphen := next(_hyphens(text), None)) and (hyphen.start() < len(title) or _is_in_brackets(title)):
+        return text[: hyphen.start()], text[hyphen.end() :]
+    return (title, description) if separator else None
+
+
+def _hyphens(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in _HYPHEN.finditer(text) if match["hyphen"])
+
+
+def _is_in_brackets(start: str) -> bool:
+    return bool(re.search("[(（]", unbracketed(start)))
+
+
+def unbracketed(text: str) -> str:
+    return re.sub(r"[(（][^()（）]*+[)）]", "", text)
+
+
+def _key(bullet: Block) -> str:
+    return key_and_value(bullet.text)[0].lower().strip("*_`") if re.search("[:：]", bullet.text) else ""
+
+
+def _is_fact(bullet: Block) -> bool:
+    return _key(bullet) in _OLDER_FACTS
+
+
+def _is_detail(bullet: Block, head: Block, is_older: bool) -> bool:
+    """Whether a bullet says more of the failure above it. In a task.md, one with a title of its own does not."""
+    if _is_fact(bullet) or head.kind == "heading":
+        return True
+    if bullet.level <= head.level:
+        return False
+    if is_older or _NESTED_FACT.fullmatch(_key(bullet)):
+        return True
+    parts = _title_and_description(bullet.text)
+    return not parts or not (DASH in bullet.text or as_code(parts[0]))
