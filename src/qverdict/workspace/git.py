@@ -235,6 +235,23 @@ class Git:
         log = self._run("log", *_RAW_LOG, "--full-history", "--diff-filter=A", commit, "--", under)
         return {path: blob for _, _, blob, _, path in _RAW_CHANGE.findall(log)}
 
+    def commits_of(self, commit: str, *under: str) -> list[str]:
+        """A commit and its ancestors, children first. With paths, only those that change them."""
+        return self._run("rev-list", "--topo-order", "--full-history", commit, "--", *under).split()
+
+    def paths_in_history(self, commit: str, under: str) -> set[str]:
+        """Each file that a commit or an ancestor has had under a folder."""
+        log = self._run("log", *_RAW_LOG, "--full-history", commit, "--", under)
+        return {path for *_, path in _RAW_CHANGE.findall(log)}
+
+    def merged_text(self, ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
+        """A text with the edits of both sides, or None where they conflict."""
+        with tempfile.TemporaryDirectory() as scratch:
+            files = [Path(scratch, name) for name in ("ours", "base", "theirs")]
+            for file, text in zip(files, (ours, base, theirs), strict=True):
+                file.write_bytes(text)
+            return None if self._ask("merge-file", "--quiet", *map(str, files)) is None else files[0].read_bytes()
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self._ask("merge-base", "--is-ancestor", older, newer) is not None
 
