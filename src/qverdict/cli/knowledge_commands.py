@@ -12,7 +12,23 @@ from qverdict.core.wording import counted
 
 @click.group(epilog="Example: qverdict knowledge check")
 def knowledge() -> None:
-    """Read and check task knowledge."""
+    """Start, read and check task knowledge."""
+
+
+@knowledge.command("new", epilog="Example: qverdict knowledge new CheckT1 --category one_qubit_coarse")
+@click.argument("task")
+@click.option("--category", metavar="NAME", help="The folder of knowledge/ to put it in. [default: uncategorized]")
+@options.as_json
+def start_task(task: str, category: str | None, as_json: bool) -> None:
+    """Write a starting task.md that explains its parts. Overwrites nothing."""
+    from qverdict.knowledge.new_tasks import new_task
+    from qverdict.runner.task_names import near_miss_warning
+
+    workspace = options.workspace_here()
+    near_miss = near_miss_warning(workspace, task)
+    made = new_task(workspace, task, category)
+    print_warnings(filter(None, [near_miss]))
+    print_result(made, f"Wrote {made.path}. Next: edit it, and run qverdict preview {task}", as_json=as_json)
 
 
 @knowledge.command("list", epilog="Example: qverdict knowledge list")
@@ -108,10 +124,12 @@ def check(tasks: tuple[str, ...], draft: str | None, strict: bool, as_json: bool
 def zip_task(task: str, out: Path | None, as_json: bool) -> None:
     """Write a task as TASK.zip, to edit and hand back as a draft."""
     from qverdict.knowledge.archive import task_zip
-    from qverdict.knowledge.sources import working_tree
+    from qverdict.knowledge.sources import fork_of, working_tree
 
-    folder = working_tree(options.workspace_here()).folder(task)
-    save(out or Path(f"{task}.zip"), task_zip(task, folder.files), as_json=as_json)
+    workspace = options.workspace_here()
+    source = working_tree(workspace)
+    data = task_zip(task, source.folder(task).files, fork_of(workspace, source.origin_of(task)))
+    save(out or Path(f"{task}.zip"), data, as_json=as_json)
 
 
 @knowledge.command(epilog="Example: qverdict knowledge promote latest Q07")
@@ -206,6 +224,7 @@ def new(name: str, upload: Path | None, push: bool, as_json: bool) -> None:
     from qverdict.knowledge.draft_branches import new_branch
 
     branch = new_branch(options.workspace_here(), name, upload, push=push)
+    print_warnings(branch.warnings)
     if as_json:
         print_json(branch)
     elif upload:

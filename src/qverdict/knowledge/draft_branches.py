@@ -1,19 +1,18 @@
 """Draft branches: making one without a checkout, and listing those that exist."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.layout import KNOWLEDGE, PROMPTS
-from qverdict.knowledge.drafts import draft_at_ref, draft_in_zip
-from qverdict.knowledge.task_folders import TaskFolder
+from qverdict.knowledge.drafts import Draft, draft_at_ref, draft_in_zip
+from qverdict.knowledge.file_names import PLAIN_NAMES, UNCATEGORIZED, is_plain_name, place_of_new_task
+from qverdict.knowledge.task_folders import TaskFolder, essence, portable
 from qverdict.knowledge.task_loader import read_task_file
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import REMOTE, GitError, TreeEntry
 
-_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
 _MOST_PATHS_IN_A_COMMAND = 500
 
 
@@ -25,24 +24,39 @@ class DraftBranch:
     commit: str
     tasks: list[str]
     changes_templates: bool
+    warnings: list[str] = field(default_factory=list)  # of a new one
 
 
 def new_branch(workspace: Workspace, name: str, zip_path: Path | None, *, push: bool) -> DraftBranch:
-    """Starts at the default branch. An uploaded task replaces that task's Markdown and images."""
+    """Starts at the default branch. An uploaded task's edits are committed on it."""
     if name in workspace.git.branches():
         raise Refusal(f"The branch {name} already exists. Choose another name.")
-    files: dict[str, bytes | None] = {}
-    tasks = []
-    if zip_path:
-        upload = draft_in_zip(workspace, zip_path)
-        if not (tasks := upload.changed_tasks):
-            raise Refusal(f"{upload.name}: is the same as the shared knowledge. Edit it, and zip it again.")
-        folder, shared = upload.source.folders[tasks[0]], upload.base.folders.get(tasks[0])
-        place = shared.path if shared else _place_of_new_task(folder)
-        contents = {**dict.fromkeys(shared.files if shared else ()), **folder.files}
-        files = {f"{place}/{path}": data for path, data in contents.items()}
-    commit = commit_on_branch(workspace, name, files, f"Propose a draft of {''.join(tasks)}\n", push=push)
-    return DraftBranch(name, commit, tasks, changes_templates=False)
+    if not zip_path:
+        return DraftBranch(name, commit_on_branch(workspace, name, {}, "", push=push), [], changes_templates=False)
+    upload = draft_in_zip(workspace, zip_path)
+    task = "".join(upload.only_tasks or ())
+    warnings = list(upload.source.folders[task].warnings)
+    if not (files := _edited_files(upload, task)):
+        cure = " ".join(warnings) or "Edit it, and zip it again."
+        raise Refusal(
+            f"{upload.name}: is the same as the shared knowledge{', once it is merged' * bool(warnings)}. {cure}"
+        )
+    commit = commit_on_branch(workspace, name, files, f"Propose a draft of {task}\n", push=push)
+    return DraftBranch(name, commit, [task], changes_templates=False, warnings=warnings)
+
+
+def _edited_files(upload: Draft, task: str) -> dict[str, bytes | None]:
+    """What an upload changes, by path in the workspace. None is a file that it removes."""
+    folder, shared = upload.source.folders[task], upload.base.folders.get(task)
+    place = shared.path if shared else _place_of_new_task(folder, upload)
+    before = shared.files if shared else {}
+    removed = {path: None for path in before if path not in folder.files}
+    written = {
+        path: data
+        for path, data in folder.files.items()
+        if path not in before or essence(path, data) != essence(path, before[path])
+    }
+    return {f"{place}/{path}": data for path, data in (removed | written).items()}
 
 
 def commit_on_branch(
@@ -58,9 +72,11 @@ def commit_on_branch(
     if not commit:
         raise Refusal("A draft starts from a commit, and there is none yet. Commit the workspace first.")
     if files:
+        # A name that was committed with decomposed accents keeps that spelling, or a twin would appear beside it.
+        spelled = {portable(entry.path): entry.path for entry in git.entries(commit, KNOWLEDGE)}
         entries = [
             TreeEntry("0", "0" * len(commit), path) if data is None else git.store_file(path, data)
-            for path, data in files.items()
+            for path, data in ((spelled.get(path, path), data) for path, data in files.items())
         ]
         commit = git.commit_tree(git.tree_with(commit, entries), [commit], message)
     git.set_branch(name, commit)
@@ -99,9 +115,9 @@ def _push(workspace: Workspace, name: str) -> None:
         ) from error
 
 
-def _place_of_new_task(folder: TaskFolder) -> str:
+def _place_of_new_task(folder: TaskFolder, upload: Draft) -> str:
     document = read_task_file(folder)
-    category = document.front_matter.values.get("category") or "uncategorized"
-    if not all(isinstance(part, str) and _NAME.fullmatch(part) for part in (category, folder.name)):
-        raise Refusal(f"{document.path}: a new task's title and `category` hold only letters, digits, `_` and `-`.")
-    return f"{KNOWLEDGE}/{category}/{folder.name}"
+    category = document.front_matter.values.get("category") or UNCATEGORIZED
+    if not (is_plain_name(category) and is_plain_name(folder.name)):
+        raise Refusal(f"{document.path}: a new task's title and `category` must have {PLAIN_NAMES}.")
+    return place_of_new_task(folder.name, category, (shared.path for shared in upload.base.folders.values()))

@@ -1,22 +1,35 @@
 """Opens a draft, whatever form it has, beside the shared knowledge that it changes. A draft is only ever data."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from qverdict.core import limits
-from qverdict.core.errors import Refusal
+from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import read_bytes
 from qverdict.core.hashing import content_name
 from qverdict.core.layout import KNOWLEDGE
 from qverdict.core.wording import listed, suggestion
 from qverdict.knowledge.archive import read_zip
-from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, at_commit, edits_since, working_tree_draft
+from qverdict.knowledge.file_names import LONGEST_PATH_IN_TASK, name_problems
+from qverdict.knowledge.merging import CopyMerger
+from qverdict.knowledge.sources import (
+    KnowledgeInputs,
+    KnowledgeSource,
+    at_commit,
+    edits_since,
+    list_workspace,
+    working_tree_draft,
+)
+from qverdict.knowledge.start_marks import MARK_BYTES, MARK_FILE
 from qverdict.knowledge.task_folders import TaskFolder, find_task_folders, list_folder, task_file_in, under
 from qverdict.knowledge.task_loader import read_task_file
+from qverdict.knowledge.versions import VersionHistory
 from qverdict.records.knowledge import Origin
 from qverdict.workspace.checkout import Workspace
+from qverdict.workspace.git import Git
 
 _IDENTITY_FIELDS = ("type", "profile", "name", "category")
 
@@ -49,7 +62,25 @@ class Draft:
         for task in self.only_tasks or self.changed_tasks:
             if task in self.source.folders:
                 self.source.folders[task].check_as_draft()
+        refuse_if_any([f"{path}: {cause}. Rename it, and mend any link to it." for path, cause in self._bad_names()])
         return self
+
+    def _bad_names(self) -> Iterator[tuple[str, str]]:
+        """The new files that would break a colleague's clone, with the cause."""
+        # The tasks of a zip or a loose folder have no place in the workspace yet.
+        ours, theirs = (
+            {
+                f"{task if self.only_tasks else folder.path}/{path}": (f"{folder.path}/{path}", path)
+                for task, folder in source.folders.items()
+                for path in folder.listing
+            }
+            for source in (self.source, self.base)
+        )
+        for place, cause in name_problems(ours, theirs):
+            yield ours[place][0], cause
+        for place, (shown_as, path) in ours.items():
+            if place not in theirs and len(path) > LONGEST_PATH_IN_TASK:
+                yield shown_as, f"Windows needs a path of at most {LONGEST_PATH_IN_TASK} characters inside the task"
 
     def check_holds(self, task: str) -> None:
         if self.only_tasks and task not in self.only_tasks:
@@ -96,8 +127,8 @@ def draft_in_zip(workspace: Workspace, path: Path) -> Draft:
     folder = read_zip(data, path.name)
     origin = Origin(kind="draft", source="zip", name=path.name, zip=content_name(data, ".zip"))
     draft = _laid_over_shared(workspace, {folder.name: folder}, origin)
-    _check_identity(folder, draft.base.folders.get(folder.name))
-    return replace(draft, source=replace(draft.source, zip_bytes=data))
+    _check_identity(draft.source.folders[folder.name], draft.base.folders.get(folder.name))
+    return replace(draft, source=replace(draft.source, zip_bytes=data)).check()
 
 
 def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
@@ -107,7 +138,7 @@ def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
         return _against_merge_base(workspace, "the working tree", source, origin.commit)
     origin = Origin(kind="draft", source="folder", name=folder.name)
     if (folder / KNOWLEDGE).is_dir():
-        return Draft(folder.name, KnowledgeSource.of_folder(folder, lambda _: origin), _shared(workspace))
+        return _draft_of_other_workspace(workspace, folder, origin)
     listing = list_folder(folder, folder.name)
     tasks = find_task_folders(listing, folder.name)
     if not tasks and task_file_in(own := under(listing, folder.name)):
@@ -117,7 +148,33 @@ def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
         tasks = {name: TaskFolder(name, folder.name, None, own)}
     if not tasks:
         raise Refusal(f"{folder.name}: holds no task.md. Name a task's folder, or a folder of tasks.")
-    return _laid_over_shared(workspace, tasks, origin)
+    marked = {name: replace(task, start_mark=_mark_in(folder.parent / task.path)) for name, task in tasks.items()}
+    return _laid_over_shared(workspace, marked, origin, _checked_out_from(workspace, folder))
+
+
+def _draft_of_other_workspace(workspace: Workspace, folder: Path, origin: Origin) -> Draft:
+    listing = list_workspace(folder)
+    source = KnowledgeSource.of_listing(listing, lambda _: origin)
+    commit = _checked_out_from(workspace, folder)
+    if not commit and workspace.default_branch.commit:
+        start = VersionHistory(workspace).start_of_workspace(listing, folder.name)
+        commit = start.commit if start else None
+    return _against_merge_base(workspace, folder.name, source, commit)
+
+
+def _mark_in(folder: Path) -> bytes:
+    path = folder / MARK_FILE
+    return read_bytes(path, str(path), MARK_BYTES) if path.is_file() and path.stat().st_size <= MARK_BYTES else b""
+
+
+def _checked_out_from(workspace: Workspace, folder: Path) -> str | None:
+    """For a checkout of this repository or a part of its knowledge/: its last commit that the default branch has."""
+    top, tip = Git(folder).top_folder(), workspace.default_branch.commit
+    if not (top and tip and (folder == top or folder.is_relative_to(top / KNOWLEDGE))):
+        return None
+    other, shared = Git(top), set(workspace.git.commits_of(tip))
+    head = other.commit_of("HEAD")
+    return next((commit for commit in other.commits_of(head) if commit in shared), None) if head else None
 
 
 def _shared(workspace: Workspace, commit: str | None = None) -> KnowledgeSource:
@@ -125,10 +182,20 @@ def _shared(workspace: Workspace, commit: str | None = None) -> KnowledgeSource:
     return at_commit(workspace, Origin(kind="shared", source="ref", name=default.name, commit=commit or default.commit))
 
 
-def _laid_over_shared(workspace: Workspace, tasks: dict[str, TaskFolder], origin: Origin) -> Draft:
-    base = _shared(workspace)
+def _laid_over_shared(
+    workspace: Workspace, copies: dict[str, TaskFolder], origin: Origin, checked_out_from: str | None = None
+) -> Draft:
+    base, merger = _shared(workspace), CopyMerger(workspace, checked_out_from)
+    for copy in copies.values():
+        copy.check_as_draft()
+    tasks = {name: merger.merged(copy, base.folders.get(name)) for name, copy in copies.items()}
     source = KnowledgeSource(base.folders | tasks, base.template_files, lambda _: origin)
-    return Draft(origin.name, source, base, only_tasks=sorted(tasks))
+    draft = Draft(origin.name, source, base, only_tasks=sorted(tasks))
+    # No run is made of a task that the merge leaves as it is shared, so nothing else would say why.
+    draft.notes.extend(
+        note for name, task in tasks.items() if name not in draft.changed_tasks for note in task.warnings
+    )
+    return draft
 
 
 def _against_merge_base(workspace: Workspace, name: str, source: KnowledgeSource, commit: str | None) -> Draft:

@@ -16,8 +16,10 @@ from qverdict.knowledge.task_folders import (
     TaskFolder,
     find_task_folders,
     is_clutter,
+    is_same_file,
     list_commit,
     list_folder,
+    portable,
     under,
 )
 from qverdict.knowledge.task_loader import load_task, task_without_knowledge
@@ -51,9 +53,7 @@ class KnowledgeSource:
 
     @classmethod
     def of_folder(cls, root: Path, origin_of: Callable[[str], Origin]) -> "KnowledgeSource":
-        return cls.of_listing(
-            list_folder(root / KNOWLEDGE, KNOWLEDGE) | list_folder(root / PROMPTS, PROMPTS), origin_of
-        )
+        return cls.of_listing(list_workspace(root), origin_of)
 
     @cached_property
     def templates(self) -> dict[str, str]:
@@ -77,6 +77,10 @@ class KnowledgeSource:
         origin = self.origin_of(task)
         uploaded = {origin.zip: self.zip_bytes} if origin.zip and self.zip_bytes else {}
         return KnowledgeInputs(loaded.knowledge, self.templates, origin, loaded.contents | uploaded, loaded.not_sent)
+
+
+def list_workspace(root: Path) -> Listing:
+    return list_folder(root / KNOWLEDGE, KNOWLEDGE) | list_folder(root / PROMPTS, PROMPTS)
 
 
 def working_tree(workspace: Workspace) -> KnowledgeSource:
@@ -106,7 +110,10 @@ def working_tree_draft(workspace: Workspace) -> Origin:
 
 
 def edits_since(workspace: Workspace, commit: str | None) -> list[str]:
-    """The knowledge files and templates that the working tree has otherwise than a commit."""
+    """The knowledge files and templates that the working tree has otherwise than a commit.
+
+    Line ends and a Markdown file's trailing spaces reach no prompt, and are no edit.
+    """
     git = workspace.git
     paths = git.untracked(KNOWLEDGE, PROMPTS)
     paths += git.changed_since(commit, KNOWLEDGE, PROMPTS) if commit else git.tracked(KNOWLEDGE, PROMPTS)
@@ -116,7 +123,21 @@ def edits_since(workspace: Workspace, commit: str | None) -> list[str]:
             return _is_template(path.removeprefix(f"{PROMPTS}/"))
         return path.lower().endswith(KNOWLEDGE_SUFFIXES)
 
-    return [path for path in paths if is_read(path) and not is_clutter(path)]
+    paths = [path for path in paths if is_read(path) and not is_clutter(path)]
+    if not paths or not commit:
+        return paths
+    here, there = list_workspace(workspace.root), list_commit(git, commit, KNOWLEDGE, PROMPTS)
+
+    def is_same(path: str) -> bool:
+        return path in here and path in there and is_same_file(path, here[path], there[path])
+
+    return [path for path in paths if not is_same(portable(path))]
+
+
+def fork_of(workspace: Workspace, origin: Origin) -> str | None:
+    """The commit at which drafted knowledge left the default branch. None for the shared knowledge."""
+    tip = workspace.default_branch.commit
+    return workspace.git.merge_base(tip, origin.commit) if origin.kind == "draft" and origin.commit and tip else None
 
 
 def at_commit(workspace: Workspace, origin: Origin) -> KnowledgeSource:

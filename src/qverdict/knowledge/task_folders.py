@@ -4,6 +4,7 @@ import os
 import posixpath
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
@@ -11,11 +12,14 @@ from pathlib import Path, PurePosixPath
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import check_name_is_text, decode_text, read_bytes
+from qverdict.core.hashing import sha256
 from qverdict.core.layout import TASK_FILE_NAMES
 from qverdict.figures import IMAGE_SUFFIXES
+from qverdict.knowledge.documents import without_trailing_space
 from qverdict.workspace.git import LINK_MODE, Git
 
 KNOWLEDGE_SUFFIXES = (".md", *IMAGE_SUFFIXES)
+FOLDERS_IN_A_TASK = ("examples", "cases", "figures")
 _SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
 _SUBMODULE_MODE = "160000"
 
@@ -28,6 +32,10 @@ class ListedFile:
     read: Callable[[], bytes]
     is_link: bool = False
     blob: str | None = None  # in a commit, equal blobs need no reading to compare
+
+    @classmethod
+    def of(cls, data: bytes) -> "ListedFile":
+        return cls(len(data), partial(bytes, data))
 
 
 Listing = dict[str, ListedFile]
@@ -90,11 +98,13 @@ class TaskFolder:
     path: str  # as messages show it
     category: str | None
     listing: Listing
+    start_mark: bytes = b""  # of a zip, or of the folder that one was unpacked into
+    warnings: tuple[str, ...] = ()
 
     @cached_property
     def files(self) -> dict[str, bytes]:
         """The Markdown and the images. Text is normalised, so that every checkout gives the same bytes."""
-        wanted = {path: file for path, file in sorted(self.listing.items()) if _is_knowledge(path, file)}
+        wanted = {path: file for path, file in sorted(self.listing.items()) if is_knowledge(path, file)}
         check_size(self.path, len(wanted), sum(file.size for file in wanted.values()))
         contents, total = {}, 0
         for path, file in wanted.items():
@@ -119,7 +129,7 @@ class TaskFolder:
     def has_same_files(self, other: "TaskFolder") -> bool:
         if self.listing.keys() != other.listing.keys():
             return False
-        return all(_is_same(path, file, other.listing[path]) for path, file in self.listing.items())
+        return all(is_same_file(path, file, other.listing[path]) for path, file in self.listing.items())
 
 
 def find_task_folders(listing: Listing, root: str) -> dict[str, TaskFolder]:
@@ -128,7 +138,7 @@ def find_task_folders(listing: Listing, root: str) -> dict[str, TaskFolder]:
     for path in map(PurePosixPath, listing):
         if path.name.lower() in TASK_FILE_NAMES and str(path).startswith(f"{root}/") and str(path.parent) != root:
             candidates[path.parent] = candidates.get(path.parent, False) or path.name.lower() == TASK_FILE_NAMES[0]
-    tasks = {folder for folder in candidates if folder.name.lower() not in ("examples", "cases", "figures")}
+    tasks = {folder for folder in candidates if folder.name.lower() not in FOLDERS_IN_A_TASK}
     above_tasks = {parent for folder in tasks for parent in folder.parents}
     files: dict[str, Listing] = {str(f): {} for f in sorted(tasks) if candidates[f] or f not in above_tasks}
     for name, file in listing.items():
@@ -165,16 +175,24 @@ def check_size(shown_as: str, count: int, total: int) -> None:
         )
 
 
-def _is_knowledge(path: str, file: ListedFile) -> bool:
+def is_knowledge(path: str, file: ListedFile) -> bool:
     return not file.is_link and path.lower().endswith(KNOWLEDGE_SUFFIXES)
 
 
-def _is_same(path: str, one: ListedFile, other: ListedFile) -> bool:
+def is_same_file(path: str, one: ListedFile, other: ListedFile) -> bool:
     if one.blob and one.blob == other.blob:
         return one.is_link == other.is_link
     if one.is_link or other.is_link or max(one.size, other.size) > limits.TASK_BYTES:
         return False
     first, second = one.read(), other.read()
-    if path.lower().endswith(".md"):
-        return first == second or decode_text(first, path) == decode_text(second, path)
-    return first == second
+    return first == second or essence(path, first) == essence(path, second)
+
+
+def essence(path: str, data: bytes) -> str:
+    """What counts of a file: a text without the differences that editors make unasked, or else a hash."""
+    if not path.lower().endswith(IMAGE_SUFFIXES):
+        # Whoever loads a file that is not text says so. Here it only differs.
+        with suppress(Refusal):
+            text = decode_text(data, path)
+            return without_trailing_space(text) if path.lower().endswith(".md") else text
+    return sha256(data)

@@ -51,7 +51,7 @@ def load_task(folder: TaskFolder) -> LoadedTask:
 
     names = {path: content_name(data, path[path.rindex(".") :]) for path, data in folder.files.items()}
     contents = {names[path]: data for path, data in folder.files.items()}
-    warnings = document.warnings(by_line=True)
+    warnings = [*folder.warnings, *document.warnings(by_line=True)]
     warnings += [
         f"{folder.path}/{path}:1: is a link, which is not followed. Put the file itself there."
         for path, file in sorted(folder.listing.items())

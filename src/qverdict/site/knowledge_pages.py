@@ -14,7 +14,7 @@ from qverdict.knowledge.archive import task_zip
 from qverdict.knowledge.documents import split_front_matter
 from qverdict.knowledge.draft_branches import DraftBranch, draft_branches
 from qverdict.knowledge.drafts import Draft, draft_at_ref
-from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree, working_tree_draft
+from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, fork_of, working_tree, working_tree_draft
 from qverdict.knowledge.task_folders import TaskFolder, task_file_in
 from qverdict.reports.prompt_diff import Span, word_diff
 from qverdict.runner.previews import CheckedTask, preview_knowledge
@@ -56,7 +56,9 @@ class KnowledgePages:
         for name in self.tasks:
             own_runs = [run for run in runs if run.task == name][:_RECENT_RUNS]
             drafts = [draft.name for draft in self.drafts if name in draft.tasks]
-            inputs = (_contents_key(source, name), [run.row for run in own_runs], drafts, str(source.origin_of(name)))
+            origin = source.origin_of(name)
+            rows = [run.row for run in own_runs]
+            inputs = (_contents_key(source, name), rows, drafts, str(origin), fork_of(self._workspace, origin))
             checked.append(
                 unit(f"task {name}", inputs, CheckedTask, partial(self._write_task, source, name, own_runs, drafts))
             )
@@ -108,7 +110,9 @@ class KnowledgePages:
             "example_urls": {
                 f.sent: url("figures", loaded.contents[f.sent], PurePosixPath(f.sent).suffix) for f in figures
             },
-            "zip_url": url("downloads", task_zip(folder.name, folder.files), ".zip"),
+            "zip_url": url(
+                "downloads", task_zip(folder.name, folder.files, fork_of(self._workspace, loaded.origin)), ".zip"
+            ),
         }
 
     def _changes(self, draft: Draft) -> list[FileChange]:

@@ -15,6 +15,9 @@ from qverdict.records.knowledge import Knowledge, Origin
 from qverdict.records.run import Plan
 from qverdict.reports.evaluation import Evaluation
 
+# A plot's name can be too long for a path on Windows.
+_LONGEST_SLUG = 30
+
 
 @dataclass(frozen=True)
 class PromotedExample:
@@ -36,7 +39,7 @@ def promote(history: History, run_name: str, target: str, branch: str | None, *,
             f"No review gives {label} a status. Run `qverdict agree`, or `qverdict disagree --status`, first."
         )
 
-    slug = as_code(label).lower().replace("_", "-") or "plot"
+    slug = as_code(label).lower().replace("_", "-")[:_LONGEST_SLUG].strip("-") or "plot"
     branch = branch or f"example-{plan.task}-{slug}-{evaluation.figure.pixels[:6]}"
     start = workspace.git.branches().get(branch) or workspace.default_branch.commit
     source = at_commit(workspace, Origin(kind="draft", source="ref", name=branch, commit=start))
