@@ -199,8 +199,9 @@ def test_a_bold_word_inside_a_section_does_not_end_it():
     [
         ("- T1 - T2 mismatch: far apart", ["T1_T2_MISMATCH"]),
         ("- T1 - T2 mismatch — far apart", ["T1_T2_MISMATCH"]),
-        ("- Short T1 (limit: 20 μs): fast", ["SHORT_T1_LIMIT"]),
+        ("- Short T1 (limit: 20 μs): A - B is small", ["SHORT_T1_LIMIT"]),
         ("- Decay — any\n  - Short T1 — fast\n  - Beating: two tones", ["DECAY", "SHORT_T1", "BEATING"]),
+        ("- Drift — slow\n- >5% leakage — high", ["DRIFT", "5_LEAKAGE"]),
         ("- Threshold: set too low", ["THRESHOLD"]),
         ("- 信号なし — 平坦\n- Drift — slow", ["FAILURE", "DRIFT"]),
     ],

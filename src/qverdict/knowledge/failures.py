@@ -144,7 +144,8 @@ def _title_and_description(text: str) -> tuple[str, str] | None:
     is_likely = len(re.findall(r"\w+", unbracketed(title))) <= _LONGEST_TITLE and not re.search("[;；。]", title)
     if separator == DASH or (separator and is_likely and not _is_in_brackets(title)):
         return title, description
-    if (hyphen := next(_hyphens(text), None)) and (hyphen.start() < len(title) or _is_in_brackets(title)):
+    hyphen = next(_hyphens(text), None)
+    if hyphen and not any(mark in unbracketed(text[: hyphen.start()]) for mark in _SEPARATORS):
         return text[: hyphen.start()], text[hyphen.end() :]
     return (title, description) if separator else None
 
