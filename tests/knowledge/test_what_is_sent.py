@@ -153,6 +153,11 @@ def test_every_clause_of_a_failure_is_in_its_criterion(written, criterion):
     assert [(status.code, status.criterion) for status in failures(written)] == [("SHORT", f"Short — {criterion}")]
 
 
+def test_a_sub_heading_may_repeat_its_sections_name():
+    found = reference("# T\n## Expected plot\n### Expected plot (chip B)\nSlow.\n### Chip C\nFast.")
+    assert found.background.endswith("Expected plot (chip B):\nSlow.\nChip C:\nFast.")
+
+
 def test_text_about_all_the_failures_reaches_only_the_status_question(lab):
     before = lab.json("preview", "CheckT1")["prompts"]
     lab.edit(TASK_FILE, "- Short T1", "Chip B may be as low as 12 μs.\n\n- Short T1")

@@ -144,7 +144,7 @@ def test_structured_holds_a_model_to_the_tasks_own_statuses(lab, server, dialect
     )
     assert lab.evaluate("--target", "0")["evaluations"][0]["status"] == "SHORT_T1"
     assert sum(field in call.body for call in server.calls) == 5
-    assert any('"enum": ["SUCCESS", "SHORT_T1", "NO_SIGNAL"]' in json.dumps(call.body) for call in server.calls)
+    assert any('"enum": ["SUCCESS", "SHORT_T1", "NO_SIGNAL", "OTHER"]' in json.dumps(c.body) for c in server.calls)
 
 
 def test_any_provider_can_plan(lab, server, dialect):

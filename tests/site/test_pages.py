@@ -92,7 +92,7 @@ def test_the_demo_needs_no_model_and_shows_a_drafts_true_result(tmp_path):
     lab.git("switch", demo["draft"])
     for task in lab.json("knowledge", "check", "--strict"):
         examples = lab.json("knowledge", "show", task["task"])["examples"]
-        assert [example["status"] for example in examples] == task["statuses"]
+        assert [*(example["status"] for example in examples), "OTHER"] == task["statuses"]
 
 
 def contents(folder):

@@ -53,9 +53,11 @@ def _split(document: Document, is_older: bool) -> dict[str, list[Block]]:
     # The introduction has no heading of its own, so it ranks with the first section.
     level = next((b.level for b in document.blocks if b.kind == "heading" and heading_key(b.text) in known), 2)
     for block in document.blocks:
-        if block.kind != "heading":
+        name = known.get(heading_key(block.text)) if block.kind == "heading" else None
+        # A sub-heading may repeat its section's name, as in "Expected plot (chip B)".
+        if block.kind != "heading" or (name and parts.get(name) is current and block.level > level):
             current.append(block)
-        elif (name := known.get(heading_key(block.text))) is not None:
+        elif name is not None:
             if name in parts and name != INTRO:
                 document.warn(block.line, f"`{block.text}` appears twice; the two are read as one. Merge them.")
             if name == RECOVERY:
