@@ -9,9 +9,9 @@ import msgspec
 
 from qverdict.core import limits
 from qverdict.core.errors import Unreadable
-from qverdict.questions.answers import DID_NOT_LOOK
 from qverdict.questions.choices import AnswerField, OptionSet, is_template_echo
 from qverdict.questions.json_objects import json_objects
+from qverdict.questions.refusals import declines, did_not_look
 from qverdict.records.note import Decision, LabelSuggestion, ReviewFields
 from qverdict.views.markdown import escaped
 
@@ -51,12 +51,12 @@ def read_block(answer: str) -> ReviewFields:
     objects = list(json_objects(answer))
     texts = [re.sub(r"\r\n?", "\n", text) for text in (answer, *_texts_in(objects))]
     fields = [field for text in texts for field in _fields(text)]
-    if not any(field.label == "decision" for field in fields):
+    if not any(field.label == "decision" for field in fields) and not _DECISION_IN_PROSE.search(answer):
         raise Unreadable("it has no `Decision` line")
     values = {name: _text_of(fields, name) for name in _TITLES}
     values |= {"decision": _DECISIONS.chosen(fields), "label_suggestion": None}
     with suppress(Unreadable):
-        values["label_suggestion"] = _SUGGESTIONS.chosen([f for f in fields if f.label in _CODED])
+        values["label_suggestion"] = _SUGGESTIONS.chosen([f for f in fields if f.label in _CODED] or fields)
     block = msgspec.convert(values, ReviewFields)
     if block.decision in _PASSES:
         _check_nothing_contradicts(block, fields, texts, objects)
@@ -127,7 +127,7 @@ def _check_nothing_contradicts(
                 said.add("PASS_WITH_NOTE")
     if any(str(found.get("assessment")).lower() == "bad" for found in objects):
         said.add("the assessment bad")
-    if any(map(DID_NOT_LOOK.search, texts)):
+    if any(did_not_look(text) or declines(text) for text in texts):
         said.add("that it has not seen the figure")
     if block.label_suggestion in ("NO_SIGNAL", "MISASSIGNMENT"):
         said.add(f"the label {block.label_suggestion}")

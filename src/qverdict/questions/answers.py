@@ -6,11 +6,11 @@ from typing import Any
 
 from qverdict.core import limits
 from qverdict.core.errors import Unreadable
-from qverdict.core.vocabulary import is_no_range
+from qverdict.core.vocabulary import SUCCESS, is_no_range
 from qverdict.questions.choices import AnswerField, OptionSet, field_text, is_template_echo, read_fields
 from qverdict.questions.json_objects import json_objects
+from qverdict.questions.refusals import declines, did_not_look, only_apologises
 from qverdict.records.knowledge import Reference
-from qverdict.records.run import Reply
 
 _OUTCOME_NOUNS = {
     "expected": ("behavior", "behaviour"),
@@ -26,6 +26,7 @@ _OUTCOMES = OptionSet(
         rf"(?i){_NOT_DENIED}\b{word}[ _]{nouns[0][:6]}|(\bor |/ ?){word}\b": word
         for word, nouns in _OUTCOME_NOUNS.items()
     },
+    other_names=("outcome",),
 )
 _FITS = OptionSet(
     "assessment",
@@ -35,23 +36,13 @@ _FITS = OptionSet(
         rf"(?i){_NOT_DENIED}\bunreliable\b|\bnot reliable\b": "unreliable",
         r"(?i)\bno[ _]fit\b": "no_fit",
     },
-)
-_PICTURE = r"(?:images?|figures?|plots?|pictures?|attachments?|graphs?)"
-_CANNOT = r"(?:can ?not|can['’]t|could ?n[o'’]t|unable to|not able to|do ?n[o'’]t|won['’]t)"
-DID_NOT_LOOK = re.compile(
-    rf"{_CANNOT} (?:\w+ly )?(?:see|view|access|open|load|process|analy[sz]e|interpret)(?: or \w+)? "
-    rf"(?:(?:the|an?|any|your|this|that|attached|provided|uploaded) ){{0,2}}{_PICTURE}\b"
-    r"(?!['’]s| (?:title|legend|label|art[ie]fact|flatten|level|reach))"
-    rf"|\bno {_PICTURE} (?:(?:was|is|were|has been) )?(?:provided|attached|included|uploaded|shared)"
-    rf"|\bI(?:['’]m| am)? {_CANNOT} (?:help|assist|comply)"
-    r"|\A\W*(?:I['’]m sorry|I am sorry|sorry|I apologi[sz]e)\b"
-    r"|画像(?:を|が)(?:見ることが|確認)できません",
-    re.IGNORECASE,
+    other_names=("fit",),
 )
 _RESULT_STATUS = re.compile(r"[ *_`]*+completed[ *_`.]*+$", re.IGNORECASE | re.MULTILINE)
-# No tokenizer packs this many characters of prose into a token. Short prompts fit any window.
-_MOST_CHARACTERS_PER_TOKEN = 8
-_SHORTEST_CUT_PROMPT = 6000
+_GOOD_NEWS = (SUCCESS, "expected", "reliable")
+_DECLINED = "the model declined, or says that it cannot see the figure"
+# A code that is also an everyday word.
+_OTHER = "OTHER"
 _LABEL = r"[*_` ]{0,4}(classification|assessment|status|suggested range|reason|notes)[*_`: ]{0,6}"
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE | re.MULTILINE), plain)
@@ -73,20 +64,6 @@ _TEXT = {"type": "string"}
 _JSON_TYPES = {"float": "number", "int": "integer", "true | false": "boolean"}
 
 
-def check_is_whole(reply: Reply, prompt_characters: int) -> None:
-    """Raises Unreadable if a reply, or the prompt that it answers, was cut."""
-    tokens = reply.input_tokens
-    if tokens and prompt_characters > max(_SHORTEST_CUT_PROMPT, tokens * _MOST_CHARACTERS_PER_TOKEN):
-        raise Unreadable(
-            f"the server cut the prompt: it read {tokens:,} tokens of {prompt_characters:,} characters. "
-            "Give it a larger context window"
-        )
-    if not reply.text.strip() and reply.reasoning:
-        raise Unreadable("the model only thought, and gave no answer. Raise `max_output_tokens`, or turn thinking off")
-    if reply.cut_off:
-        raise Unreadable("the reply was cut off. Raise `max_output_tokens`, or the server's context window")
-
-
 def checked_text(text: str) -> str:
     """An answer with plain line ends, unless it is too long, empty, an echo or a refusal."""
     if len(text) > limits.ANSWER_CHARACTERS:
@@ -96,8 +73,8 @@ def checked_text(text: str) -> str:
         raise Unreadable("the reply is empty")
     if is_template_echo(text) and re.search("sentence|option|code from", text):
         raise Unreadable("the reply only repeats the question's form")
-    if DID_NOT_LOOK.search(text):
-        raise Unreadable("the model declined, or says that it cannot see the figure")
+    if did_not_look(text):
+        raise Unreadable(_DECLINED)
     return text
 
 
@@ -108,6 +85,8 @@ def read_reading(text: str, reference: Reference) -> dict[str, Any] | str:
 def read_prose(text: str, _: Reference) -> str:
     if is_template_echo(text) or not re.search(r"[^\W\d_]", text):
         raise Unreadable("the reply says nothing about the figure")
+    if only_apologises(text):
+        raise Unreadable(_DECLINED)
     return text
 
 
@@ -124,7 +103,7 @@ def read_diagnosis(text: str, reference: Reference) -> dict[str, str | None]:
     suggested = (field_text(fields, "suggested_range") or "").partition("\n")[0].removeprefix("- ").strip("*` ")
     suggested = re.sub(r",? or N/A\b.*", "", suggested)
     return {
-        "status": _statuses(tuple(reference.codes)).chosen(fields),
+        "status": _choice(text, fields, _statuses(tuple(reference.codes))),
         "suggested_range": None if is_no_range(suggested) or "<min" in suggested else suggested,
         "notes": field_text(fields, "notes"),
     }
@@ -132,7 +111,14 @@ def read_diagnosis(text: str, reference: Reference) -> dict[str, str | None]:
 
 def _choice_and_reason(text: str, options: OptionSet) -> dict[str, str | None]:
     fields = _own_fields(text)
-    return {options.label: options.chosen(fields), "reason": field_text(fields, "reason")}
+    return {options.label: _choice(text, fields, options), "reason": field_text(fields, "reason")}
+
+
+def _choice(text: str, fields: list[AnswerField], options: OptionSet) -> str:
+    choice = options.chosen(fields)
+    if choice in _GOOD_NEWS and declines(text):
+        raise Unreadable(_DECLINED)
+    return choice
 
 
 def _own_fields(text: str) -> list[AnswerField]:
@@ -155,8 +141,11 @@ def _statuses(codes: tuple[str, ...]) -> OptionSet:
         rf"{_NOT_DENIED}(?<![A-Z0-9_]){code}(?![A-Z0-9_]| (?:threshold|criteri))"
         rf"|(?i:(\bor |/ ?){words.replace(' ', '[ _-]')}\b)": code
         for words, code in spellings.items()
+        if code != _OTHER
     }
-    return OptionSet("status", spellings, mentions)
+    if _OTHER in codes:
+        mentions[rf"{_NOT_DENIED}\b{_OTHER}\b(?! than| [A-Z]{{2}})|(?i:(\bor |/ ?)other(?![ -]\w))"] = _OTHER
+    return OptionSet("status", spellings, mentions, everyday_words=(_OTHER,))
 
 
 def _undecorated(text: str) -> str:

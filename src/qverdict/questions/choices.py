@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import dropwhile
+from itertools import dropwhile, islice
 
 import msgspec
 
@@ -45,9 +45,24 @@ _BEFORE_A_CLAIM = re.compile(
         | (?:^|[.!:]|\b(?:but|however,))[ *_]{0,4}the\ fit\ is\ """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+# What may lead up to "the status is": the start of a clause, and nothing in its sentence that takes it back.
+_CLAUSE_START = re.compile(r"(?:^|[,:—]|\b(?:say|think|believe|conclude|that|and|but))[ *_#>-]*$", re.IGNORECASE)
+_SENTENCE_START = re.compile(r"[.!?;\n]|\b(?:so|therefore|thus|hence)\b", re.IGNORECASE)
+_SUPPOSITION = re.compile(
+    r"""n['’]t\b | \b(?: (?:can)?not | never | if | unless | whether | when\w* | assum\w+ | suppos\w+ | doubt\w* | might
+                       | may(?:be)? | could | perhaps | possibl[ey] | unlikely | examples? | earlier | previous\w*
+                       | usually | normally | otherwise | wrong | false | claims? )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_CODE = r"[*`]{0,2}[A-Z][A-Z0-9_]{2,60}[*`]{0,2}"
+# "Neither A nor B" is how a model explains that no listed option fits.
+_DENIED_CODES = re.compile(
+    rf"\b(?i:not|neither|none of)(?: match| fit)? {_CODE}(?:(?:, {_CODE}){{0,20}},? (?:n?or|and) {_CODE})?"
+)
 _LIST_BELOW = re.compile(r"[ *_]*\n\s*[-*•+] ")
 _TEMPLATE_ECHO = re.compile(r"<[^<>\n]*>")
 _LONGEST_CHOICE = 2000
+_MOST_STATEMENTS = 20
 
 
 @dataclass(frozen=True)
@@ -101,6 +116,8 @@ class OptionSet:
     label: str
     spellings: Mapping[str, str]  # words -> the option that they choose
     mentions: Mapping[str, str]  # regular expression -> the option that it names, anywhere in a sentence
+    other_names: tuple[str, ...] = ()  # what a sentence may call the answer, besides its label
+    everyday_words: tuple[str, ...] = ()  # options that count only in capitals, unless they are given as the answer
 
     def chosen(self, fields: list[AnswerField]) -> str:
         ours = [field for field in fields if field.label == self.label]
@@ -113,7 +130,7 @@ class OptionSet:
                 raise Unreadable(f"`{_first_line(field.text)[:80]}` is not plainly one of the options")
         found = {option for option in picks.values() if option}
         if not any(picks[field] for field in ours if field.is_declared):
-            found |= {self._bare_choice(fields[0])}
+            found |= self._stated(fields) or {self._bare_choice(fields[0])}
         for field in fields:
             found |= self._claimed(field.text)
         if len(found) > 1:
@@ -123,11 +140,25 @@ class OptionSet:
     def _claimed(self, text: str) -> set[str]:
         """The options that an explanation puts forward as the answer."""
         claims = (text[lead.end() : lead.end() + 200].lstrip(_DECORATION) for lead in _BEFORE_A_CLAIM.finditer(text))
-        found = {option for claim in claims if (option := self._leading_option(claim)[0])}
+        found = {option for claim in claims if (option := self._opened_with(claim))}
         return found.union(*map(self._mentioned, _SECOND_THOUGHT.findall(text)))
+
+    def _stated(self, fields: list[AnswerField]) -> set[str]:
+        """For an answer that says "the status is …" in place of a label: that option, and any that it names besides."""
+        found: set[str] = set()
+        for text in (field.text for field in fields):
+            for statement in islice(self._statement.finditer(text), _MOST_STATEMENTS):
+                lead_in = _SENTENCE_START.split(text[: statement.start()])[-1]
+                if _CLAUSE_START.search(lead_in[-40:]) and not _SUPPOSITION.search(lead_in):
+                    if not (option := self._pick(text[statement.end() :])):
+                        return set()
+                    found |= {option, *self._mentioned(text)}
+        return found
 
     def _bare_choice(self, opening: AnswerField) -> str:
         option = None if opening.label else self._pick(opening.text)
+        if option in self.everyday_words and not (self._mentioned(opening.text) or len(opening.text.split()) == 1):
+            option = None
         if not option or self._mentioned(opening.text) - {option}:
             raise Unreadable(f"it has no `{self.label.capitalize()}:` line, and is not just one option")
         return option
@@ -136,18 +167,33 @@ class OptionSet:
         line, _, later = text.lstrip(_DECORATION)[:_LONGEST_CHOICE].partition("\n")
         option, rest = self._leading_option(line)
         explanation = re.split(r"[.!。]\s+(?=[A-Z][a-z]* [a-z])", rest)[0]
-        rivals = self._mentioned(explanation) | {self._leading_option(rest.lstrip(_DECORATION + ".,;:("))[0]}
+        rivals = self._mentioned(explanation) | {self._opened_with(rest.lstrip(_DECORATION + ".,;:("))}
         # A list of every option, copied from the question, chooses none.
         others = later.strip().splitlines()[: None if _LIST_BELOW.match(text) else 1]
-        rivals |= {self._leading_option(other.lstrip(_DECORATION))[0] for other in others}
+        rivals |= {self._opened_with(other.lstrip(_DECORATION)) for other in others}
         return None if _RETRACTION.match(explanation) or rivals - {option, None} else option
 
     def _leading_option(self, line: str) -> tuple[str | None, str]:
         match = self._spelled.match(line)
         return (self.spellings[_words(match[1])], line[match.end(1) :]) if match else (None, "")
 
+    def _opened_with(self, prose: str) -> str | None:
+        option = self._leading_option(prose)[0]
+        return None if option in self.everyday_words and not prose.startswith(str(option)) else option
+
     def _mentioned(self, text: str) -> set[str]:
+        text = _DENIED_CODES.sub("", text)
         return {option for pattern, option in self.mentions.items() if re.search(pattern, text)}
+
+    @cached_property
+    def _statement(self) -> re.Pattern[str]:
+        names = "|".join([self.label, *self.other_names, "answer", "verdict", "diagnosis"])
+        return re.compile(
+            rf"\b(?:(?:(?:the|my|its) )?(?:(?:final|overall|correct|appropriate|calibration) )?(?:{names})(?: code)?"
+            r"(?: (?:here|(?:for|of) th(?:e|is) \w+))?[*_]{0,2} (?:is|would be|should be)(?: therefore| clearly)?"
+            r"|I(?: would|['’]d)? classify (?:it|this|th(?:e|is) \w+) as)\b:?",
+            re.IGNORECASE,
+        )
 
     @cached_property
     def _spelled(self) -> re.Pattern[str]:
