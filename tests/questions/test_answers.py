@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qverdict.models.served import split_reasoning
+from qverdict.models.chat_templates import split_reasoning
 from qverdict.questions.table import DIAGNOSIS, FIT, OUTCOME, PARAMETERS, QUESTIONS, READING, SIGNIFICANCE, read_answer
 from support.readers import CODES, KEYS, REFERENCE, read
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
@@ -16,13 +17,15 @@ from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.targets import Target
 from qverdict.core.validation import build, expects
 from qverdict.models.caller import Caller, Progress, until_stopped
-from qverdict.models.exchange import CallFailed, CannotContinue
+from qverdict.models.exchange import BadSetting, CallFailed, CannotContinue, SpoiltReply
 from qverdict.models.scheduler import unchained
-from qverdict.questions.answers import check_is_whole
+from qverdict.models.tokens.estimates import Estimate, Estimator
+from qverdict.models.wholeness import as_if_new, check_is_whole
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.note import ReviewFields
 from qverdict.records.run import Reply
 from qverdict.records.task_result import Quantity, TaskResult
+from qverdict.reports.image_counts import NO_ROOM_FOR_THE_FIGURE
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.config import Config, parse_model
 
@@ -130,7 +133,7 @@ class Reviewer:
         self.settings = read_review_settings(workspace.config)
         self.model = choose_review_model(workspace.config, self.settings, choice)
         self.message = user_message(self.settings.message)
-        self._root = workspace.root
+        self._root, self._choice = workspace.root, choice
         self._caller: Caller | None = None  # until a review needs a model
 
     def prompt_for(self, case: Case, message: str) -> ReviewPrompt | None:
@@ -152,8 +155,7 @@ class Reviewer:
                 "with --model, or pass --base-url and --model-name."
             )
         self._caller = self._caller or Caller(self.model, self._root)
-        estimate = self._caller.estimator.estimate([prompt.system, *prompt.as_recorded()])
-        self._caller.expect(estimate, f"The review of {case.source.task_id}")
+        self._caller.expect(self._estimate(prompt), f"The review of {case.source.task_id}")
 
     def connect(self) -> None:
         """Makes the provider's checks, if any review needs the model."""
@@ -170,12 +172,47 @@ class Reviewer:
             return Review(MISSING_F01, guard="missing-f01")
         if not self._caller:
             raise CallFailed("it changed while it was being read. Run the command again.")
-        reply = self._caller.ask(prompt.request())
         try:
-            check_is_whole(reply, prompt.characters)
-            return Review(read_block(reply.text), prompt=prompt, reply=reply)
+            reply = self._caller.ask(prompt.request(), self._estimate(prompt))
+        except SpoiltReply as spoilt:
+            reply = spoilt.reply
+        except BadSetting as fault:
+            if place := self._overridden_by(fault.setting):
+                raise BadSetting(f"{fault} Here it is set by {place}, so change that.", fault.setting) from fault
+            raise
+        return self._read(prompt, reply)
+
+    def read_again(self, prompt: ReviewPrompt, stored: Reply) -> Review | None:
+        """The review that a stored reply to this prompt gives today, if it gives one. It needs no server."""
+        review = self._read(prompt, as_if_new(stored, self._estimate(prompt)))
+        return None if review.problem else review
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        return self._caller.estimator if self._caller else Estimator(self.model, self._root)
+
+    def _estimate(self, prompt: ReviewPrompt) -> Estimate:
+        return self._estimator.estimate([prompt.system, *prompt.as_recorded()])
+
+    def _read(self, prompt: ReviewPrompt, reply: Reply) -> Review:
+        try:
+            check_is_whole(reply, self.model, self._overridden_by("max_output_tokens") or "`max_output_tokens`")
+            fields = read_block(reply.text)
         except Unreadable as doubt:
             return Review(unreadable_block(str(doubt)), prompt=prompt, reply=reply, problem=str(doubt))
+        has_figures = not all(isinstance(part, str) for part in prompt.parts)
+        if has_figures and reply.counts_next_to_nothing and not reply.is_prompt_whole:
+            note = f"{fields.optional_note or ''} (From qverdict: {NO_ROOM_FOR_THE_FIGURE.replace('`', '')})"
+            fields = msgspec.structs.replace(fields, optional_note=note.strip())
+        return Review(fields, prompt=prompt, reply=reply)
+
+    def _overridden_by(self, setting: str) -> str | None:
+        """Where a setting of the model comes from, if not from its entry."""
+        if getattr(self._choice, setting, None) is not None:
+            return "--model-name" if setting == "model" else f"--{setting.replace('_', '-')}"
+        if setting == "max_output_tokens" and self.settings.max_output_tokens:
+            return "`max_output_tokens` under [ai_review]"
+        return None
 
     def each(self, items: Sequence[T], do: Callable[[T], None], progress: Progress) -> dict[int, str]:
         """Does several items at once. Returns why each item that is not done is not, by its position."""

@@ -1,29 +1,93 @@
 """What the HTTP clients share: reading a reply within limits, and the pause that a server asks for."""
 
 import re
-import time
-from collections.abc import Mapping
+import socket
+import threading
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 import httpx
+
+# A client must offer no packing that `read_capped` cannot undo.
+ACCEPT_GZIP = {"Accept-Encoding": "gzip"}
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 class ReplyTooLarge(Exception):
     """A reply that is longer than its reader allows."""
 
 
-def read_capped(response: httpx.Response, most_bytes: int, deadline: float | None = None) -> bytes:
-    """The body of a streamed response. `deadline` is on the clock of `time.monotonic`."""
-    body = bytearray()
-    for chunk in response.iter_bytes():
-        body += chunk
-        if len(body) > most_bytes:
+def read_capped(response: httpx.Response, most_bytes: int) -> bytes:
+    """The body of a streamed response. It is unpacked here, since httpx would do that with no limit."""
+    received = bytearray()
+    for chunk in response.iter_raw():
+        received += chunk
+        if len(received) > most_bytes:
             raise ReplyTooLarge
-        # httpx times each read, so a reply that trickles would never time out.
-        if deadline is not None and time.monotonic() > deadline:
+    body = bytes(received)
+    for encoding in response.headers.get_list("content-encoding", split_commas=True):
+        if body and encoding.lower() in ("gzip", "x-gzip", "deflate"):
+            body = _unpacked(body, most_bytes)
+    return body
+
+
+def _unpacked(packed: bytes, most_bytes: int) -> bytes:
+    unpacker = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        body = unpacker.decompress(packed, most_bytes + 1)
+    except zlib.error as error:
+        raise httpx.DecodingError(str(error)) from error
+    if len(body) > most_bytes:
+        raise ReplyTooLarge
+    if not unpacker.eof:
+        raise httpx.DecodingError("the packed reply ends early")
+    return body
+
+
+class Watchdog:
+    """A time limit on whole requests, for a sender that makes one at a time.
+
+    httpx times each read, so headers or a body that trickle would never time out.
+    """
+
+    def __init__(self) -> None:
+        self._socket: socket.socket | None = None
+        self._is_late = False
+
+    def trace(self, event: str, info: Mapping[str, Any]) -> None:
+        """The `trace` extension of each request, which shows the socket."""
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._socket = info["return_value"].get_extra_info("socket")
+            if self._is_late:
+                self._hang_up()
+
+    @contextmanager
+    def allowing(self, seconds: float) -> Iterator[None]:
+        """Raises httpx.ReadTimeout once the block has taken this long."""
+        self._is_late = False
+        timer = threading.Timer(seconds, self._hang_up)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError, httpx.DecodingError):
+            if not self._is_late:
+                raise
+        finally:
+            timer.cancel()
+        if self._is_late:
             raise httpx.ReadTimeout("the reply is too slow")
-    return bytes(body)
+
+    def _hang_up(self) -> None:
+        self._is_late = True
+        if self._socket:
+            # Not TLS's own `shutdown`, which would take its state from under the thread that reads.
+            with suppress(OSError):
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -2,6 +2,7 @@
 
 - No request is sent before the provider's checks pass: a remote server, a missing key, no vision.
 - A prompt that cannot fit the context window is refused before any call is paid for.
+- A reply that the server broke off, or whose prompt it cut, is a failed call.
 - Many failed calls in a row stop the work.
 - Cancelling stops the work, and keeps what has arrived.
 """
@@ -14,10 +15,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from qverdict.models import scheduler
-from qverdict.models.exchange import CallFailed, CannotContinue, Exemplar, Request, ServerFacts
+from qverdict.models.exchange import CallFailed, CannotContinue, Exemplar, Request, ServerFacts, SpoiltReply
 from qverdict.models.providers import open_model
 from qverdict.models.scheduler import Chain
 from qverdict.models.tokens.estimates import Estimate, Estimator, check_fits
+from qverdict.models.tokens.prompt_counts import PromptCounts
+from qverdict.models.wholeness import why_spoilt
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply
 
@@ -37,6 +40,7 @@ class Caller:
         self.estimator = Estimator(config, root)
         self.server = ServerFacts()
         self._model = open_model(config, exemplars)
+        self._counts = PromptCounts(self._model.ask)
         self._is_connected = False
         self._largest_prompt = (0, "")
         self._failures_in_a_row = 0
@@ -53,12 +57,15 @@ class Caller:
         self._check_fits()
         self._is_connected = True
 
-    def ask(self, request: Request) -> Reply:
-        """One call, from any thread. Raises CallFailed if it fails, and CannotContinue if all would."""
+    def ask(self, request: Request, estimate: Estimate | None = None) -> Reply:
+        """One call, from any thread. Raises CallFailed if it fails, and CannotContinue if all would.
+
+        The server's count is held against the estimate, which is by default that of the request's text.
+        """
         if not self._is_connected:
             raise RuntimeError("connect() must come before ask()")
         try:
-            reply = self._model.ask(request)
+            reply = self._whole_reply(request, estimate or self.estimator.estimate(request.texts))
         except CannotContinue:
             raise
         except CallFailed as failure:
@@ -76,6 +83,13 @@ class Caller:
 
     def close(self) -> None:
         self._model.close()
+
+    def _whole_reply(self, request: Request, estimate: Estimate) -> Reply:
+        window = self.server.context_window or self.config.context_window
+        reply = self._counts.checked(request, estimate, self._model.ask(request), window)
+        if fault := why_spoilt(reply, self.config):
+            raise SpoiltReply(fault, reply)
+        return reply
 
     def _check_fits(self) -> None:
         for window in (self.config.context_window, self.server.context_window):

@@ -1,4 +1,4 @@
-"""HTTP to a model server: keys, size limits, what each error means, retries, and easing off when it is busy."""
+"""HTTP to a model server: keys, limits of size and time, retries, and easing off when it is busy."""
 
 import os
 import posixpath
@@ -8,7 +8,7 @@ import ssl
 import threading
 import time
 from base64 import b64encode
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any
@@ -21,10 +21,11 @@ from qverdict import __version__
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import CONFIG_FILE
-from qverdict.core.web import ReplyTooLarge, read_capped, retry_after
+from qverdict.core.web import ACCEPT_GZIP, ReplyTooLarge, Watchdog, read_capped
 from qverdict.core.wording import redacted
-from qverdict.models.exchange import CallFailed, CannotContinue, Rejected
+from qverdict.models.exchange import CallFailed, CannotContinue
 from qverdict.models.remote import check_is_allowed
+from qverdict.models.server_errors import TryAgain, failure_of, quoted, unreachable
 from qverdict.records.model_config import ModelConfig
 
 _CONNECT_SECONDS = 10.0
@@ -32,18 +33,6 @@ _LONGEST_WAIT = 120.0
 _PATIENCE_WHEN_BUSY = 4
 # Shorter values, such as vLLM's "EMPTY", are placeholders and would blank out ordinary words.
 _SHORTEST_SECRET = 6
-_Sender = httpx.HTTPTransport | httpx.Client
-Redact = Callable[[str], str]
-_NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active|credit.balance|spend_limit_exceeded")
-_BAD_KEY = re.compile(r"API.key.(not.valid|invalid)", re.IGNORECASE)
-_NO_VISION = re.compile(
-    r"image input is not supported|not a multimodal model|not support (image|vision|multimodal)"
-    r"|image_url is only supported|At most 0 image|missing data required for image",
-    re.IGNORECASE,
-)
-_OVERFLOW = re.compile(
-    r"exceed_context_size_error|maximum context length|context_length_exceeded|prompt is too long|exceeds the .*context"
-)
 
 
 class Connection:
@@ -79,10 +68,9 @@ class Connection:
     def probe(self, path: str, payload: dict[str, str] | None = None) -> Any:
         """The JSON at a path that only some servers have, else None. Refuses a server that is down."""
         try:
-            with self._new_sender() as sender:
-                response, body = self._exchange(
-                    sender, self.url(path), msgspec.json.encode(payload) if payload else None, _CONNECT_SECONDS
-                )
+            with closing(self._new_sender()) as sender:
+                content = msgspec.json.encode(payload) if payload else None
+                response, body = sender.exchange(self.url(path), content, min(self.model.timeout, _CONNECT_SECONDS))
             return msgspec.json.decode(body) if response.is_success else None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise Refusal(unreachable(error, self.model, self.redact)) from error
@@ -105,7 +93,7 @@ class Connection:
                 retries += 1 / _PATIENCE_WHEN_BUSY if failure.is_busy else 1
                 if wait > _LONGEST_WAIT:
                     raise CannotContinue(
-                        f"the server asks for a pause of {wait:,.0f} s ({failure.otherwise})."
+                        f"the server asks for a pause of {wait:,.0f} s ({failure.otherwise}). Go on after that."
                     ) from None
                 if failure.is_busy:
                     self._throttle.ease(wait)
@@ -122,7 +110,7 @@ class Connection:
 
     def _post_once(self, url: httpx.URL, content: bytes) -> dict[str, Any]:
         try:
-            response, body = self._exchange(self._own_sender(), url, content, self.model.timeout)
+            response, body = self._own_sender().exchange(url, content, self.model.timeout)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise TryAgain(CannotContinue(unreachable(error, self.model, self.redact))) from error
         except httpx.TimeoutException as error:
@@ -134,13 +122,15 @@ class Connection:
             try:
                 reply = msgspec.json.decode(body, type=dict[str, Any])
             except (ValueError, RecursionError) as error:
-                cause = f"the reply is not JSON: {quoted(body, self.redact)}. Check `base_url` in {CONFIG_FILE}."
+                cause = (
+                    f"the reply is not JSON: {quoted(body, self.redact)}. If all are so, mend `base_url` for a new run."
+                )
                 raise TryAgain(CallFailed(cause)) from error
             if not reply.get("error"):
                 return reply
         raise failure_of(response, body, self.model, self.redact)
 
-    def _own_sender(self) -> _Sender:
+    def _own_sender(self) -> "_Sender":
         """One for each thread: a shared pool costs more CPU than the requests do."""
         if not hasattr(self._local, "sender"):
             self._local.sender = self._new_sender()
@@ -148,29 +138,37 @@ class Connection:
         sender: _Sender = self._local.sender
         return sender
 
-    def _new_sender(self) -> _Sender:
-        """Opens a sender.
+    def _new_sender(self) -> "_Sender":
+        return _Sender(self.model, self._headers, is_in_lab=self.is_in_lab)
 
-        A bare transport is a third cheaper, and knows no proxy, which would carry a lab's traffic out of the lab.
-        """
-        tls = _tls(load_certificates=self.model.endpoint.startswith("https"))
-        return httpx.HTTPTransport(verify=tls) if self.is_in_lab else httpx.Client(verify=tls)
 
-    def _exchange(
-        self, sender: _Sender, url: httpx.URL, content: bytes | None, seconds: float
-    ) -> tuple[httpx.Response, bytes]:
-        deadline = time.monotonic() + seconds
+class _Sender:
+    """One kept connection, which makes one request at a time."""
+
+    def __init__(self, model: ModelConfig, headers: Mapping[str, str], *, is_in_lab: bool) -> None:
+        self._headers, self._watchdog = {**headers, **ACCEPT_GZIP}, Watchdog()
+        tls = _tls(load_certificates=model.endpoint.startswith("https"))
+        # A bare transport is a third cheaper, and knows no proxy, which would carry a lab's traffic out of the lab.
+        self._http = httpx.HTTPTransport(verify=tls) if is_in_lab else httpx.Client(verify=tls)
+
+    def exchange(self, url: httpx.URL, content: bytes | None, seconds: float) -> tuple[httpx.Response, bytes]:
         timeout = {"connect": _CONNECT_SECONDS, "read": seconds, "write": seconds, "pool": seconds}
-        request = httpx.Request(
-            "POST" if content else "GET", url, headers=self._headers, content=content, extensions={"timeout": timeout}
-        )
-        with closing(
-            sender.send(request, stream=True) if isinstance(sender, httpx.Client) else sender.handle_request(request)
-        ) as response:
-            try:
-                return response, read_capped(response, limits.REPLY_BYTES, deadline)
-            except ReplyTooLarge:
-                raise CallFailed(f"the reply is over the limit of {limits.megabytes(limits.REPLY_BYTES)}.") from None
+        extensions = {"timeout": timeout, "trace": self._watchdog.trace}
+        method = "POST" if content else "GET"
+        request = httpx.Request(method, url, headers=self._headers, content=content, extensions=extensions)
+        try:
+            with self._watchdog.allowing(seconds), closing(self._send(request)) as response:
+                return response, read_capped(response, limits.REPLY_BYTES)
+        except ReplyTooLarge:
+            raise CallFailed(f"the reply is over the limit of {limits.megabytes(limits.REPLY_BYTES)}.") from None
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        if isinstance(self._http, httpx.Client):
+            return self._http.send(request, stream=True)
+        return self._http.handle_request(request)
 
 
 def _read_key(model: ModelConfig) -> str:
@@ -222,54 +220,3 @@ class Throttle:
             if now >= self._resume_at:
                 self._limit = max(1.0, min(self._limit, self._in_flight + 1) / 2)
             self._resume_at = max(self._resume_at, now + seconds)
-
-
-class TryAgain(Exception):
-    """A failed request that may succeed later, with the failure to report if it never does."""
-
-    def __init__(self, otherwise: CallFailed, wait: float | None = None, *, is_busy: bool = False) -> None:
-        self.otherwise, self.wait, self.is_busy = otherwise, wait, is_busy
-
-
-def failure_of(response: httpx.Response, body: bytes, model: ModelConfig, redact: Redact) -> Exception:
-    status, text = response.status_code, body.decode(errors="replace")
-    said, setting = f"HTTP {status}: {quoted(body, redact)}", f"of model {model.name} in {CONFIG_FILE}"
-    if 300 <= status < 400:
-        place = redact(response.headers.get("location", "another address").partition("?")[0])
-        return CannotContinue(
-            f"the server redirects to {place}. Redirects are not followed, since one could lead to a remote "
-            f"server. Put the final address in `base_url` {setting}."
-        )
-    if status in (401, 403) or _BAD_KEY.search(text):
-        return CannotContinue(f"the server refused the key ({said}). Check `api_key_env` {setting}.")
-    if status == 402 or _NO_CREDIT.search(text):
-        return CannotContinue(f"the account has no credit ({said}). Add some.")
-    if status in (404, 405):
-        return CannotContinue(f"the server has no such path or model ({said}). Check `base_url` and `model` {setting}.")
-    if _NO_VISION.search(text):
-        return CannotContinue(f"the model cannot see images ({said}). Serve a vision model.")
-    if _OVERFLOW.search(text):
-        return CallFailed(f"the prompt does not fit ({said}). Use zero-shot, fewer examples or a larger window.")
-    should_retry = response.headers.get("x-should-retry")
-    if should_retry == "true" or (should_retry != "false" and (status in (200, 408, 409, 429) or status >= 500)):
-        return TryAgain(CallFailed(said), retry_after(response.headers), is_busy=status in (429, 529))
-    return Rejected(said, quoted(body, redact))
-
-
-def quoted(body: bytes, redact: Redact) -> str:
-    try:
-        found = msgspec.json.decode(body)
-        # Gemini wraps its error in a list.
-        found = found[0] if isinstance(found, list) else found
-        found = found.get("error", found)
-        text = str(found.get("message", found) if isinstance(found, dict) else found)
-    except (ValueError, RecursionError, LookupError, AttributeError):
-        text = body.decode(errors="replace")
-    return " ".join(redact(text).split())[:300] or "(empty)"
-
-
-def unreachable(error: Exception, model: ModelConfig, redact: Redact) -> str:
-    return (
-        f"The server of model {model.name}, {model.endpoint}, cannot be reached "
-        f"({redact(str(error))}). Start it, or mend `base_url` in {CONFIG_FILE}."
-    )

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from qverdict.records.model_config import ModelConfig
-from qverdict.records.run import Reply, ToolCall
+from qverdict.records.run import Obstacle, Reply, ToolCall
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,10 @@ class Request:
     question: str = ""
     subject: Image | None = None
 
+    @property
+    def texts(self) -> list[str]:
+        return [self.system or "", *(turn.text for turn in self.turns)]
+
 
 @dataclass(frozen=True)
 class ServerFacts:
@@ -82,17 +86,44 @@ class ServerFacts:
 class CallFailed(Exception):
     """A request that got no reply. Others still may."""
 
+    obstacle: Obstacle | None = None
+
 
 class Rejected(CallFailed):
     """A request whose form the server found fault with."""
 
     def __init__(self, message: str, complaint: str) -> None:
         super().__init__(message)
-        self.complaint = complaint  # the server's own words
+        self.complaint = complaint  # the server's own words, in lower case
+
+
+class PromptTooLong(CallFailed):
+    """A request that does not fit the server's context window."""
+
+    obstacle = "window"
+
+
+class SpoiltReply(CallFailed):
+    """A reply that the server broke off, or whose prompt it cut. It says nothing of the model."""
+
+    def __init__(self, message: str, reply: Reply) -> None:
+        super().__init__(message)
+        self.reply = reply
+        self.obstacle = "window" if reply.is_prompt_cut else None
 
 
 class CannotContinue(CallFailed):
     """A fault after which no request can succeed until the user mends something."""
+
+
+class BadSetting(CannotContinue):
+    """A fault in a setting that is a part of every request."""
+
+    obstacle = "setting"
+
+    def __init__(self, message: str, setting: str) -> None:
+        super().__init__(message)
+        self.setting = setting
 
 
 class Model(Protocol):

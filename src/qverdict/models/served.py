@@ -1,21 +1,22 @@
 """What every provider over HTTP shares. A provider says how a request is written, and how a reply is read."""
 
-import re
 from abc import ABC, abstractmethod
 from typing import Any, TypeVar
 
 import msgspec
 
 from qverdict.core.errors import Refusal
+from qverdict.models.chat_templates import without_template
 from qverdict.models.connection import Connection
 from qverdict.models.exchange import CallFailed, Rejected, Request, ServerFacts
+from qverdict.models.server_errors import blaming_a_setting, takes_no_temperature
+from qverdict.models.wholeness import with_its_ending
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply, ToolCall
 
 T = TypeVar("T")
 
-_OPENING = re.compile(r"<(?:think|thinking|thought|reasoning)>|\[THINK\]", re.IGNORECASE)
-_CLOSING = re.compile(r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]", re.IGNORECASE)
+_LONGEST_ENDING = 40
 
 
 class ServedModel(ABC):
@@ -43,7 +44,7 @@ class ServedModel(ABC):
 
     def adapt(self, complaint: str) -> None:
         """Learn from a rejection which form this model takes."""
-        if "temperature" in complaint:
+        if takes_no_temperature(complaint, self.config.temperature):
             self._sends_temperature = False
 
     def connect(self, *, needs_vision: bool = True) -> ServerFacts:
@@ -63,19 +64,20 @@ class ServedModel(ABC):
                 reply = self.read(self.connection.post(self._url, payload))
                 break
             except Rejected as rejection:
-                self.adapt(rejection.complaint.lower())
+                self.adapt(rejection.complaint)
                 if self.payload(request, self._temperature()) == payload:
-                    raise
+                    raise blaming_a_setting(rejection, self.config, request) from None
         redact = self.connection.redact
-        text, inline_reasoning = split_reasoning(redact(reply.text))
-        return msgspec.structs.replace(
+        reply = msgspec.structs.replace(
             reply,
-            text=text,
-            reasoning=redact(reply.reasoning or inline_reasoning) or None,
+            text=redact(reply.text),
+            reasoning=reply.reasoning and redact(reply.reasoning),
             tool_calls=[ToolCall(*map(redact, (call.id, call.name, call.arguments))) for call in reply.tool_calls],
+            ending=redact(reply.ending or "")[:_LONGEST_ENDING] or None,
             served_model=reply.served_model and redact(reply.served_model),
             at_default_temperature=temperature is None,
         )
+        return with_its_ending(without_template(reply), self.config)
 
     def close(self) -> None:
         self.connection.close()
@@ -85,7 +87,8 @@ class ServedModel(ABC):
             return msgspec.convert(body, kind, strict=False)
         except msgspec.ValidationError as error:
             said = self.connection.redact(str(error))
-            raise CallFailed(f"the reply has an unknown shape ({said}). Check `provider` and `base_url`.") from error
+            cure = "If all do, mend `provider` or `base_url` for a new run."
+            raise CallFailed(f"the reply has an unknown shape ({said}). {cure}") from error
 
     def withheld(self, why: str) -> CallFailed:
         return CallFailed(f"the server withheld the answer: {self.connection.redact(why)[:300]}")
@@ -109,6 +112,12 @@ def positive(value: Any) -> int | None:
     return value if type(value) is int and value > 0 else None
 
 
+def with_cached(counted: int | None, cached: Any) -> int | None:
+    """A prompt's tokens. The cached ones are usually a part of the count, but cannot be where they outnumber it."""
+    cached = positive(cached) or 0
+    return (counted or 0) + cached if cached > (counted or 0) else counted
+
+
 def json_object(arguments: str) -> dict[str, Any]:
     try:
         return msgspec.json.decode(arguments, type=dict[str, Any])
@@ -118,18 +127,3 @@ def json_object(arguments: str) -> dict[str, Any]:
 
 def json_text(arguments: Any) -> str:
     return arguments if isinstance(arguments, str) else msgspec.json.encode(arguments or {}).decode()
-
-
-def split_reasoning(content: str) -> tuple[str, str]:
-    """The answer and the thinking. Some templates open the tag themselves, and a cut-off reply never closes it."""
-    *closed, last = _CLOSING.split(content)
-    answer, thoughts = [], []
-    for piece in closed:
-        before, *inside = _OPENING.split(piece)
-        if inside:
-            answer.append(before)
-            thoughts += inside
-        else:
-            thoughts.append(before)
-    before, *unclosed = _OPENING.split(last)
-    return "".join([*answer, before]), "\n".join(thoughts + unclosed).strip()

@@ -80,6 +80,13 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
             settings.append("structured")
         return ", ".join(settings)
 
+    @property
+    def how_to_widen(self) -> str:
+        """The cure for a full context window. Only Ollama is told the size of its own."""
+        if self.provider == "ollama":
+            return "raise `context_window`"
+        return "serve a larger context window" + (" and raise `context_window`" if self.context_window else "")
+
     def answering_settings(self) -> dict[str, Any]:
         """All that can change an answer. Built by leaving out, so that a new setting counts by default.
 
@@ -100,13 +107,25 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
         """This entry with the permission that `--allow-remote` gives."""
         return msgspec.structs.replace(self, allow_remote=self.allow_remote or allow)
 
+    def with_output_limit(self, tokens: int | None) -> "ModelConfig":
+        """This entry with another `max_output_tokens`, if one is given."""
+        return msgspec.structs.replace(self, max_output_tokens=tokens or self.max_output_tokens)
+
+    def output_limit_over(self, recorded: "ModelConfig") -> int | None:
+        """This entry's `max_output_tokens`, if it is above the one that a run recorded."""
+        return self.max_output_tokens if self.max_output_tokens > recorded.max_output_tokens else None
+
     def reached_as(self, other: "ModelConfig") -> "ModelConfig":
-        """This model, through another entry's connection to the same server."""
-        keys = {"base_url", *_REACHING_SETTINGS} - {"name", "context_window"}
-        # Another model on that server has another vocabulary.
+        """This model, through another entry's connection to the same server, and with the room that it gives."""
+        keys = {"base_url", *_REACHING_SETTINGS} - {"name"}
+        output_limit = max(self.max_output_tokens, other.max_output_tokens)
+        # Another model on that server has another vocabulary, and other limits.
         if other.model != self.model:
-            keys -= {"tokenizer", "image_tokens"}
-        return msgspec.structs.replace(self, **{key: getattr(other, key) for key in keys})
+            keys -= {"tokenizer", "image_tokens", "context_window"}
+            output_limit = self.max_output_tokens
+        return msgspec.structs.replace(
+            self, **{key: getattr(other, key) for key in keys}, max_output_tokens=output_limit
+        )
 
 
 _REACHING_SETTINGS = {"name", "api_key_env", "allow_remote", "context_window", "concurrency", "timeout", "max_retries"}

@@ -16,6 +16,9 @@ from qverdict.records.prompt import FigurePlaceholder, PromptSet, example_figure
 from qverdict.records.task_result import Figure, Label, Quantity, SkippedResult
 
 Ending = Literal["running", "finished", "cancelled", "interrupted"]
+# What must change before asking again can help: the context window, or a setting that is fixed for the run.
+Obstacle = Literal["window", "setting"]
+_FEWEST_TOKENS = 64
 
 
 class FieldTolerance(msgspec.Struct, frozen=True):
@@ -159,9 +162,9 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         return sorted({*names, *self.knowledge.files.values(), *filter(None, [self.origin.zip])})
 
 
-def request_keys(plan: Plan, answer_ids: Sequence[AnswerId]) -> list[str]:
+def request_keys(plan: Plan, answer_ids: Sequence[AnswerId], max_output_tokens: int | None = None) -> list[str]:
     """A hash of each exact request: all that can change its answer, and nothing else."""
-    model = sha256_of_json(plan.settings.model.answering_settings())
+    model = sha256_of_json(plan.settings.model.with_output_limit(max_output_tokens).answering_settings())
     subjects = {subject.target: subject for subject in plan.subjects}
     keys = []
     for target, question, repeat in answer_ids:
@@ -191,11 +194,21 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     reasoning: str | None = None
     tool_calls: list[ToolCall] = []
     cut_off: bool = False
+    ending: str | None = None  # the server's word for why the model stopped
+    is_broken: bool = False  # cut off by a fault of the server's, not by a limit
+    is_prompt_cut: bool = False
     served_model: str | None = None
     input_tokens: int | None = None
+    is_prompt_whole: bool = False  # though the count is low, as where it leaves out what the server had cached
+    recounted_tokens: int | None = None  # the input of one more call, where it took one to tell
     output_tokens: int | None = None
     at_default_temperature: bool = False  # the model takes no other
     echo: Any = None  # with tool calls: what the provider wants back in the next request
+
+    @property
+    def counts_next_to_nothing(self) -> bool:
+        """Whether the server counted fewer tokens than any image takes, and than any cut would leave."""
+        return 0 < (self.input_tokens or 0) < _FEWEST_TOKENS
 
 
 class Answer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -205,15 +218,26 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     question: str
     repeat: int = 0
     key: str  # of the exact request
+    max_output_tokens: int | None = None  # where a retry raised the plan's
     seconds: float = 0.0
     reused_from: str | None = None
     reply: Reply | None = None  # None where the call failed
     value: Any = None
     problem: str | None = None  # why there is no value
+    obstacle: Obstacle | None = None
 
     @property
     def id(self) -> AnswerId:
         return AnswerId(self.target, self.question, self.repeat)
+
+
+def have_their_keys(plan: Plan, answers: Sequence[Answer]) -> bool:
+    """Whether each answer is to the plan's request, under the limit that it says it was asked with."""
+    for limit in {answer.max_output_tokens for answer in answers}:
+        alike = [answer for answer in answers if answer.max_output_tokens == limit]
+        if request_keys(plan, [answer.id for answer in alike], limit) != [answer.key for answer in alike]:
+            return False
+    return True
 
 
 class ToolUse(msgspec.Struct, frozen=True):
@@ -227,11 +251,13 @@ class PlannerTrace(msgspec.Struct, frozen=True, kw_only=True, tag="planning"):
     """What the planner has done for one target. A later record carries on from an earlier one."""
 
     target: str
+    max_output_tokens: int | None = None  # where a retry raised the plan's
     served_model: str | None = None
     tool_calls: list[ToolUse] = []
     context: str | None = None  # what it passed to the evaluation model
     answer: str | None = None
     problem: str | None = None
+    obstacle: Obstacle | None = None
     seconds: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -266,7 +292,8 @@ class StoredRun:
             return cls(plan, attempts)
         traces = cls(plan, attempts).planner_traces()
         plan = plan.with_contexts({target: trace.context for target, trace in traces.items()})
-        keys = set(request_keys(plan, plan.answer_ids()))
+        output_limits = {answer.max_output_tokens for attempt in attempts for answer in attempt.answers}
+        keys = {key for limit in output_limits for key in request_keys(plan, plan.answer_ids(), limit)}
         # Two clones can plan one target at once. The answers to the later context do not count.
         kept = [
             msgspec.structs.replace(attempt, answers=[answer for answer in attempt.answers if answer.key in keys])

@@ -88,7 +88,7 @@ class Anthropic(ServedModel):
             text="".join(block.text for block in message.content if block.type == "text"),
             reasoning="".join(block.thinking for block in message.content),
             tool_calls=calls,
-            cut_off=message.stop_reason not in ("end_turn", "stop_sequence", "tool_use"),
+            ending=message.stop_reason or "unfinished",
             served_model=message.model,
             input_tokens=sum(filter(None, inputs)) or None,
             output_tokens=usage.output_tokens,

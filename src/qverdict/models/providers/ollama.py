@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.models.exchange import CallFailed, Request, ServerFacts, Turn
+from qverdict.models.exchange import PromptTooLong, Request, ServerFacts, Turn
 from qverdict.models.providers.openai_compatible import as_function, function_calls
-from qverdict.models.served import ServedModel, dig, given, json_object, positive
+from qverdict.models.served import ServedModel, dig, given, json_object, positive, with_cached
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply
 
@@ -28,6 +28,7 @@ class _Chat(msgspec.Struct):
     done: bool = True
     done_reason: str | None = None
     prompt_eval_count: int | None = None
+    prompt_eval_cached_count: int | None = None
     eval_count: int | None = None
 
 
@@ -73,16 +74,16 @@ class Ollama(ServedModel):
         chat = self.parsed(body, _Chat)
         # A release from before `truncate` ignores it.
         if (chat.prompt_eval_count or 0) >= self._window:
-            raise CallFailed(
+            raise PromptTooLong(
                 f"the prompt filled the window of {self._window:,} tokens and was cut. Raise `context_window`."
             )
         return Reply(
             text=chat.message.content,
             reasoning=chat.message.thinking,
             tool_calls=function_calls(chat.message.tool_calls or []),
-            cut_off=not chat.done or chat.done_reason == "length",
+            ending=chat.done_reason if chat.done else "unfinished",
             served_model=chat.model,
-            input_tokens=chat.prompt_eval_count,
+            input_tokens=with_cached(chat.prompt_eval_count, chat.prompt_eval_cached_count),
             output_tokens=chat.eval_count,
         )
 

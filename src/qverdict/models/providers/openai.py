@@ -7,7 +7,7 @@ import msgspec
 
 from qverdict.models.exchange import CallFailed, Image, Request, ServerFacts, Turn
 from qverdict.models.providers.openai_compatible import OpenAICompatible
-from qverdict.models.served import ServedModel, dig, given
+from qverdict.models.served import ServedModel, dig, given, with_cached
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply, ToolCall
 
@@ -46,6 +46,8 @@ class _Part(msgspec.Struct):
 
 class _Item(msgspec.Struct):
     type: str
+    status: str | None = None
+    phase: str | None = None
     content: list[_Part] | None = None
     summary: list[_Part] | None = None
     call_id: str = ""
@@ -55,6 +57,7 @@ class _Item(msgspec.Struct):
 
 class _Usage(msgspec.Struct):
     input_tokens: int | None = None
+    input_tokens_details: Any = None
     output_tokens: int | None = None
 
 
@@ -85,25 +88,33 @@ class _Responses(_AtOpenAI):
 
     def read(self, body: dict[str, Any]) -> Reply:
         response = self.parsed(body, _Response)
-        said = [part for item in response.output if item.type == "message" for part in item.content or []]
-        thought = [
-            p for item in response.output if item.type == "reasoning" for p in item.content or item.summary or []
-        ]
-        refusal = "".join(part.refusal for part in said)
+        messages = [item for item in response.output if item.type == "message"]
+        # Where one message is marked as the answer, no other is a part of it.
+        answers = [item for item in messages if item.phase == "final_answer"]
+        answers = answers or [item for item in messages if item.phase != "commentary"]
+        asides = [item for item in response.output if item.type in ("reasoning", "message") and item not in answers]
+        refusal = "".join(part.refusal for item in messages for part in item.content or [])
         if refusal or dig(response.incomplete_details, "reason") == "content_filter":
             raise self.withheld(refusal or "content_filter")
         if response.status not in ("completed", "incomplete"):
             raise CallFailed(f"the response ended as {response.status[:40]}.")
         usage = response.usage or _Usage()
         return Reply(
-            text="".join(part.text for part in said),
-            reasoning="\n".join(part.text for part in thought),
+            text="\n\n".join("".join(part.text for part in item.content or []) for item in answers),
+            reasoning="\n".join(part.text for item in asides for part in item.content or item.summary or []),
             tool_calls=[ToolCall(i.call_id, i.name, i.arguments) for i in response.output if i.type == "function_call"],
-            cut_off=response.status == "incomplete",
+            ending=_ending(response),
             served_model=response.model,
-            input_tokens=usage.input_tokens,
+            input_tokens=with_cached(usage.input_tokens, dig(usage.input_tokens_details, "cached_tokens")),
             output_tokens=usage.output_tokens,
         )
+
+
+def _ending(response: _Response) -> str:
+    if reason := dig(response.incomplete_details, "reason"):
+        return str(reason)
+    statuses = [response.status, *(item.status for item in response.output if item.type == "message")]
+    return next((status for status in statuses if status and status != "completed"), "completed")
 
 
 def _items(turn: Turn) -> list[dict[str, Any]]:

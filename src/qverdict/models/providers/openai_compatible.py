@@ -6,8 +6,10 @@ import msgspec
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import CONFIG_FILE
+from qverdict.models.chat_templates import split_reasoning
 from qverdict.models.exchange import Image, Request, ServerFacts, Tool, Turn
-from qverdict.models.served import ServedModel, dig, given, json_text, positive
+from qverdict.models.served import ServedModel, dig, given, json_text, positive, with_cached
+from qverdict.models.wholeness import ends_plainly, is_a_limit
 from qverdict.records.run import Reply, ToolCall
 
 
@@ -26,19 +28,23 @@ class _Message(msgspec.Struct):
 
 class _Choice(msgspec.Struct):
     message: _Message = msgspec.field(default_factory=_Message)
-    finish_reason: str | None = None
+    finish_reason: str | None = ""
+    native_finish_reason: Any = None  # OpenRouter's, from the service behind it
+    error: Any = None
 
 
 class _Usage(msgspec.Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
+    prompt_tokens_details: Any = None
 
 
 class _Completion(msgspec.Struct):
     choices: Annotated[list[_Choice], msgspec.Meta(min_length=1)]
     model: str | None = None
     usage: _Usage | None = None
+    timings: Any = None  # llama.cpp's
 
 
 class OpenAICompatible(ServedModel):
@@ -90,21 +96,34 @@ class OpenAICompatible(ServedModel):
         if message.refusal or ending == "content_filter":
             raise self.withheld(message.refusal or "content_filter")
         content = message.content or ""
+        text = content if isinstance(content, str) else "".join(part.text for part in content if part.type == "text")
         usage = completion.usage or _Usage()
-        output_tokens = usage.completion_tokens
+        cached = dig(usage.prompt_tokens_details, "cached_tokens") or dig(completion.timings, "cache_n")
+        input_tokens, output_tokens = with_cached(usage.prompt_tokens, cached), usage.completion_tokens
         # Some services count thinking only in the total.
-        if usage.total_tokens and usage.prompt_tokens:
-            output_tokens = max(output_tokens or 0, usage.total_tokens - usage.prompt_tokens)
+        if usage.total_tokens and input_tokens:
+            output_tokens = max(output_tokens or 0, usage.total_tokens - input_tokens)
         return Reply(
-            text=content if isinstance(content, str) else "".join(part.text for part in content if part.type == "text"),
+            text=text,
             reasoning=message.reasoning or message.reasoning_content,
             tool_calls=function_calls(message.tool_calls or []),
-            cut_off=ending in ("length", "abort"),
+            ending=_ending(completion.choices[0], text),
             served_model=completion.model,
-            input_tokens=usage.prompt_tokens,
+            input_tokens=input_tokens,
             output_tokens=output_tokens,
             echo=message.tool_calls or None,
         )
+
+
+def _ending(choice: _Choice, text: str) -> str | None:
+    if choice.error:
+        return "error"
+    if is_a_limit(native := str(choice.native_finish_reason)):
+        return native
+    # A null means "still being written", but some servers send nothing else.
+    if choice.finish_reason is None and not (choice.message.tool_calls or ends_plainly(split_reasoning(text)[0])):
+        return "unfinished"
+    return choice.finish_reason
 
 
 def as_function(tool: Tool) -> dict[str, Any]:

@@ -16,6 +16,8 @@ from qverdict.records.task_result import Figure
 
 _CHAT_TEMPLATE_TOKENS = 10
 _USUAL_BYTES_PER_TOKEN, _MOST_BYTES_PER_TOKEN = 4, 6
+# No tokenizer packs this many characters of prose into a token. Short prompts fit any window.
+_MOST_CHARACTERS_PER_TOKEN, _SHORTEST_CUT_PROMPT = 8, 6000
 # Fewer than any vision model spends on a plot, and more than a chat template adds.
 _FEWEST_IMAGE_TOKENS = 48
 
@@ -34,7 +36,8 @@ class Estimate(NamedTuple):
 
     likely: int
     least: int  # leaves out whatever is only a guess
-    least_with_images: int  # a count below this shows that the server dropped something; 0 without a vocabulary
+    lowest_count: int  # a server that counts fewer has dropped something, or leaves out what it had cached
+    is_by_vocabulary: bool
 
 
 class Estimator:
@@ -57,10 +60,12 @@ class Estimator:
             text = sum(map(self._count, texts))
             # Counting piece by piece can add a token at each seam.
             floor = text - len(texts) + sum(min(_FEWEST_IMAGE_TOKENS, tokens // 2) for tokens in images)
-            return Estimate(text + sum(images) + _CHAT_TEMPLATE_TOKENS, text + certain_images, floor)
+            return Estimate(text + sum(images) + _CHAT_TEMPLATE_TOKENS, text + certain_images, floor, True)
         size = sum(len(text.encode()) for text in texts)
         likely = size // _USUAL_BYTES_PER_TOKEN + sum(images) + _CHAT_TEMPLATE_TOKENS
-        return Estimate(likely, size // _MOST_BYTES_PER_TOKEN + certain_images, 0)
+        characters = sum(map(len, texts))
+        floor = characters // _MOST_CHARACTERS_PER_TOKEN if characters > _SHORTEST_CUT_PROMPT else 0
+        return Estimate(likely, size // _MOST_BYTES_PER_TOKEN + certain_images, floor, False)
 
 
 def _counter(model: ModelConfig, root: Path) -> Callable[[str], int]:
@@ -159,5 +164,6 @@ def check_fits(model: ModelConfig, window: int | None, least_tokens: int, prompt
     if window and least_tokens >= window:
         raise Refusal(
             f"{prompt} needs at least {least_tokens:,} tokens, and does not fit the context window of model "
-            f"{model.name}, which is {window:,}. Use zero-shot, fewer examples, shorter knowledge or a larger window."
+            f"{model.name}, which is {window:,}. Use zero-shot, fewer examples or shorter knowledge. "
+            f"Or {model.how_to_widen}."
         )
