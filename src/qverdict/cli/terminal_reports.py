@@ -1,6 +1,5 @@
 """Runs, evaluations and comparisons in the terminal."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from qverdict.cli.output import print_table, to_stdout
@@ -33,7 +32,6 @@ def print_runs(reports: Sequence[Report]) -> None:
 
 
 def print_run(report: Report) -> None:
-    totals = report.totals
     to_stdout(f"Run {report.id}: {report.task} on {report.chip}, {report.state}")
     to_stdout(f"Model {report.model_title}; {report.settings.examples}; knowledge {report.origin}\n")
     print_table(
@@ -52,11 +50,9 @@ def print_run(report: Report) -> None:
     print_table(("", ""), tables.run_rows(report))
     notes = [f"Skipped {Target(skipped.target)}: {skipped.reason}" for skipped in report.skipped]
     notes += [f"Warning, {Target(e.target)}: {warning}" for e in report.evaluations for warning in e.warnings]
-    problems = Counter(problem for evaluation in report.evaluations for problem in evaluation.problems.values())
-    notes += [f"{counted(count, 'answer')} missing: {why}" for why, count in problems.most_common(_MOST_PROBLEMS)]
-    notes += report.notes
-    if totals.unfinished:
-        notes.append(f"`qverdict retry {report.id}` asks for the missing answers.")
+    problems = list(report.problems.items())[:_MOST_PROBLEMS]
+    notes += [f"{counted(count, 'answer')} missing: {why}" for why, count in problems]
+    notes += [*report.notes, *filter(None, [report.advice])]
     to_stdout("\n".join(["", *notes, CAVEAT]))
 
 

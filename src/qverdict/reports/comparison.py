@@ -265,6 +265,22 @@ def _settings(a: ReportedRun, b: ReportedRun) -> list[SettingRow]:
 
 
 def _headline(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> str:
+    """What spoils a comparison comes first, since missing answers would pass for "nothing changed"."""
+    sides = {"A": a, "B": b}
+    cuts = {name: side.report.totals.prompts_cut for name, side in sides.items()}
+    if any(cuts.values()):
+        which = " and ".join(f"{counted(count, 'prompt')} of {name}" for name, count in cuts.items() if count)
+        model = (b if cuts["B"] else a).plan.settings.model
+        return (
+            f"The server cut, or had no room for, {which}, so the two cannot be compared. Use zero-shot, fewer "
+            f"examples or shorter knowledge, or {model.how_to_widen}; then ask again."
+        )
+    stopped = [name for name, side in sides.items() if side.report.state in ("cancelled", "interrupted")]
+    opening = f"Unfinished: {' and '.join(stopped)} stopped early. " if stopped else ""
+    return opening + _finding(comparison, a, b)
+
+
+def _finding(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> str:
     if not any(row.is_different for row in comparison.rows) and (untested := why_untested(a.plan, b.plan)):
         return untested
     changed = sum(row.difference == "decision" for row in comparison.rows)
@@ -277,6 +293,13 @@ def _headline(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> str:
         f"{opening} False accepts: {accepts['a']} → {accepts['b']}. "
         f"Of {comparison.labelled} labelled, {comparison.fixed} fixed and {comparison.broke} broke: {certainty}."
     )
+
+
+def _lack(name: str, report: Report) -> str:
+    why = "".join(f" For {count:,}, {problem.rstrip('.')}." for problem, count in list(report.problems.items())[:1])
+    # The headline has the cure for cut prompts.
+    advice = f" {report.advice}" if report.advice and not report.totals.prompts_cut else ""
+    return f"{name} lacks {counted(report.totals.unfinished, 'answer')}.{why}{advice}"
 
 
 def _notes(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> list[str]:
@@ -293,9 +316,7 @@ def _notes(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> list[str]:
     for name, side in (("A", a), ("B", b)):
         totals = side.report.totals
         if totals.unfinished:
-            notes.append(
-                f"{name} lacks {counted(totals.unfinished, 'answer')}. `qverdict retry {side.plan.id}` asks again."
-            )
+            notes.append(_lack(name, side.report))
         if totals.flipped:
             flips = ", ".join(f"the {field} on {count}" for field, count in totals.flipped.items())
             notes.append(

@@ -1,5 +1,6 @@
 """A report: one run as its readers see it, computed from its records."""
 
+from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
@@ -9,13 +10,15 @@ import msgspec
 from qverdict.core.errors import Refusal
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import ExampleMode
-from qverdict.core.wording import listed
+from qverdict.core.wording import counted, listed
 from qverdict.questions.questionnaire import BenchmarkScore, Questionnaire
 from qverdict.questions.table import DECISIONS
 from qverdict.records.knowledge import Origin
 from qverdict.records.run import Answer, AnswerId, StoredRun
 from qverdict.records.task_result import SkippedResult
 from qverdict.reports.evaluation import Evaluation, Evaluator, GroundTruth, context_window_of
+from qverdict.reports.gaps import Gaps
+from qverdict.reports.image_counts import image_warning
 from qverdict.reports.score import Score, score_evaluations
 
 RunState = Literal["pending", "running", "completed", "cancelled", "interrupted"]
@@ -53,6 +56,7 @@ class Totals(msgspec.Struct, frozen=True, kw_only=True):
     asked: int
     reused: int
     unfinished: int  # answers that `retry` would ask for
+    prompts_cut: int  # of those, the ones whose prompt the server cut or had no room for
     labelled: int
     excluded: int  # labelled, but not scored: the figure is one of the examples
     input_tokens: int
@@ -92,6 +96,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     score: Score
     benchmark: BenchmarkScore | None = msgspec.field(default=None, name="qcaleval")
     notes: list[str]
+    problems: dict[str, int]  # why answers are missing, in any repeat, and how many; the commonest first
+    advice: str | None  # how to get them
     skipped: list[SkippedResult]
     evaluations: list[Evaluation]
 
@@ -114,9 +120,13 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 def build_report(run: StoredRun, truth: GroundTruth, questionnaire: type[Questionnaire]) -> Report:
     plan, settings, answers = run.plan, run.plan.settings, run.current_answers()
     evaluator = Evaluator(run, answers, truth)
-    evaluations = [evaluator.evaluate(position, subject) for position, subject in enumerate(plan.subjects)]
+    evaluations = [
+        _with_warning(evaluator.evaluate(position, subject), image_warning(plan, subject, answers))
+        for position, subject in enumerate(plan.subjects)
+    ]
+    gaps = Gaps(run, answers)
     scored = [(e, e.label) for e in evaluations if e.label and not e.is_example]
-    state = _run_state(run, evaluations, has_stalled=evaluator.has_stalled)
+    state = _run_state(run, gaps, has_stalled=evaluator.has_stalled)
     return Report(
         id=plan.id,
         task=plan.task,
@@ -133,17 +143,23 @@ def build_report(run: StoredRun, truth: GroundTruth, questionnaire: type[Questio
         model_title=settings.model.title,
         origin=plan.origin,
         compared_with=plan.compared_with,
-        totals=_totals(run, answers, evaluations),
+        totals=_totals(run, answers, evaluations, gaps),
         prompt=_prompt_facts(run, evaluator, evaluations),
         score=score_evaluations(scored, evaluator.units, truth.tolerance),
         benchmark=questionnaire.score(plan, answers),
-        notes=_notes(run, state, answers, evaluator.examples_used),
+        notes=[*gaps.stops(), *_notes(run, answers, evaluator.examples_used)],
+        problems=gaps.problems(),
+        advice=gaps.advice(),
         skipped=plan.skipped,
         evaluations=evaluations,
     )
 
 
-def _totals(run: StoredRun, answers: Mapping[AnswerId, Answer], evaluations: list[Evaluation]) -> Totals:
+def _with_warning(evaluation: Evaluation, warning: str | None) -> Evaluation:
+    return msgspec.structs.replace(evaluation, warnings=[warning, *evaluation.warnings]) if warning else evaluation
+
+
+def _totals(run: StoredRun, answers: Mapping[AnswerId, Answer], evaluations: list[Evaluation], gaps: Gaps) -> Totals:
     asked = [answer for attempt in run.attempts for answer in attempt.answers if not answer.reused_from]
     replies = [answer.reply for answer in asked if answer.reply]
     # By id, since a long attempt is filed in several parts.
@@ -160,11 +176,12 @@ def _totals(run: StoredRun, answers: Mapping[AnswerId, Answer], evaluations: lis
         agreement_rate=sum(agreements) / len(agreements) if agreements else None,
         disputed=sum(evaluation.disputed for evaluation in evaluations),
         asked=len(asked),
-        reused=sum(bool(answer.reused_from) for answer in answers.values()),
-        unfinished=len(run.owed_answers()),
+        reused=sum(answer.reused_from not in (None, run.plan.id) for answer in answers.values()),
+        unfinished=len(gaps.owed),
+        prompts_cut=gaps.obstacles["window"],
         labelled=sum(not evaluation.is_example for evaluation in labelled),
         excluded=sum(evaluation.is_example for evaluation in labelled),
-        input_tokens=sum(reply.input_tokens or 0 for reply in replies),
+        input_tokens=sum((reply.input_tokens or 0) + (reply.recounted_tokens or 0) for reply in replies),
         output_tokens=sum(reply.output_tokens or 0 for reply in replies),
         seconds=round(sum(durations.values()), 2),
         flipped=flipped if run.plan.settings.repeats > 1 else None,
@@ -186,26 +203,33 @@ def _prompt_facts(run: StoredRun, evaluator: Evaluator, evaluations: list[Evalua
     )
 
 
-def _run_state(run: StoredRun, evaluations: list[Evaluation], *, has_stalled: bool) -> RunState:
+def _run_state(run: StoredRun, gaps: Gaps, *, has_stalled: bool) -> RunState:
     if not has_stalled and any(attempt.ending == "running" for attempt in run.attempts):
         return "running"
-    states = {evaluation.state for evaluation in evaluations}
-    unfinished: tuple[RunState, ...] = ("cancelled", "interrupted", "pending")
-    return next((state for state in unfinished if state in states), "completed")
+    endings = {attempt.ending if attempt else "running" for attempt in gaps.last_attempts}
+    if "cancelled" in endings:
+        return "cancelled"
+    if "interrupted" in endings or ("running" in endings and has_stalled):
+        return "interrupted"
+    return "pending" if "running" in endings else "completed"
 
 
-def _notes(run: StoredRun, state: RunState, answers: Mapping[AnswerId, Answer], examples_used: list[int]) -> list[str]:
+def _notes(run: StoredRun, answers: Mapping[AnswerId, Answer], examples_used: list[int]) -> list[str]:
     plan, notes = run.plan, []
-    if state != "completed" and run.attempts and (cause := run.attempts[-1].cause):
-        notes.append(f"Stopped early: {cause}")
     if plan.settings.model.is_baseline:
-        return [*notes, BASELINE_NOTE]
+        return [BASELINE_NOTE]
     if not plan.knowledge.folder:
         notes.append(f"{plan.task} has no knowledge, so the four generic statuses were offered.")
     if plan.settings.examples == "in-context" and not any(examples_used):
         notes.append("In-context was requested, but there was no usable example, so every prompt was zero-shot.")
     if any(answer.reply and answer.reply.at_default_temperature for answer in answers.values()):
         notes.append("This model takes no temperature, so it answered at its own default. --repeats shows the noise.")
+    raised = Counter(answer.max_output_tokens for answer in answers.values() if answer.max_output_tokens)
+    notes += [
+        f"A retry asked for {counted(count, 'answer')} with `max_output_tokens` at {limit}, "
+        f"where the run's own is {plan.settings.model.max_output_tokens}."
+        for limit, count in sorted(raised.items())
+    ]
     served = sorted({answer.reply.served_model or "" for answer in answers.values() if answer.reply} - {""})
     if len(served) > 1:
         notes.append(f"The server named several models in this run: {', '.join(served)}.")

@@ -4,17 +4,26 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from qverdict.core.errors import Refusal, Unreadable
+from qverdict.core.errors import Refusal
 from qverdict.models.caller import Caller, Cancelled, Progress
-from qverdict.models.exchange import CallFailed, CannotContinue, Image, Request, ServerFacts, Turn
+from qverdict.models.chat_templates import without_template
+from qverdict.models.exchange import (
+    BadSetting,
+    CallFailed,
+    CannotContinue,
+    Image,
+    Request,
+    ServerFacts,
+    SpoiltReply,
+    Turn,
+)
 from qverdict.models.scheduler import Chain
 from qverdict.questionnaires import questionnaire_of
-from qverdict.questions.answers import check_is_whole
-from qverdict.records.run import Answer, Reply
+from qverdict.records.run import Answer, Obstacle, Reply
 from qverdict.records.task_result import Figure
 from qverdict.runner.calls import Call, WantedAnswer
+from qverdict.runner.reply_reader import Reading, ReplyReader
 from qverdict.store.journal import Journal
 from qverdict.store.run_files import Store
 
@@ -27,6 +36,7 @@ class Asker:
     ) -> None:
         """`callers` and `journals` are by run id."""
         self._store, self._callers, self._journals, self._progress = store, callers, journals, progress
+        self.reader = ReplyReader(callers)
         self._served_models: dict[Caller, set[str | None]] = {caller: set() for caller in callers.values()}
         self._done: list[str] = []  # a list, since threads can append to one safely
         self._total = 0
@@ -46,7 +56,7 @@ class Asker:
             if served and call.stored.reply.served_model not in served:
                 stale.append(call)
             else:
-                self._record(call, call.stored.reply, reused_from=call.stored.run)
+                self._record(call, without_template(call.stored.reply), reused_from=call.stored.run)
         self._ask(stale)
 
     def tick(self) -> None:
@@ -71,15 +81,24 @@ class Asker:
 
     def _make_call(self, call: Call) -> None:
         caller, started = self._caller_of(call.payer), time.monotonic()
+        reply, problem, obstacle = None, None, None
         try:
-            reply = caller.ask(self._request(call.payer))
+            reply = caller.ask(self._request(call.payer), caller.estimator.estimate(call.payer.prompt_pieces()))
+            self._served_models[caller].add(reply.served_model)
+        except BadSetting as fault:
+            # A limit that a retry raised too far is not fixed for the run.
+            if not (fault.setting == "max_output_tokens" and call.raised_limit):
+                self._record(call, None, problem=str(fault), obstacle=fault.obstacle)
+            raise
         except CannotContinue:
             raise
-        except (CallFailed, Refusal) as failure:
-            self._record(call, None, problem=str(failure), seconds=time.monotonic() - started)
-        else:
-            self._served_models[caller].add(reply.served_model)
-            self._record(call, reply, seconds=time.monotonic() - started)
+        except SpoiltReply as failure:
+            reply, obstacle = failure.reply, failure.obstacle
+        except CallFailed as failure:
+            problem, obstacle = str(failure), failure.obstacle
+        except Refusal as refusal:
+            problem = str(refusal)
+        self._record(call, reply, problem=problem, obstacle=obstacle, seconds=time.monotonic() - started)
         self._done.append(call.key)
 
     def _request(self, wanted: WantedAnswer) -> Request:
@@ -107,46 +126,29 @@ class Asker:
         reply: Reply | None,
         *,
         problem: str | None = None,
+        obstacle: Obstacle | None = None,
         seconds: float = 0,
         reused_from: str | None = None,
     ) -> None:
         for wanted in call.answers:
-            run_id, value = wanted.run.plan.id, None
-            if reply:
-                value, problem = self._read(wanted, reply)
+            run_id = wanted.run.plan.id
+            limit = call.raised_limit if call.is_read_again else wanted.run.raised_limit
+            reading = self.reader.read(wanted, reply, limit) if reply else Reading(problem=problem)
             answer = Answer(
                 target=wanted.subject.target,
                 question=wanted.question,
                 repeat=wanted.repeat,
                 key=call.key,
+                max_output_tokens=limit,
                 seconds=round(seconds, 3),
                 reused_from=reused_from,
                 reply=reply,
-                value=value,
-                problem=problem,
+                value=reading.value,
+                problem=reading.problem,
+                obstacle=obstacle,
             )
             self._journals[run_id].append(answer)
             reused_from, seconds = reused_from or run_id, 0
-
-    def _read(self, wanted: WantedAnswer, reply: Reply) -> tuple[Any, str | None]:
-        """The reply's value, or else why it has none."""
-        plan = wanted.run.plan
-        try:
-            self._check_nothing_was_dropped(wanted, reply)
-            check_is_whole(reply, sum(len(part) for part in wanted.prompt() if isinstance(part, str)))
-            return questionnaire_of(plan.task).read(wanted.question, reply.text, plan.knowledge.reference), None
-        except Unreadable as doubt:
-            return None, str(doubt)
-
-    def _check_nothing_was_dropped(self, wanted: WantedAnswer, reply: Reply) -> None:
-        caller = self._caller_of(wanted)
-        if caller.config.tokenizer and reply.input_tokens:
-            least = caller.estimator.estimate(wanted.prompt_pieces()).least_with_images
-            if reply.input_tokens < least:
-                raise Unreadable(
-                    f"the server read only {reply.input_tokens:,} tokens of at least {least:,}, so it cut the prompt "
-                    "or dropped an image. Run `qverdict doctor`"
-                )
 
 
 def _chains(calls: list[Call], server: ServerFacts) -> list[Chain[Call]]:

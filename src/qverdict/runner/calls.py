@@ -1,7 +1,7 @@
 """A run in progress, the distinct calls that some runs need, and which of those are answered already."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from qverdict.questions.table import QUESTIONS
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.prompt import example_figures
-from qverdict.records.run import WHOLE_RUN, AnswerId, Plan, Reply, Shard, StoredRun, Subject, request_keys
+from qverdict.records.run import WHOLE_RUN, Answer, AnswerId, Plan, Reply, Shard, StoredRun, Subject, request_keys
 from qverdict.records.task_result import Figure
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
@@ -22,13 +22,19 @@ class RunInProgress:
     """A run that this command works on: a new one, or a stored one that is owed answers."""
 
     plan: Plan
-    # The plan's models, with today's key, permission and pace.
+    # The plan's models, with today's key, permission and pace, and any more room that they have been given.
     model: ModelConfig
     planner: ModelConfig | None
     shard: Shard = WHOLE_RUN
     wanted: list[AnswerId]
     content_of: Callable[[str], bytes]  # the bytes of each object that the plan names
     is_new: bool
+    unread: Sequence[Answer] = ()  # its own answers whose replies could not be read when they came, oldest first
+
+    @property
+    def raised_limit(self) -> int | None:
+        """Today's `max_output_tokens`, if it is not the plan's."""
+        return self.model.output_limit_over(self.plan.settings.model)
 
     @classmethod
     def resume(cls, history: History, run: StoredRun, shard: Shard, *, allow_remote: bool) -> "RunInProgress":
@@ -50,12 +56,13 @@ class RunInProgress:
             wanted=run.owed_answers(shard),
             content_of=history.store.objects.read,
             is_new=False,
+            unread=[answer for part in run.attempts for answer in part.answers if answer.problem and answer.reply],
         )
 
 
 @dataclass(frozen=True)
 class StoredReply:
-    """A reply from an earlier run."""
+    """A reply that is paid for already."""
 
     reply: Reply
     run: str  # the run that paid for it
@@ -87,7 +94,9 @@ class Call:
 
     key: str
     answers: list[WantedAnswer]
+    raised_limit: int | None  # its `max_output_tokens`, where that is not the plan's
     stored: StoredReply | None = None
+    is_read_again: bool = False  # the stored reply is the run's own
     why_asked: str = ""
 
     @property
@@ -96,37 +105,49 @@ class Call:
         return self.answers[0]
 
 
-def gather_calls(store: Store, runs: Sequence[RunInProgress]) -> list[Call]:
+# Whether a stored reply, to a request with this raised limit, gives an answer today.
+CanRead = Callable[[WantedAnswer, Reply, int | None], bool]
+
+
+def gather_calls(store: Store, runs: Sequence[RunInProgress], can_read: CanRead) -> list[Call]:
     calls: dict[tuple[str, int, str], Call] = {}
+    read_again = []
     plans = {run.plan.id: run.plan for run in runs}
     for run in runs:
         plan = run.plan
         # The baseline's answer depends on examples that are in no request, and a planner has yet to write its prompts.
         shares_calls = not (plan.settings.fresh or plan.settings.model.is_baseline or plan.settings.planner)
         subjects = {subject.target: subject for subject in plan.subjects}
+        wanted = {name: WantedAnswer(run, subjects[name.target], name.question, name.repeat) for name in run.wanted}
+        for old in run.unread:
+            if old.reply and old.id in wanted and can_read(wanted[old.id], old.reply, old.max_output_tokens):
+                stored = StoredReply(old.reply, old.reused_from or plan.id)
+                read_again.append(Call(old.key, [wanted.pop(old.id)], old.max_output_tokens, stored, True))
         paid_here, times_seen = [], Counter[str]()
-        for (target, question, repeat), key in zip(run.wanted, request_keys(plan, run.wanted), strict=True):
+        for answer, key in zip(wanted.values(), request_keys(plan, list(wanted), run.raised_limit), strict=True):
             # Within one run, every target gets answers of its own.
             times_seen[key] += 1
-            call = calls.setdefault((key, times_seen[key], "" if shares_calls else plan.id), Call(key, []))
+            place = (key, times_seen[key], "" if shares_calls else plan.id)
+            call = calls.setdefault(place, Call(key, [], run.raised_limit))
             if not call.answers:
                 paid_here.append(call)
-            call.answers.append(WantedAnswer(run, subjects[target], question, repeat))
+            call.answers.append(answer)
         other_side = plans.get(plan.compared_with or "") if shares_calls else None
-        _look_for_stored(store, plan, paid_here, other_side)
-    return list(calls.values())
+        _look_for_stored(EarlierAnswers(store, plan, paid_here, can_read), paid_here, other_side)
+    return [*read_again, *calls.values()]
 
 
-def _look_for_stored(store: Store, plan: Plan, calls: list[Call], other_side: Plan | None) -> None:
+def _look_for_stored(earlier: "EarlierAnswers", calls: list[Call], other_side: Plan | None) -> None:
     """Gives each call a stored reply, or else the reason why it has none."""
-    earlier = EarlierAnswers(store, plan, [call.key for call in calls])
     counterparts = {subject.target: subject for subject in other_side.subjects} if other_side else {}
     for call in calls:
         call.stored = earlier.replies.get(call.key)
         if call.stored:
             continue
-        subject, question = call.payer.subject, call.payer.question
-        if other_side:
+        plan, subject, question = call.payer.run.plan, call.payer.subject, call.payer.question
+        if call.raised_limit:
+            call.why_asked = f"missing, and now with `max_output_tokens` at {call.raised_limit}"
+        elif other_side:
             call.why_asked = what_changed(other_side, counterparts[subject.target], plan, subject, question)
         else:
             call.why_asked = earlier.why_missing(call.key, subject, question, call.payer.repeat)
@@ -144,15 +165,15 @@ def asks_the_same(a: Plan, b: Plan) -> bool:
 class EarlierAnswers:
     """The readable replies that earlier runs got to a plan's requests. None are taken without a pinned revision."""
 
-    def __init__(self, store: Store, plan: Plan, keys: Collection[str]) -> None:
-        self._plan = plan
+    def __init__(self, store: Store, plan: Plan, calls: Sequence[Call], can_read: CanRead) -> None:
+        self._plan, self._can_read = plan, can_read
         self._figures = {subject.figure.sent for subject in plan.subjects}
         self.replies: dict[str, StoredReply] = {}
         self._unreadable: set[str] = set()
         self._last_judged: dict[str, tuple[Plan, Subject]] = {}
         self._judged_by_others: set[str] = set()
         if plan.settings.model.revision and not self._reason_for_all():
-            self._search(store, set(keys))
+            self._search(store, {call.key: call for call in calls})
 
     def why_missing(self, key: str, subject: Subject, question: str, repeat: int) -> str:
         if reason := self._reason_for_all():
@@ -176,7 +197,7 @@ class EarlierAnswers:
             return "--fresh"
         return None if settings.model.revision else "no `revision` is set for the model"
 
-    def _search(self, store: Store, wanted: set[str]) -> None:
+    def _search(self, store: Store, wanted: dict[str, Call]) -> None:
         for folder in store.folders():
             if not wanted:
                 return
@@ -184,24 +205,31 @@ class EarlierAnswers:
                 with suppress(DamagedRecord):
                     self._search_run(store, folder, wanted)
 
-    def _search_run(self, store: Store, folder: RunFolder, wanted: set[str]) -> None:
-        earlier = store.plan(folder)
+    def _search_run(self, store: Store, folder: RunFolder, wanted: dict[str, Call]) -> None:
+        earlier, model = store.plan(folder), self._plan.settings.model
         shared = [subject for subject in earlier.subjects if subject.figure.sent in self._figures]
-        if earlier.settings.model.answering_settings() != self._plan.settings.model.answering_settings():
+        settings = model.answering_settings()
+        is_alike = earlier.settings.model.answering_settings() == settings
+        if not is_alike:
             self._judged_by_others.update(subject.figure.sent for subject in shared)
+        # A retry may have raised either run's limit to the other's.
+        may_match = earlier.settings.model.with_output_limit(model.max_output_tokens).answering_settings() == settings
+        if not (shared and may_match and (attempts := store.attempts(folder))):
             return
-        if not shared or not (attempts := store.attempts(folder)):
-            return
-        for subject in shared:
+        for subject in shared if is_alike else ():
             self._last_judged.setdefault(subject.figure.sent, (earlier, subject))
-        for answer in (answer for attempt in attempts for answer in attempt.answers if answer.key in wanted):
+        answers = [answer for attempt in attempts for answer in attempt.answers if answer.key in wanted]
+        # What stands in that run comes first.
+        for answer in sorted(answers, key=lambda answer: bool(answer.problem)):
+            if not (call := wanted.get(answer.key)):
+                continue
             newest = next(iter(self.replies.values()), None)
-            if answer.problem or not answer.reply:
+            if not (answer.reply and self._can_read(call.payer, answer.reply, call.raised_limit)):
                 self._unreadable.add(answer.key)
             # Answers from before the server changed its model are not mixed with those from after.
             elif not newest or newest.reply.served_model == answer.reply.served_model:
                 self.replies[answer.key] = StoredReply(answer.reply, answer.reused_from or earlier.id)
-                wanted.remove(answer.key)
+                del wanted[answer.key]
 
 
 def what_changed(a: Plan, of_a: Subject, b: Plan, of_b: Subject, question: str) -> str:

@@ -53,18 +53,25 @@ def ask_via_planner(store: Store, run: RunInProgress, planner: Caller, journal: 
     ]
 
     def begin(talk: _Conversation) -> None:
-        journal.append(talk.until_it_asks())
+        try:
+            talk.until_it_asks()
+        finally:
+            journal.append(talk.record)
 
     planner.work_through(unchained(talk for talk in talks if not talk.record.context), begin, asker.tick)
 
     planned = [talk for talk in talks if talk.record.context]
     contexts = {talk.record.target: talk.record.context for talk in planned}
     wanted = [answer_id for answer_id in run.wanted if answer_id.target in contexts]
-    asker.answer(gather_calls(store, [replace(run, plan=run.plan.with_contexts(contexts), wanted=wanted)]))
+    with_contexts = replace(run, plan=run.plan.with_contexts(contexts), wanted=wanted)
+    asker.answer(gather_calls(store, [with_contexts], asker.reader.can_read))
     answers = store.load(folder).current_answers()
 
     def conclude(talk: _Conversation) -> None:
-        journal.append(talk.to_its_end(readable_values(answers, talk.record.target)))
+        try:
+            talk.to_its_end(readable_values(answers, talk.record.target))
+        finally:
+            journal.append(talk.record)
 
     planner.work_through(unchained(planned), conclude, asker.tick)
 
@@ -78,24 +85,25 @@ class _Conversation:
         self._waiting: list[ToolCall] = []
         self.record = PlannerTrace(target=subject.target)
         if earlier and earlier.context:
-            self.record = msgspec.structs.replace(earlier, problem=None)
+            self.record = msgspec.structs.replace(earlier, problem=None, obstacle=None)
             self._waiting = [
                 ToolCall("call_0", _EVALUATE.name, msgspec.json.encode({"context": earlier.context}).decode())
             ]
             self._turns.append(Turn("assistant", [], self._waiting))
+        self._note(max_output_tokens=model.config.output_limit_over(plan.settings.planner or model.config))
 
-    def until_it_asks(self) -> PlannerTrace:
+    def until_it_asks(self) -> None:
         """Talks until the planner calls for the evaluation. Without a `context`, the evaluation has failed."""
         self._converse(None)
         if not (self.record.context or self.record.problem):
-            self._note(problem=f"the planner never called {_EVALUATE.name}. Choose a planner that can use tools")
-        return self.record
+            self._note(
+                problem=f"the planner never called {_EVALUATE.name}. If it cannot use tools, name another for a new run"
+            )
 
-    def to_its_end(self, values: Mapping[str, Any]) -> PlannerTrace:
+    def to_its_end(self, values: Mapping[str, Any]) -> None:
         result = msgspec.json.encode(values or {"error": "The vision model gave no readable answer."}).decode()
         self._turns += [Turn("tool", [self._result_of(call, result)], [call]) for call in self._waiting]
         self._converse(result)
-        return self.record
 
     def _converse(self, evaluation: str | None) -> None:
         for _ in range(_MOST_TURNS):
@@ -117,17 +125,19 @@ class _Conversation:
         started = time.monotonic()
         try:
             reply = self._model.ask(Request(self._turns, _SYSTEM, tools=(_EVIDENCE, _EVALUATE)))
-        except CannotContinue:
-            raise
         except CallFailed as failure:
-            self._note(problem=f"the planner's call failed: {failure}")
+            self._note(problem=f"the planner's call failed: {failure}", obstacle=failure.obstacle)
+            if isinstance(failure, CannotContinue):
+                raise
             return None
+        # `retry` takes up no target that has all of its answers.
+        cure = "Raise its `max_output_tokens`" + (" for the next run" if self.record.context else "")
         self._note(
             seconds=round(self.record.seconds + time.monotonic() - started, 3),
             served_model=reply.served_model,
             input_tokens=self.record.input_tokens + (reply.input_tokens or 0),
             output_tokens=self.record.output_tokens + (reply.output_tokens or 0),
-            problem="the planner's reply was cut off. Raise its `max_output_tokens`" if reply.cut_off else None,
+            problem=f"the planner's reply was cut off. {cure}" if reply.cut_off else None,
         )
         return None if reply.cut_off else reply
 
