@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -14,7 +14,7 @@ from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
 from qverdict.models.caller import Caller, Progress, ignore_progress, until_stopped
-from qverdict.models.exchange import Exemplar, Image
+from qverdict.models.exchange import CannotContinue, Exemplar, Image
 from qverdict.models.tokens.estimates import Budget, Estimate
 from qverdict.questions.table import DIAGNOSIS, FIT, OUTCOME, PARAMETERS, QUESTIONS, READING, SIGNIFICANCE
 from qverdict.records.knowledge import Example, Reference
@@ -24,6 +24,7 @@ from qverdict.runner.asker import Asker
 from qverdict.runner.calls import RunInProgress, WantedAnswer, gather_calls
 from qverdict.runner.copilot import ask_via_planner
 from qverdict.runner.plan_builder import PlanBuilder, RunOptions
+from qverdict.runner.reply_reader import ReplyReader
 from qverdict.runner.task_names import load_knowledge
 from qverdict.store.journal import Journal
 
@@ -150,9 +151,11 @@ class _Workload:
         self._opened: dict[object, Caller] = {}
         self._callers = {run.plan.id: self._open_judge(run) for run in runs}
         self._planners = {run.plan.id: self._open(run.planner) for run in runs if run.planner}
-        self._calls = gather_calls(self._store, runs)
+        self._calls = gather_calls(self._store, runs, ReplyReader(self._callers).can_read)
         self._estimates: dict[str, list[Estimate]] = {run.plan.id: [] for run in runs}
-        self._estimate_live_calls()
+        self._refusal: Refusal | None = None  # of a server, where it stops only a part of the work
+        with self._advising_a_new_run():
+            self._estimate_live_calls()
 
     def costs(self) -> list[RunCost]:
         why_asked: dict[str, Counter[str]] = {run.plan.id: Counter() for run in self._runs}
@@ -162,12 +165,18 @@ class _Workload:
         return [self._cost(run, why_asked[run.plan.id]) for run in self._runs]
 
     def connect(self) -> None:
-        """Refuses a server that is down. One that no call needs is left alone."""
+        """Refuses a server that is down and is needed, unless some stored replies can be read without it."""
         paying = [run_id for run_id, estimates in self._estimates.items() if estimates]
-        for caller in dict.fromkeys(self._callers[run_id] for run_id in paying):
-            caller.connect()
-        for planner in dict.fromkeys(self._planners[run_id] for run_id in paying if run_id in self._planners):
-            planner.connect(needs_vision=False)
+        try:
+            with self._advising_a_new_run():
+                for caller in dict.fromkeys(self._callers[run_id] for run_id in paying):
+                    caller.connect()
+                for planner in dict.fromkeys(self._planners[run_id] for run_id in paying if run_id in self._planners):
+                    planner.connect(needs_vision=False)
+        except Refusal as refusal:
+            if any(run.is_new for run in self._runs) or not any(call.is_read_again for call in self._calls):
+                raise
+            self._refusal = refusal
 
     def ask(self, progress: Progress) -> None:
         journals: dict[str, Journal] = {}
@@ -193,6 +202,18 @@ class _Workload:
     def close(self) -> None:
         for caller in self._opened.values():
             caller.close()
+
+    @contextmanager
+    def _advising_a_new_run(self) -> Iterator[None]:
+        """Adds to a refusal that some of its cures do not reach a stored run."""
+        try:
+            yield
+        except Refusal as refusal:
+            if all(run.is_new for run in self._runs):
+                raise
+            raise Refusal(
+                f"{refusal} A run keeps its own address, provider and prompts: if you change those, start a new one."
+            ) from refusal
 
     def _open(self, model: ModelConfig) -> Caller:
         if model not in self._opened:
@@ -242,10 +263,15 @@ class _Workload:
         self._calls = [call for call in self._calls if call.answers]
 
     def _answer(self, asker: Asker, journals: Mapping[str, Journal]) -> None:
-        asker.answer([call for call in self._calls if not call.payer.run.planner])
+        asker.answer([call for call in self._calls if call.is_read_again])
+        if self._refusal:
+            raise CannotContinue(str(self._refusal))
+        rest = [call for call in self._calls if not call.is_read_again]
+        asker.answer([call for call in rest if not call.payer.run.planner])
         for run in self._runs:
-            if run.planner and run.wanted:
-                ask_via_planner(self._store, run, self._planners[run.plan.id], journals[run.plan.id], asker)
+            if run.planner and (wanted := [call.payer.id for call in rest if call.payer.run is run]):
+                planner, journal = self._planners[run.plan.id], journals[run.plan.id]
+                ask_via_planner(self._store, replace(run, wanted=wanted), planner, journal, asker)
 
 
 def baseline_exemplars(run: RunInProgress) -> list[Exemplar]:
