@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from qverdict.core.errors import Refusal
 from qverdict.core.hashing import sha256
-from qverdict.records.run import request_keys
+from qverdict.records.run import have_their_keys
 from qverdict.store.note_files import all_notes
 from qverdict.store.record_paths import HOLDS, OBJECTS, RELEASES, RunFolder, kind_of, shown
 from qverdict.store.run_files import Store
@@ -70,8 +70,8 @@ class _Verifier:
                 self._store.objects.unstored_source(figure)
         answers = [answer for part in run.attempts for answer in part.answers]
         targets = {subject.target for subject in plan.subjects}
-        ids = [answer.id for answer in answers if answer.target in targets and answer.question in plan.questions]
-        if request_keys(plan, ids) != [answer.key for answer in answers]:
+        are_its_own = all(answer.target in targets and answer.question in plan.questions for answer in answers)
+        if not (are_its_own and have_their_keys(plan, answers)):
             raise Refusal(f"{shown(folder.path)}: its answers are not to the prompts in its run.json. {_RESTORE}")
 
     def _check_file(self, path: str) -> None:
