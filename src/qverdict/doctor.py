@@ -14,9 +14,11 @@ from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.wording import counted, listed
 from qverdict.models.caller import Caller
 from qverdict.models.exchange import CallFailed, Image, Request, ServerFacts, Turn
+from qverdict.models.tokens.prompt_counts import past_the_cache
 from qverdict.records.model_config import ModelConfig
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
+from qverdict.records.run import Reply
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import Git
 from qverdict.workspace.scaffold import misplaced_warning
@@ -97,11 +99,15 @@ def _sees_images(model: Caller) -> DoctorFinding:
     """
     name, picture = model.config.name, io.BytesIO()
     PIL.Image.new("RGB", (224, 224), (0, 160, 0)).save(picture, "PNG")
-    seen = model.ask(Request([Turn("user", [Image("green.png", picture.getvalue()), _QUESTION])]))
+
+    def ask(*parts: str | Image) -> Reply:
+        # Some servers count only what they have not cached.
+        return model.ask(past_the_cache(Request([Turn("user", parts)])))
 
     def tokens(text: str) -> int:
-        return model.ask(Request([Turn("user", [text])])).input_tokens or 0
+        return ask(text).input_tokens or 0
 
+    seen = ask(Image("green.png", picture.getvalue()), _QUESTION)
     if "green" in seen.text.lower() or (seen.input_tokens or 0) > (without := tokens(_QUESTION)) + 2:
         return DoctorFinding(name, "ok", f"It answers at {model.config.endpoint}, and sees images.")
     if tokens(f"{_QUESTION} " * 5) > without:
