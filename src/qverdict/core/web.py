@@ -3,6 +3,7 @@
 import re
 import socket
 import threading
+import time
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -54,9 +55,14 @@ class Watchdog:
     httpx times each read, so headers or a body that trickle would never time out.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._deadline: float | None = None  # of the request in flight
         self._socket: socket.socket | None = None
         self._is_late = False
+        self._lock, self._closed = threading.Lock(), threading.Event()
+        # One thread for all requests: a timer for each would add a third to their cost.
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def trace(self, event: str, info: Mapping[str, Any]) -> None:
         """The `trace` extension of each request, which shows the socket."""
@@ -66,24 +72,34 @@ class Watchdog:
                 self._hang_up()
 
     @contextmanager
-    def allowing(self, seconds: float) -> Iterator[None]:
-        """Raises httpx.ReadTimeout once the block has taken this long."""
-        self._is_late = False
-        timer = threading.Timer(seconds, self._hang_up)
-        timer.daemon = True
-        timer.start()
+    def timing(self) -> Iterator[None]:
+        """Raises httpx.ReadTimeout once the block has had its time."""
+        self._is_late, self._deadline = False, time.monotonic() + self.seconds
         try:
             yield
         except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError, httpx.DecodingError):
             if not self._is_late:
                 raise
         finally:
-            timer.cancel()
+            with self._lock:
+                self._deadline = None
         if self._is_late:
             raise httpx.ReadTimeout("the reply is too slow")
 
+    def close(self) -> None:
+        self._closed.set()
+
+    def _watch(self) -> None:
+        # A request that starts during a wait is never due before that wait ends.
+        wait = self.seconds
+        while not self._closed.wait(wait):
+            with self._lock:
+                wait = self._deadline - time.monotonic() if self._deadline else self.seconds
+                if wait <= 0:
+                    self._is_late, wait = True, self.seconds
+                    self._hang_up()
+
     def _hang_up(self) -> None:
-        self._is_late = True
         if self._socket:
             # Not TLS's own `shutdown`, which would take its state from under the thread that reads.
             with suppress(OSError):

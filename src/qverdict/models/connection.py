@@ -68,9 +68,8 @@ class Connection:
     def probe(self, path: str, payload: dict[str, str] | None = None) -> Any:
         """The JSON at a path that only some servers have, else None. Refuses a server that is down."""
         try:
-            with closing(self._new_sender()) as sender:
-                content = msgspec.json.encode(payload) if payload else None
-                response, body = sender.exchange(self.url(path), content, min(self.model.timeout, _CONNECT_SECONDS))
+            with closing(self._new_sender(min(self.model.timeout, _CONNECT_SECONDS))) as sender:
+                response, body = sender.exchange(self.url(path), msgspec.json.encode(payload) if payload else None)
             return msgspec.json.decode(body) if response.is_success else None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise Refusal(unreachable(error, self.model, self.redact)) from error
@@ -110,7 +109,7 @@ class Connection:
 
     def _post_once(self, url: httpx.URL, content: bytes) -> dict[str, Any]:
         try:
-            response, body = self._own_sender().exchange(url, content, self.model.timeout)
+            response, body = self._own_sender().exchange(url, content)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise TryAgain(CannotContinue(unreachable(error, self.model, self.redact))) from error
         except httpx.TimeoutException as error:
@@ -133,36 +132,38 @@ class Connection:
     def _own_sender(self) -> "_Sender":
         """One for each thread: a shared pool costs more CPU than the requests do."""
         if not hasattr(self._local, "sender"):
-            self._local.sender = self._new_sender()
+            self._local.sender = self._new_sender(self.model.timeout)
             self._senders.append(self._local.sender)
         sender: _Sender = self._local.sender
         return sender
 
-    def _new_sender(self) -> "_Sender":
-        return _Sender(self.model, self._headers, is_in_lab=self.is_in_lab)
+    def _new_sender(self, seconds: float) -> "_Sender":
+        return _Sender(self.model, self._headers, seconds, is_in_lab=self.is_in_lab)
 
 
 class _Sender:
     """One kept connection, which makes one request at a time."""
 
-    def __init__(self, model: ModelConfig, headers: Mapping[str, str], *, is_in_lab: bool) -> None:
-        self._headers, self._watchdog = {**headers, **ACCEPT_GZIP}, Watchdog()
+    def __init__(self, model: ModelConfig, headers: Mapping[str, str], seconds: float, *, is_in_lab: bool) -> None:
+        self._headers, self._watchdog = {**headers, **ACCEPT_GZIP}, Watchdog(seconds)
         tls = _tls(load_certificates=model.endpoint.startswith("https"))
         # A bare transport is a third cheaper, and knows no proxy, which would carry a lab's traffic out of the lab.
         self._http = httpx.HTTPTransport(verify=tls) if is_in_lab else httpx.Client(verify=tls)
 
-    def exchange(self, url: httpx.URL, content: bytes | None, seconds: float) -> tuple[httpx.Response, bytes]:
+    def exchange(self, url: httpx.URL, content: bytes | None) -> tuple[httpx.Response, bytes]:
+        seconds = self._watchdog.seconds
         timeout = {"connect": _CONNECT_SECONDS, "read": seconds, "write": seconds, "pool": seconds}
         extensions = {"timeout": timeout, "trace": self._watchdog.trace}
         method = "POST" if content else "GET"
         request = httpx.Request(method, url, headers=self._headers, content=content, extensions=extensions)
         try:
-            with self._watchdog.allowing(seconds), closing(self._send(request)) as response:
+            with self._watchdog.timing(), closing(self._send(request)) as response:
                 return response, read_capped(response, limits.REPLY_BYTES)
         except ReplyTooLarge:
             raise CallFailed(f"the reply is over the limit of {limits.megabytes(limits.REPLY_BYTES)}.") from None
 
     def close(self) -> None:
+        self._watchdog.close()
         self._http.close()
 
     def _send(self, request: httpx.Request) -> httpx.Response:
