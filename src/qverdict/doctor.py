@@ -16,9 +16,9 @@ from qverdict.models.caller import Caller
 from qverdict.models.exchange import CallFailed, Image, Request, ServerFacts, Turn
 from qverdict.models.tokens.prompt_counts import past_the_cache
 from qverdict.records.model_config import ModelConfig
+from qverdict.records.run import Reply
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
-from qverdict.records.run import Reply
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import Git
 from qverdict.workspace.scaffold import misplaced_warning

@@ -79,6 +79,7 @@ def test_zips_from_finder_and_explorer_work_and_come_back_byte_for_byte(lab):
         lab.write("../up.zip", upload)
         run = lab.evaluate("--draft", "../up.zip", "--examples", "in-context")
         assert run["evaluations"][0]["examples_used"] == 1
+        lab.run("share", run["id"])
         back = lab.clone(run["id"])
         assert (back.root / back.json("draft", "zip", "latest")["path"]).read_bytes() == upload
 

@@ -299,7 +299,7 @@ def test_answers_survive_a_stopped_process(lab, server, name, code, state):
         process.communicate(timeout=30)
     release.set()
     assert (process.returncode, lab.json("show", "latest")["state"]) == (code, state)
-    assert (lab.git("status", "--porcelain") == "") == (name != "SIGKILL")
+    assert lab.git("status", "--porcelain") == ""
     server.take()
     assert lab.json("retry", "latest", "--yes")["totals"]["complete"] == 2
     assert len(server.calls) == 8

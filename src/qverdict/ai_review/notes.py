@@ -9,7 +9,7 @@ from pathlib import Path
 from qverdict import __version__
 from qverdict.ai_review.case import Case, CaseBuilder
 from qverdict.ai_review.result_finder import ResultFinder
-from qverdict.ai_review.reviewer import ModelChoice, Reviewer, lacks_f01, why_not_reviewed
+from qverdict.ai_review.reviewer import ModelChoice, Review, Reviewer, lacks_f01, why_not_reviewed
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import read_bytes
@@ -95,6 +95,7 @@ class _Production:
         self.store = Store(workspace)
         self.noted = NoteResults()
         self.standing: dict[str, Note] = {}  # by the result's path
+        self._read_again: dict[str, Review] = {}  # likewise: from stored replies that can be read now
 
     def prepare(self, results: list[TaskResult], *, fresh: bool) -> list[TaskResult]:
         """The results that need a note. Whatever can be refused is refused here, before anything is written."""
@@ -112,14 +113,18 @@ class _Production:
                 continue
             noted.warnings += [warning for warning in case.warnings if warning not in noted.warnings]
             newest = next(iter(notes_of(self.store, result.chip, result.task, result.id)), None)
-            if newest and not fresh and not newest.problem and newest.key == reviewer.key_of(case, prompt):
-                self.standing[result.path] = newest
-                noted.kept.append(newest.id)
-            else:
-                wanted.append(result)
-                self._figures[result.path] = [picture.figure for picture in case.pictures]
-                if prompt:
-                    reviewer.expect(case, prompt)
+            same = newest if newest and not fresh and newest.key == reviewer.key_of(case, prompt) else None
+            again = reviewer.read_again(prompt, same.reply) if prompt and same and same.reply else None
+            if same and not same.problem and (again or same.guard):
+                self.standing[result.path] = same
+                noted.kept.append(same.id)
+                continue
+            wanted.append(result)
+            self._figures[result.path] = [picture.figure for picture in case.pictures]
+            if again:
+                self._read_again[result.path] = again
+            elif prompt:
+                reviewer.expect(case, prompt)
         if not wanted and not self.standing:
             refuse_if_any(list(dict.fromkeys(failure.reason for failure in noted.failed)))
         reviewer.connect()
@@ -130,7 +135,7 @@ class _Production:
         # The case is built again, so that memory does not grow with the chip.
         case, reviewer = self._builder.case_of(result), self._reviewer
         contents = self._contents(case)
-        review = reviewer.review(case, reviewer.message)
+        review = self._read_again.get(result.path) or reviewer.review(case, reviewer.message)
         note = Note(
             id=new_note_id(),
             created_at=datetime.now(UTC),

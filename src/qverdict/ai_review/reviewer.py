@@ -155,7 +155,9 @@ class Reviewer:
                 "with --model, or pass --base-url and --model-name."
             )
         self._caller = self._caller or Caller(self.model, self._root)
-        self._caller.expect(self._estimate(prompt), f"The review of {case.source.task_id}")
+        self._caller.expect(
+            self._estimate(prompt), f"The review of {case.source.task_id}", "Shorten the task's knowledge"
+        )
 
     def connect(self) -> None:
         """Makes the provider's checks, if any review needs the model."""

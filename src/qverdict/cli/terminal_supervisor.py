@@ -98,7 +98,7 @@ def _described(cost: RunCost) -> Iterator[str]:
     repeats = f", {plan.settings.repeats} repeats" if plan.settings.repeats > 1 else ""
     yield f"{plan.task} on {plan.chip} ({plan.settings.examples}{repeats})"
     yield f"  Model      {model.title}" + (f" at {model.endpoint}" if model.endpoint else "")
-    yield f"  Knowledge  {plan.origin if knowledge.folder else 'none yet, so four generic statuses are offered'}"
+    yield f"  Knowledge  {plan.origin if knowledge.folder else 'none yet, so generic statuses are offered'}"
     if plan.origin.kind == "draft":
         yield f"  Statuses   {', '.join(knowledge.reference.codes)}"
         yield f"  Parameters {', '.join(parameter.name for parameter in knowledge.reference.parameters) or 'any'}"

@@ -16,7 +16,7 @@ from qverdict import __version__
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.targets import Target
-from qverdict.core.web import ReplyTooLarge, read_capped, retry_after
+from qverdict.core.web import ACCEPT_GZIP, ReplyTooLarge, read_capped, retry_after
 from qverdict.core.wording import listed, redacted, suggestion
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class QDashClient:
             raise Refusal(f"The environment variable {_TOKEN} is not set. Set it to your QDash API token.")
         self._secrets = [secret for secret in (token, _variable(_ACCESS_SECRET)) if secret]
         headers = {header: value for name, header in _HEADERS.items() if (value := _variable(name))}
-        headers |= {"Authorization": f"Bearer {token}", "User-Agent": f"qverdict/{__version__}"}
+        headers |= {"Authorization": f"Bearer {token}", "User-Agent": f"qverdict/{__version__}", **ACCEPT_GZIP}
         try:
             # It follows no redirect.
             self._client = httpx.Client(base_url=self._address, headers=headers, timeout=_TIMEOUT)

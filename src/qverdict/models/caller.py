@@ -1,7 +1,7 @@
 """The one way to call a model in bulk. Evaluations, Copilot, AI review and programs all get its policy:
 
 - No request is sent before the provider's checks pass: a remote server, a missing key, no vision.
-- A prompt that cannot fit the context window is refused before any call is paid for.
+- A prompt that cannot fit the context window is never sent. One that is known beforehand refuses all of the work.
 - A reply that the server broke off, or whose prompt it cut, is a failed call.
 - Many failed calls in a row stop the work.
 - Cancelling stops the work, and keeps what has arrived.
@@ -14,8 +14,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from qverdict.core.errors import Refusal
 from qverdict.models import scheduler
-from qverdict.models.exchange import CallFailed, CannotContinue, Exemplar, Request, ServerFacts, SpoiltReply
+from qverdict.models.exchange import (
+    CallFailed,
+    CannotContinue,
+    Exemplar,
+    PromptTooLong,
+    Request,
+    ServerFacts,
+    SpoiltReply,
+)
 from qverdict.models.providers import open_model
 from qverdict.models.scheduler import Chain
 from qverdict.models.tokens.estimates import Estimate, Estimator, check_fits
@@ -42,13 +51,14 @@ class Caller:
         self._model = open_model(config, exemplars)
         self._counts = PromptCounts(self._model.ask)
         self._is_connected = False
-        self._largest_prompt = (0, "")
+        self._largest_prompt = (0, "", "")
         self._failures_in_a_row = 0
+        self._last_failure = ""
 
-    def expect(self, estimate: Estimate, name: str) -> None:
-        """Announces a prompt, so that it is refused now or by `connect` if it cannot fit."""
+    def expect(self, estimate: Estimate, name: str, cure: str) -> None:
+        """Announces a prompt, so that it is refused now or by `connect` if it cannot fit. `cure` shortens it."""
         if estimate.least > self._largest_prompt[0] and not self.config.is_baseline:
-            self._largest_prompt = (estimate.least, name)
+            self._largest_prompt = (estimate.least, name, cure)
             self._check_fits()
 
     def connect(self, *, needs_vision: bool = True) -> None:
@@ -64,15 +74,14 @@ class Caller:
         """
         if not self._is_connected:
             raise RuntimeError("connect() must come before ask()")
+        if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+            raise CannotContinue(f"{_FAILURES_IN_A_ROW} calls failed in a row, the last with: {self._last_failure}")
         try:
             reply = self._whole_reply(request, estimate or self.estimator.estimate(request.texts))
-        except CannotContinue:
-            raise
         except CallFailed as failure:
             self._failures_in_a_row += 1
-            if self._failures_in_a_row < _FAILURES_IN_A_ROW:
-                raise
-            raise CannotContinue(f"{_FAILURES_IN_A_ROW} calls failed in a row, the last with: {failure}") from failure
+            self._last_failure = str(failure)
+            raise
         self._failures_in_a_row = 0
         return reply
 
@@ -86,6 +95,10 @@ class Caller:
 
     def _whole_reply(self, request: Request, estimate: Estimate) -> Reply:
         window = self.server.context_window or self.config.context_window
+        try:
+            check_fits(self.config, window, estimate.least, "The prompt", "Shorten it")
+        except Refusal as refusal:
+            raise PromptTooLong(str(refusal)) from refusal
         reply = self._counts.checked(request, estimate, self._model.ask(request), window)
         if fault := why_spoilt(reply, self.config):
             raise SpoiltReply(fault, reply)

@@ -72,7 +72,7 @@ def run_tasks(options: HarnessOptions, on_result: Callable[[TaskOutcome], None])
     ):
         for task in task_set.tasks:
             prompt = [_SYSTEM, _question(task, options.form)]
-            caller.expect(caller.estimator.estimate(prompt), f"The task {task.id}")
+            caller.expect(caller.estimator.estimate(prompt), f"The prompt of task {task.id}", "Shorten it")
         engine.wait_until_ready()
         if options.tasks:
             check_references(task_set, engine)
@@ -119,6 +119,8 @@ class _Examiner:
                 ended[task.id] = TaskOutcome.of(task.id, attempts[task.id], error)
                 on_result(ended[task.id])
         cause = "the run was interrupted." if stop.is_cancelled else stop.cause
+        if stop.cause and "://" in self.options.model:
+            cause = f"{cause} A bare address has no settings: give the model an entry, and pass its name."
         if cause and not any(attempts.values()):
             raise Refusal(f"No task was answered: {cause}")
         return [ended.get(task.id) or TaskOutcome.of(task.id, attempts[task.id], cause) for task in tasks]

@@ -37,7 +37,7 @@ def open_program_model(typed: str, folder: Path, *, allow_remote: bool) -> Calle
     except Refusal as refusal:
         caller.close()
         if is_address:
-            raise Refusal(f"{refusal}\nTo do that, {_BY_NAME}.") from refusal
+            raise Refusal(f"{refusal}\nA bare address has no settings. To change one, {_BY_NAME}.") from refusal
         raise
     return caller
 

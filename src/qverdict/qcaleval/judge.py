@@ -136,7 +136,8 @@ def asked_in(plan: Plan) -> tuple[str, ...]:
 def score_run(plan: Plan, answers: Mapping[AnswerId, Answer]) -> QCalEvalScore | None:
     def text(target: str, question: str) -> str:
         answer = answers.get(AnswerId(target, question, 0))
-        return answer.reply.text if answer and answer.reply else ""
+        reply = answer and answer.reply
+        return reply.text if reply and not (reply.is_broken or reply.is_prompt_cut) else ""
 
     scored = {name: question for name, question in _SCORED.items() if question in asked_in(plan)}
     entries = {

@@ -25,6 +25,7 @@ from qverdict.questions.table import QUESTIONS
 from qverdict.records.knowledge import Example, Knowledge
 from qverdict.records.prompt import ContextPlaceholder, ExampleFigure, FigurePlaceholder, Prompt, PromptSet
 
+HOW_TO_SHORTEN = "Use zero-shot, fewer examples or shorter knowledge"
 _DEFAULTS = Path(__file__).with_name("default_prompts")
 
 

@@ -23,7 +23,7 @@ class Question:
 
     title: str
     # The parts of the reference that its default prompt holds.
-    depends_on: tuple[Literal["background", "statuses", "parameters"], ...]
+    depends_on: tuple[Literal["background", "statuses", "guidance", "parameters"], ...]
     # In-context, it shows the examples that have this attribute, up to this many.
     examples_with: Literal["diagnosis", "parameters", "status"] | None = None
     most_examples: int | None = None
@@ -80,7 +80,7 @@ QUESTIONS = {
     ),
     DIAGNOSIS: Question(
         title="status",
-        depends_on=("background", "statuses"),
+        depends_on=("background", "statuses", "guidance"),
         examples_with="status",
         read=answers.read_diagnosis,
         fields={"status": "status", "suggested_range": "suggested_range", "notes": "notes"},

@@ -130,7 +130,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     next_action: NextAction | None
     missing: list[str]
     problems: dict[str, str]  # why each missing answer is missing
-    unanswered: list[str]  # the missing answers that got no reply at all
+    unanswered: list[str]  # the missing answers that got no reply, or one that the server spoilt
     reused_from: dict[str, str]
     flipped: list[str]  # the decisions that differ between repeats
     reference_used: bool
@@ -163,6 +163,10 @@ def state_of(answers: Sequence[Answer | None], last_ending: Ending | None) -> Ev
     if last_ending != "finished" and not all(answers):
         return last_ending
     return "incomplete" if any(answer and answer.reply for answer in answers) else "failed"
+
+
+def _got_a_reply(answer: Answer | None) -> bool:
+    return bool(answer and answer.reply and not (answer.reply.is_broken or answer.reply.is_prompt_cut))
 
 
 def _flipped_decisions(repeats: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -245,7 +249,7 @@ class Evaluator:
             next_action=status and plan.knowledge.next_actions.get(status, NextAction("request_human")),
             missing=[question for question in answers if question not in values],
             problems=self._problems(target, answers),
-            unanswered=[question for question, answer in answers.items() if not (answer and answer.reply)],
+            unanswered=[question for question, answer in answers.items() if not _got_a_reply(answer)],
             reused_from={q: answer.reused_from for q, answer in answers.items() if answer and answer.reused_from},
             flipped=flipped,
             reference_used=self.reference_used,

@@ -219,7 +219,7 @@ def _notes(run: StoredRun, answers: Mapping[AnswerId, Answer], examples_used: li
     if plan.settings.model.is_baseline:
         return [BASELINE_NOTE]
     if not plan.knowledge.folder:
-        notes.append(f"{plan.task} has no knowledge, so the four generic statuses were offered.")
+        notes.append(f"{plan.task} has no knowledge, so the generic statuses were offered.")
     if plan.settings.examples == "in-context" and not any(examples_used):
         notes.append("In-context was requested, but there was no usable example, so every prompt was zero-shot.")
     if any(answer.reply and answer.reply.at_default_temperature for answer in answers.values()):

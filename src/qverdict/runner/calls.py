@@ -247,7 +247,7 @@ def what_changed(a: Plan, of_a: Subject, b: Plan, of_b: Subject, question: str) 
     causes = {
         "changed template": template(a) != template(b),
         "changed background": "background" in changed,
-        "changed criteria": "statuses" in changed,
+        "changed criteria": "statuses" in changed or "guidance" in changed,
         "changed parameters": "parameters" in changed,
         "changed examples": examples(a, of_a) != examples(b, of_b),
         "changed context": of_a.context != of_b.context,

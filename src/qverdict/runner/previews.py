@@ -13,7 +13,7 @@ from qverdict.knowledge.drafts import Draft, open_draft
 from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree
 from qverdict.models.tokens.estimates import Budget, Estimator, check_fits
 from qverdict.questionnaires import questionnaire_of
-from qverdict.questions.prompts import question_of
+from qverdict.questions.prompts import HOW_TO_SHORTEN, question_of
 from qverdict.questions.questionnaire import KnowledgeQuestionnaire, PromptSample
 from qverdict.questions.table import DIAGNOSIS
 from qverdict.records.knowledge import Origin
@@ -66,7 +66,8 @@ def preview_task(
     ]
     warnings = list(previewed.warnings)
     try:
-        check_fits(entry, entry.context_window, max(estimate.least for estimate in estimates), "The largest prompt")
+        largest = max(estimate.least for estimate in estimates)
+        check_fits(entry, entry.context_window, largest, "The largest prompt", HOW_TO_SHORTEN)
     except Refusal as refusal:
         warnings.append(str(refusal))
     return msgspec.structs.replace(previewed, tokens=Budget.of(entry, estimator.method, estimates), warnings=warnings)

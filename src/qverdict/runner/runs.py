@@ -16,6 +16,7 @@ from qverdict.history import History
 from qverdict.models.caller import Caller, Progress, ignore_progress, until_stopped
 from qverdict.models.exchange import CannotContinue, Exemplar, Image
 from qverdict.models.tokens.estimates import Budget, Estimate
+from qverdict.questions.prompts import HOW_TO_SHORTEN
 from qverdict.questions.table import DIAGNOSIS, FIT, OUTCOME, PARAMETERS, QUESTIONS, READING, SIGNIFICANCE
 from qverdict.records.knowledge import Example, Reference
 from qverdict.records.model_config import ModelConfig
@@ -237,7 +238,8 @@ class _Workload:
         for estimate, wanted in sorted(estimated, key=lambda pair: -pair[0].least):
             largest.setdefault(self._callers[wanted.run.plan.id], (estimate, wanted))
         for caller, (estimate, wanted) in largest.items():
-            caller.expect(estimate, f"The {QUESTIONS[wanted.question].title} prompt of {Target(wanted.subject.target)}")
+            name = f"The {QUESTIONS[wanted.question].title} prompt of {Target(wanted.subject.target)}"
+            caller.expect(estimate, name, HOW_TO_SHORTEN)
 
     def _cost(self, run: RunInProgress, why_asked: dict[str, int]) -> RunCost:
         caller, estimates = self._callers[run.plan.id], self._estimates[run.plan.id]

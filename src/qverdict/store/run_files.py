@@ -290,4 +290,5 @@ def knowledge_zip(store: Store, plan: Plan) -> bytes:
         return store.objects.read(plan.origin.zip)
     if not plan.knowledge.files:
         raise Refusal(f"Run {plan.id} read no knowledge: {plan.task} had none. Choose another run.")
-    return task_zip(plan.task, {path: store.objects.read(name) for path, name in plan.knowledge.files.items()})
+    files = {path: store.objects.read(name) for path, name in plan.knowledge.files.items()}
+    return task_zip(plan.task, files, plan.origin.commit if plan.origin.kind == "draft" else None)

@@ -10,6 +10,7 @@ from qverdict.core.targets import Target
 from qverdict.core.vocabulary import as_code
 from qverdict.core.wording import listed, suggestion
 from qverdict.history import History
+from qverdict.records.knowledge import OTHER
 from qverdict.records.run import Plan, Subject
 from qverdict.records.verdict import Verdict
 from qverdict.reports.consensus import answers_seen, readable_values
@@ -64,9 +65,10 @@ def events_for(
 def _known_status(history: History, plan: Plan, typed: str) -> str:
     """The status that a reviewer typed.
 
-    A draft may have removed the status that was right, so the other side's count too.
+    A draft may have removed the status that was right, so the other side's count too. So does OTHER, which the runs of
+    older versions did not offer.
     """
-    code, codes = as_code(typed), plan.knowledge.reference.codes
+    code, codes = as_code(typed), list(dict.fromkeys([*plan.knowledge.reference.codes, OTHER]))
     if code not in codes and plan.compared_with and (other := history.store.folder_by_id(plan.compared_with)):
         codes = list(dict.fromkeys(codes + history.store.plan(other).knowledge.reference.codes))
     if code not in codes:

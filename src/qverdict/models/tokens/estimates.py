@@ -160,10 +160,10 @@ class Budget(msgspec.Struct, frozen=True, kw_only=True):
         return f"{sizes}{cost} (estimated {self.method})"
 
 
-def check_fits(model: ModelConfig, window: int | None, least_tokens: int, prompt: str) -> None:
+def check_fits(model: ModelConfig, window: int | None, least_tokens: int, prompt: str, cure: str) -> None:
+    """Refuses a prompt that cannot fit. `cure` says how to shorten it."""
     if window and least_tokens >= window:
         raise Refusal(
             f"{prompt} needs at least {least_tokens:,} tokens, and does not fit the context window of model "
-            f"{model.name}, which is {window:,}. Use zero-shot, fewer examples or shorter knowledge. "
-            f"Or {model.how_to_widen}."
+            f"{model.name}, which is {window:,}. {cure}, or {model.how_to_widen}."
         )
