@@ -2,6 +2,7 @@
 
 import json
 import math
+import unicodedata
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_args
@@ -13,6 +14,7 @@ from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.wording import closest, suggestion
 
 S = TypeVar("S", bound=msgspec.Struct)
+RETYPE_CURE = "Delete it, and type a plain space or sign in its place if one is needed."
 NonEmptyText = Annotated[str, msgspec.Meta(min_length=1)]
 
 
@@ -27,7 +29,16 @@ def _fields(kind: type[msgspec.Struct]) -> dict[str, msgspec.structs.FieldInfo]:
 
 
 def _expectation(field: msgspec.structs.FieldInfo) -> str:
-    return next(str(note.description) for note in get_args(field.type) if isinstance(note, msgspec.Meta))
+    notes = (note for note in get_args(field.type) if isinstance(note, msgspec.Meta))
+    return next(note.description for note in notes if note.description)
+
+
+def stray_character(character: str) -> str | None:
+    """The name of a character that an editor or a web page slips in, and that cannot be told from a plain one."""
+    is_unseen = unicodedata.category(character) in ("Zs", "Zl", "Zp", "Cf") and character != " "
+    if is_unseen or character in "“”„‘’＝：，＂［］":
+        return f"{unicodedata.name(character).lower()} (U+{ord(character):04X})"
+    return None
 
 
 def build(kind: type[S], table: object, where: str, *, allow_extra_keys: bool = False) -> S:
@@ -38,7 +49,7 @@ def build(kind: type[S], table: object, where: str, *, allow_extra_keys: bool = 
     if not isinstance(table, Mapping):
         raise Refusal(f"{where}: must hold keys and values, such as `{next(iter(_fields(kind)))}`.")
     fields = _fields(kind)
-    given = {str(key).strip().lower(): value for key, value in table.items()}
+    given = {_plain_key(key): value for key, value in table.items()}
     problems = [f"{where}: a key is given twice, in two spellings. Keep one."] if len(given) < len(table) else []
     values = {}
     for key, value in given.items():
@@ -57,6 +68,13 @@ def build(kind: type[S], table: object, where: str, *, allow_extra_keys: bool = 
     ]
     refuse_if_any(problems)
     return kind(**values)
+
+
+def _plain_key(key: object) -> str:
+    text = str(key)
+    if not text.isascii():
+        text = "".join(character for character in text if unicodedata.category(character) != "Cf")
+    return text.strip().lower()
 
 
 def check_format(found: int, newest: int, shown_as: str) -> None:
@@ -89,6 +107,10 @@ def parse_json(text: str, path: str) -> Any:
     try:
         return _checked(json.loads(text, object_pairs_hook=once_each), 0)
     except json.JSONDecodeError as error:
+        if error.pos < len(text) and (stray := stray_character(text[error.pos])):
+            raise Refusal(
+                f"{path}:{error.lineno}: is not valid JSON: column {error.colno} holds the {stray}. {RETYPE_CURE}"
+            ) from error
         raise Refusal(
             f"{path}:{error.lineno}: is not valid JSON ({error.msg}). "
             "Use double quotes, and no comments or final commas."

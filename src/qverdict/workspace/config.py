@@ -1,5 +1,6 @@
 """qverdict.toml: the models and the settings."""
 
+import re
 import tomllib
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -9,7 +10,7 @@ import msgspec
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.layout import CONFIG_FILE
-from qverdict.core.validation import NonEmptyText, build, expects
+from qverdict.core.validation import RETYPE_CURE, NonEmptyText, build, expects, stray_character
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.core.wording import suggestion
 from qverdict.records.model_config import BASELINE, PROVIDER_CHOICES, PROVIDERS, ModelConfig
@@ -17,6 +18,9 @@ from qverdict.records.model_config import BASELINE, PROVIDER_CHOICES, PROVIDERS,
 _WebAddress = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s()<>]+$")]
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _BranchName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w-]*([./]\w[\w-]*)*$")]
+
+_SENT_AS_TYPED = ("provider", "base_url", "model", "api_key_env", "api_style", "reasoning_effort")
+_STRING_OR_COMMENT = re.compile(r""""{3}[^"]*"{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*""")
 
 GateRule = Literal["false-accepts", "net-broke", "any-broke"]
 
@@ -70,9 +74,7 @@ def parse_config(text: str) -> Config:
     try:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Refusal(
-            f"{CONFIG_FILE}: is not valid TOML: {error}. Put text in straight double quotes, and give each key once."
-        ) from error
+        raise Refusal(_toml_problem(text, error)) from error
     if "github" in table:
         table["github"] = build(GitHubConfig, table["github"], f"{CONFIG_FILE}, [github]")
     config = build(Config, table, CONFIG_FILE)
@@ -90,9 +92,36 @@ def parse_config(text: str) -> Config:
     return msgspec.structs.replace(config, models=models)
 
 
+def _toml_problem(text: str, error: Exception) -> str:
+    syntax = _STRING_OR_COMMENT.sub(lambda found: re.sub(".", " ", found[0]), text)
+    for number, line in enumerate(syntax.split("\n"), 1):
+        for column, character in enumerate(line, 1):
+            if stray := stray_character(character):
+                cure = "Put text in straight double quotes." if "quotation" in stray else RETYPE_CURE
+                return f"{CONFIG_FILE}:{number}: is not valid TOML: column {column} holds the {stray}. {cure}"
+    cure = (
+        "Write `key = value`, with text in straight double quotes and true or false in lower case; give each key once."
+    )
+    if any(found[0].startswith('"') and "\\" in found[0] for found in _STRING_OR_COMMENT.finditer(text)):
+        cure += " Write a Windows path with `/`."
+    return f"{CONFIG_FILE}: is not valid TOML: {error}. {cure}"
+
+
+def _check_no_stray_characters(entry: dict[str, Any], where: str) -> None:
+    """A pasted name or address with an unseen character in it would be sent, and fail with no visible cause."""
+    problems = []
+    for key, value in entry.items():
+        strays = filter(None, map(stray_character, value if key in _SENT_AS_TYPED and isinstance(value, str) else ""))
+        if stray := next(strays, None):
+            problems.append(f"{where}: the value of `{key}` holds the {stray}. {RETYPE_CURE}")
+    refuse_if_any(problems)
+
+
 def parse_model(entry: object, where: str, earlier: list[ModelConfig]) -> ModelConfig:
     if isinstance(entry, dict) and (misplaced := [key for key in Config.__struct_fields__ if key in entry]):
         raise Refusal(f"{where}: `{misplaced[0]}` is a workspace setting. Move it above the first [[models]].")
+    if isinstance(entry, dict):
+        _check_no_stray_characters(entry, where)
     model = build(ModelConfig, entry, where)
     if any(model.name == other.name for other in earlier):
         raise Refusal(f"{where}: the `name` {model.name} is used twice. Give each model its own.")
