@@ -72,6 +72,7 @@ def test_an_explanation_may_name_other_options(question, text, expected):
         (PARAMETERS, '{"t1": 3, "t1": 4}'),
         (PARAMETERS, "{'t1': 3, 't1': 4}"),
         (PARAMETERS, '{"t1": 1,050}'),
+        (PARAMETERS, '{"t1": 52, "unit": "GHz"}'),
     ],
     ids=lambda text: text[:60],
 )
@@ -83,7 +84,6 @@ def test_an_answer_at_odds_with_itself_is_missing(question, text):
     ("text", "t1"),
     [
         ('{"t1": 52000, "unit": "ns"}', 52),
-        ('{"t1": 52, "unit": "GHz"}', 52),
         ('{"t1": 52000, "units": {"t1": "ns"}}', 52),
         ('{"t1": {"value": 52000, "units": "ns"}}', 52),
         ('{"t1": "~52 μs"}', 52),

@@ -1,12 +1,15 @@
-"""Reads extracted parameters as bare values, in the units that the knowledge asks for."""
+"""Reads extracted parameters as bare values, in the units that the knowledge asks for.
 
-import math
+A unit that is not converted away is kept beside its value, as `<name>_unit`.
+"""
+
 import re
 from collections.abc import Sequence
 from typing import Any
 
 from qverdict.core import units
 from qverdict.core.errors import Unreadable
+from qverdict.core.numerals import read_measured
 from qverdict.questions.choices import is_template_echo
 from qverdict.questions.json_objects import json_objects
 from qverdict.records.knowledge import Parameter, Reference
@@ -15,8 +18,6 @@ _COULD_NOT_TELL = re.compile(
     r"(unreliable|unknown|undetermined|indeterminate|(can)?not (be )?(determin|availab)\w+|null|none|n/?a|nan)\b.*|",
     re.IGNORECASE | re.DOTALL,
 )
-_NUMBER = r"(?>(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
-_QUANTITY = re.compile(rf"(?:[~≈] ?)?([+-]?{_NUMBER})(?: ?(?:±|\+/-) ?{_NUMBER})?\s*+(\S*)")
 _TYPE_NAMES = ("float", "int", "bool", "true | false")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -55,19 +56,27 @@ def _reading(found: dict[str, Any], asked: Sequence[Parameter]) -> dict[str, Any
     for parameter in asked:
         # Two parameters may differ only in case, as `a` and `A` do.
         entry = found.get(parameter.name, by_name.get(parameter.name.lower()))
-        values[parameter.name] = _listed(parameter, *_value_and_unit(entry, _unit_beside(parameter, by_name)))
+        values[parameter.name], unit = _listed(
+            parameter, *_value_and_unit(entry, _unit_beside(parameter, asked, by_name))
+        )
+        if unit:
+            values[f"{parameter.name}_unit"] = unit
     return values
 
 
-def _unit_beside(parameter: Parameter, by_name: dict[str, Any]) -> Any:
+def _unit_beside(parameter: Parameter, asked: Sequence[Parameter], by_name: dict[str, Any]) -> Any:
     name = parameter.name.lower()
     if own := by_name.get(f"{name}_unit") or by_name.get(f"{name}_units"):
         return own
     shared = by_name.get("unit") or by_name.get("units")
     if isinstance(shared, dict):
-        return shared.get(parameter.name)
-    # One unit for the whole object speaks only of the parameters that it can measure.
-    return shared if isinstance(shared, str) and parameter.unit and units.convert(1, shared, parameter.unit) else None
+        return {str(key).lower(): unit for key, unit in shared.items()}.get(name)
+    if not isinstance(shared, str):
+        return None
+    # One unit for the whole object speaks of the parameters that it can measure, or else of the only number.
+    if parameter.unit and units.convert(1, shared, parameter.unit) is not None:
+        return shared
+    return shared if [other for other in asked if other.type != "true | false"] == [parameter] else None
 
 
 def _value_and_unit(entry: Any, unit: Any) -> tuple[Any, str]:
@@ -78,23 +87,24 @@ def _value_and_unit(entry: Any, unit: Any) -> tuple[Any, str]:
         return entry, unit
     if _COULD_NOT_TELL.fullmatch(entry.strip()):
         return None, unit
-    quantity = _QUANTITY.fullmatch(entry.strip().replace("−", "-"))
-    if quantity and (not quantity[2] or units.is_known(quantity[2])) and math.isfinite(float(quantity[1])):
-        return float(quantity[1]), quantity[2] or unit
+    if measured := read_measured(entry):
+        return measured[0], measured[1] or unit
     return entry, unit
 
 
-def _listed(parameter: Parameter, value: Any, unit: str) -> Any:
+def _listed(parameter: Parameter, value: Any, unit: str) -> tuple[Any, str]:
+    """A value in the parameter's type and unit, and the unit that it is in if that is another."""
     if parameter.type == "true | false":
-        return bool(value) if value in (0, 1) else _BOOLEANS.get(str(value).lower(), value)
+        return bool(value) if value in (0, 1) else _BOOLEANS.get(str(value).lower(), value), ""
     if not units.is_number(value):
-        return value
-    if unit and parameter.unit and not (parameter.unit == "a.u." and not units.is_known(unit)):
-        converted = units.convert(value, unit, parameter.unit)
-        if converted is None:
+        return value, "" if value is None else unit
+    if unit and parameter.unit:
+        if (converted := units.convert(value, unit, parameter.unit)) is not None:
+            value, unit = converted, ""
+        # Arbitrary units go by many names, such as `counts`.
+        elif units.is_known(unit) or units.convert(1, parameter.unit, "a.u.") != 1:
             raise Unreadable(f"it gives {parameter.name} in {unit[:20]}, which cannot be turned into {parameter.unit}")
-        value = converted
-    return int(value) if parameter.type == "int" and value == int(value) else value
+    return int(value) if parameter.type == "int" and value == int(value) else value, unit
 
 
 def _unlisted(found: dict[str, Any]) -> dict[str, Any]:

@@ -10,24 +10,28 @@ import msgspec
 
 from qverdict.core import limits
 from qverdict.core.layout import RESULT_FILE
+from qverdict.core.numerals import all_digits, read_measured
 from qverdict.core.targets import Target
+from qverdict.core.units import convert, is_number, is_unit_like
 from qverdict.core.validation import expects
 from qverdict.core.vocabulary import Fit, Outcome
 
 UNFINISHED = ("scheduled", "pending", "running")
+_VALUE_KEYS = ("value", "nominal_value", "nominal", "val", "mean", "estimate")
 ParameterTable = Annotated[dict[str, Any], expects('an object, such as {"t1": {"value": 105.3, "unit": "μs"}}')]
 
 
-class Figure(msgspec.Struct, frozen=True):
+class Figure(msgspec.Struct, frozen=True, omit_defaults=True):
     """A checked image file, named by its hashes."""
 
     path: str
     size: int
     source: str  # content name of the file
-    sent: str  # content name of the image that models get; the same, unless it had to be converted
+    sent: str  # content name of the image that models get; the same, unless it had metadata or was converted
     width: int
     height: int
     pixels: str  # alike for two files that show the same picture
+    is_clean: bool = False  # `sent` is known to have no metadata and not to be blank; early runs did not check
 
     @property
     def is_stored(self) -> bool:
@@ -38,6 +42,7 @@ class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The right answer for a task result. Any part may be unknown."""
 
     status: Annotated[str | None, expects('a status code, such as "SUCCESS"')] = None
+    new_status: Annotated[bool, expects("true, for a status that a draft will add")] = False
     outcome: Annotated[Outcome | None, expects("expected, suboptimal, anomalous or apparatus")] = None
     fit: Annotated[Fit | None, expects("reliable, unreliable or no_fit")] = None
     parameters: ParameterTable = {}
@@ -53,14 +58,34 @@ class Quantity(msgspec.Struct, frozen=True, omit_defaults=True):
     @classmethod
     def of(cls, entry: Any) -> "Quantity":
         """Reads a bare value, or `{"value": …, "unit": …}`."""
-        if isinstance(entry, dict):
-            return cls(_unquoted(entry.get("value")), str(entry.get("unit") or ""))
-        return cls(_unquoted(entry))
+        if not isinstance(entry, dict):
+            return cls(_unquoted(entry))
+        given = {str(key).strip().lower(): value for key, value in entry.items()}
+        value = next((given[key] for key in _VALUE_KEYS if key in given), None)
+        return cls(_unquoted(value), str(given.get("unit") or given.get("units") or ""))
+
+    def without_error(self) -> "Quantity":
+        """The one number of a value that is written with its error or unit, such as `[61400, 900]` or `61.4(9) μs`.
+
+        Any other value stays as it is. Call it only where one number is expected: a pair can be two values too.
+        """
+        match self.value:
+            case str() if measured := read_measured(self.value):
+                # In `61.4 ± 2%`, of a value in μs, the percent is the error's.
+                is_relative_error = measured[1] == "%" and self.unit and convert(1, "%", self.unit) is None
+                return Quantity(measured[0], self.unit if is_relative_error else measured[1] or self.unit)
+            case dict() if (inner := Quantity.of(self.value)).value is not None:
+                return Quantity(inner.value, inner.unit or self.unit).without_error()
+            case [*numbers, str(unit)] if numbers and is_unit_like(unit):
+                return Quantity(numbers, unit).without_error()
+            case [value, *errors] if _are_errors(errors, value):
+                return Quantity(value, self.unit).without_error()
+        return self
 
     def __str__(self) -> str:
         if self.value is None:
             return "undetermined"
-        text = f"{self.value:.6g}" if isinstance(self.value, float) else self.value
+        text = all_digits(self.value) if isinstance(self.value, float) else self.value
         shown = text if isinstance(text, str) else msgspec.json.encode(text).decode()
         return shown if self.unit in ("", "a.u.") else f"{shown} {self.unit}"
 
@@ -76,11 +101,13 @@ class TaskResult:
     status: str
     finished_at: datetime | None
     folder: str  # from the top of the workspace, like the figures
-    figures: list[str]
+    figures: list[str]  # the judged one last
     message: str
     run_parameters: dict[str, Any]
     fitted: dict[str, Quantity]
     label: Label | None
+    listed_figures: tuple[str, ...] = ()  # in result.json's order, where it names the judged one
+    original_name: str = ""  # of a figure that `add` had to rename
 
     @property
     def path(self) -> str:
@@ -92,16 +119,31 @@ class TaskResult:
         return self.figures[-limits.FIGURES_PER_RESULT :]
 
 
+def _are_errors(errors: list[Any], value: Any) -> bool:
+    """Whether what follows a value in a list can be its error: one, one for each side, or an interval round it."""
+    match errors:
+        case [] | [None]:
+            return True
+        case [[low, high]] | [low, high]:
+            are_numbers = all(map(is_number, (low, high, value)))
+            return are_numbers and (low <= value <= high or max(abs(low), abs(high)) < abs(value))
+        case [str(error)]:
+            return bool(read_measured(error.lstrip("±+/- ")))
+        case [error]:
+            return is_number(error) and error >= 0
+    return False
+
+
 def _unquoted(value: Any) -> Any:
     """A value with its quoted numbers as numbers, since some exporters write every number as text."""
     if isinstance(value, list):
         return [_unquoted(item) for item in value]
     if isinstance(value, str) and value.lower().lstrip("+-") in ("nan", "inf", "infinity"):
         return None
-    is_number = isinstance(value, str) and re.fullmatch(
+    is_numeral = isinstance(value, str) and re.fullmatch(
         r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?", value
     )
-    return json.loads(value) if is_number else value
+    return json.loads(value) if is_numeral else value
 
 
 class SkippedResult(msgspec.Struct, frozen=True):
