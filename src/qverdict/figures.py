@@ -1,16 +1,19 @@
-"""Checks a figure, and makes the upright, opaque, 8-bit image that models and pages get."""
+"""Checks a figure, and makes the image that models and pages get: upright, opaque, 8-bit and with no metadata."""
 
 import hashlib
 import io
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.hashing import content_name
+from qverdict.core.image_metadata import without_metadata
 from qverdict.records.task_result import Figure
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
@@ -19,6 +22,16 @@ _SUFFIX_OF_FORMAT = {"PNG": ".png", "JPEG": ".jpg", "MPO": ".jpg", "WEBP": ".web
 _EXIF_ORIENTATION = 0x0112
 _PNG_BIT_DEPTH_OFFSET = 24
 _BAND_ROWS = 512
+_MANY_PIXELS = 16_000_000
+_ONE_LARGE_FIGURE = threading.Lock()
+
+_WHITE, _GREY, _DARK = "#ffffff", "#c0c0c0", "#181818"
+# Levels of 255.
+_FAINTEST_MARK = 4
+_FAINTEST_INK = 32
+_PALE_INK = 225
+_DARK_INK = 100
+
 _NOT_IMAGES = {
     b"%PDF": "is a PDF, not an image. Export the plot as PNG",
     b"%!PS": "is PostScript, not an image. Export the plot as PNG",
@@ -30,12 +43,17 @@ _NOT_IMAGES = {
 }
 
 
+class BlankFigure(Refusal):
+    """An image of one colour, which no model may be asked to judge."""
+
+
 @dataclass(frozen=True)
 class Picture:
     """A checked figure, with the bytes of the image that models get."""
 
     figure: Figure
     sent_bytes: bytes
+    is_converted: bool = False  # else it is the file itself, less its metadata
 
 
 def prepare(data: bytes, path: str) -> Picture:
@@ -43,14 +61,12 @@ def prepare(data: bytes, path: str) -> Picture:
         with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP")) as image:
             if image.width * image.height > limits.FIGURE_PIXELS:
                 raise Image.DecompressionBombError
-            image.load()
-            source = content_name(data, _SUFFIX_OF_FORMAT[str(image.format)])
-            if _can_be_sent_as_is(image, data):
-                return Picture(Figure(path, len(data), source, source, *image.size, pixel_hash(image)), data)
-            flat = _flattened(image)
-            # Only the orientation is carried over, since Pillow fails to rewrite some cameras' other tags.
-            flat.getexif()[_EXIF_ORIENTATION] = image.getexif().get(_EXIF_ORIENTATION, 1)
-            ImageOps.exif_transpose(flat, in_place=True)
+            with _ONE_LARGE_FIGURE if image.width * image.height > _MANY_PIXELS else nullcontext():
+                try:
+                    return _picture(image, data, path)
+                finally:
+                    # Frees the pixels before the next large figure is decoded.
+                    image.close()
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise Refusal(
             f"{path}: is over the limit of {limits.FIGURE_PIXELS // 10**6} million pixels. "
@@ -64,20 +80,52 @@ def prepare(data: bytes, path: str) -> Picture:
         )
         raise Refusal(f"{path}: {cause}.") from error
 
+
+def fit_to_send(figure: Figure, stored: bytes) -> bytes:
+    """A run's stored image as a model may get it today. Early runs kept metadata, and blank images."""
+    if figure.is_clean:
+        return stored
+    try:
+        return prepare(stored, figure.path).sent_bytes
+    except BlankFigure as blank:
+        raise Refusal(f"this run holds a blank image of {figure.path}. Start a new run with `evaluate`.") from blank
+
+
+def how_many_at_once(sizes: Iterable[int], wanted: int) -> int:
+    """How many threads may each hold one of the files of these sizes."""
+    return max(1, min(wanted, limits.FIGURE_BYTES_AT_ONCE // max([1, *sizes])))
+
+
+def _picture(image: Image.Image, data: bytes, path: str) -> Picture:
+    image.load()
+    suffix = _SUFFIX_OF_FORMAT[str(image.format)]
+    source = content_name(data, suffix)
+    is_converted = not _can_be_sent_as_is(image, data)
+    shown, pixels = _converted(image) if is_converted else (image, pixel_hash(image))
+    if _is_blank(shown):
+        raise BlankFigure(
+            f"{path}: is blank: all of it is one colour. Export the plot again (in matplotlib, savefig before show)."
+        )
+    sent_suffix = ".jpg" if suffix == ".jpg" else ".png"
+    sent_bytes = _encoded(shown, sent_suffix) if is_converted else without_metadata(data)
+    sent = source if sent_bytes == data else content_name(sent_bytes, sent_suffix)
+    return Picture(Figure(path, len(data), source, sent, *shown.size, pixels, is_clean=True), sent_bytes, is_converted)
+
+
+def _encoded(image: Image.Image, suffix: str) -> bytes:
     encoded = io.BytesIO()
     # A photograph would grow tenfold as PNG.
-    if source.endswith(".jpg"):
-        flat.save(encoded, "JPEG", quality=95, subsampling=0)
+    if suffix == ".jpg":
+        image.save(encoded, "JPEG", quality=95, subsampling=0)
     else:
-        flat.save(encoded, "PNG", compress_level=3)
-    sent = content_name(encoded.getvalue(), ".jpg" if source.endswith(".jpg") else ".png")
-    return Picture(Figure(path, len(data), source, sent, *flat.size, pixel_hash(flat)), encoded.getvalue())
+        image.save(encoded, "PNG", compress_level=3)
+    return encoded.getvalue()
 
 
 def _can_be_sent_as_is(image: Image.Image, data: bytes) -> bool:
     if image.getexif().get(_EXIF_ORIENTATION, 1) != 1 or "transparency" in image.info:
         return False
-    if image.format == "JPEG":
+    if image.format in ("JPEG", "MPO"):
         return image.mode == "RGB"
     # Pillow opens a 16-bit colour PNG as 8-bit RGB, so only the header tells.
     if image.format != "PNG" or data[_PNG_BIT_DEPTH_OFFSET] != 8:
@@ -85,14 +133,68 @@ def _can_be_sent_as_is(image: Image.Image, data: bytes) -> bool:
     return image.mode == "RGB" or (image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255)
 
 
-def _flattened(image: Image.Image) -> Image.Image:
+def _converted(image: Image.Image) -> tuple[Image.Image, str]:
+    """The image upright on a paper that shows its ink, and the hash of its pixels.
+
+    Verdicts are filed by that hash, so it is taken on white whatever the paper. The exception is a plot whose data
+    vanishes on white, where different measurements would share one hash.
+    """
+    paper = _paper_for(image) if image.has_transparency_data else _WHITE
+    on_white = _flattened(image, _WHITE)
+    if paper == _WHITE and not _is_blank(on_white):
+        return on_white, pixel_hash(on_white)
+    pixels = pixel_hash(on_white) if paper == _GREY or _has_colour(on_white) else None
+    on_white.close()
+    shown = _flattened(image, _GREY if paper == _GREY else _DARK)
+    return shown, pixels or pixel_hash(shown)
+
+
+def _paper_for(image: Image.Image) -> str:
+    """The background on which the lines and text of a transparent image can be seen."""
+    scale = max(1, max(image.size) / 1000)
+    size = (max(1, int(image.width / scale)), max(1, int(image.height / scale)))
+    sample = image.resize(size, Image.Resampling.NEAREST).convert("RGBA")
+    ink = sample.getchannel("A").point(lambda alpha: 255 * (alpha >= _FAINTEST_INK))
+    # A filled area, such as a legend or the axes' face, is its own paper.
+    block = max(8, min(size) // 40)
+    filled = ink.reduce(block).point(lambda cover: 255 * (cover == 255)).filter(ImageFilter.MaxFilter(3))
+    filled = filled.resize(size, Image.Resampling.NEAREST, (0, 0, size[0] / block, size[1] / block))
+    strokes = sample.convert("L").histogram(ImageChops.subtract(ink, filled))
+    pale, dark, total = sum(strokes[_PALE_INK:]), sum(strokes[:_DARK_INK]), sum(strokes)
+    if pale <= 0.02 * total:
+        return _WHITE
+    # A little dark ink is likely the text. Grey shows both kinds.
+    return _GREY if dark > 0.005 * total else _DARK
+
+
+def _flattened(image: Image.Image, paper: str) -> Image.Image:
+    orientation = image.getexif().get(_EXIF_ORIENTATION, 1)
     if image.mode.startswith("I"):
         # A plain conversion clips 16-bit grey to white.
         image = image.convert("I").point(lambda level: level * (1 / 257)).convert("L")
-    paper = Image.new("RGB", image.size)
+    flat = Image.new("RGB", image.size)
     for top, band in _bands(image):
-        paper.paste(Image.alpha_composite(Image.new("RGBA", band.size, "white"), band.convert("RGBA")), (0, top))
-    return paper
+        flat.paste(Image.alpha_composite(Image.new("RGBA", band.size, paper), band.convert("RGBA")), (0, top))
+    # Only the orientation is carried over, since Pillow fails to rewrite some cameras' other tags.
+    flat.getexif()[_EXIF_ORIENTATION] = orientation
+    ImageOps.exif_transpose(flat, in_place=True)
+    return flat
+
+
+def _is_blank(image: Image.Image) -> bool:
+    corner = image.crop((0, 0, 1, 1)).tobytes()
+    # A plot shows itself within a few strips.
+    for _, band in _bands(image, rows=64):
+        counts = band.histogram()
+        for channel, level in enumerate(corner):
+            of_channel = counts[256 * channel : 256 * (channel + 1)]
+            if any(of_channel[: max(0, level - _FAINTEST_MARK)]) or any(of_channel[level + _FAINTEST_MARK + 1 :]):
+                return False
+    return True
+
+
+def _has_colour(image: Image.Image) -> bool:
+    return any(any(band.convert("HSV").getchannel("S").histogram()[_FAINTEST_INK:]) for _, band in _bands(image))
 
 
 def pixel_hash(image: Image.Image) -> str:
@@ -102,7 +204,7 @@ def pixel_hash(image: Image.Image) -> str:
     return digest.hexdigest()[:16]
 
 
-def _bands(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
+def _bands(image: Image.Image, rows: int = _BAND_ROWS) -> Iterator[tuple[int, Image.Image]]:
     """An image in strips. Each whole copy of a large figure would take hundreds of megabytes."""
-    for top in range(0, image.height, _BAND_ROWS):
-        yield top, image.crop((0, top, image.width, min(top + _BAND_ROWS, image.height)))
+    for top in range(0, image.height, rows):
+        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))

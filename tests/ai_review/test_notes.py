@@ -30,7 +30,7 @@ def passing(server):
 def test_a_note_is_committed_alone_with_its_figure_and_no_key(lab, server, monkeypatch):
     monkeypatch.setenv("LAB_KEY", "secret-key-1")
     lab.configure(api_key_env="LAB_KEY")
-    figure = encoded(Image.new("P", (30, 20)))
+    figure = encoded(Image.linear_gradient("L").convert("P"))
     folder = lab.add_result(5, figure)
     lab.git("add", "qverdict.toml")
     assert "- Decision: `PASS`" in lab.run(*NOTE, folder).stdout

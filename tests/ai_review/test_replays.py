@@ -33,7 +33,7 @@ def test_production_and_replay_send_the_same_request_and_render_the_same_markdow
     folder = lab.add_result(
         0, plot(50), figures=["raw.png", "plot.png"], output_parameters=fitted, run_parameters=sweep
     )
-    lab.write(f"{folder}/raw.png", encoded(Image.new("LA", (30, 20))))
+    lab.write(f"{folder}/raw.png", encoded(Image.linear_gradient("L").convert("LA")))
     lab.add_result(0, plot(9), id="r", output_parameters={"t1": 44})
     lab.edit(TASK_FILE, "## Recovery", "## Related context\n\n- history(last_n=5)\n\n## Recovery")
     server.script = lambda _: block("PASS_WITH_NOTE", reason="A <b>small</b> *bump*.")

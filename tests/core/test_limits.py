@@ -72,7 +72,10 @@ def test_an_overlong_comment_is_pointed_out_and_not_read():
 
 def test_a_transparent_few_shot_image_too_large_to_store_is_still_sent(lab, server, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "STORED_FIGURE_BYTES", 10)
-    clear = {"bytes": encoded(Image.new("RGBA", (60, 40))), "path": None}
+    transparent, on_white = Image.new("RGBA", (60, 40)), Image.new("RGB", (60, 40), "white")
+    for image in (transparent, on_white):
+        image.paste("black", (0, 20, 60, 22))
+    clear = {"bytes": encoded(transparent), "path": None}
     write_parquet(
         tmp_path / "copy/test-00000-of-00001.parquet",
         [row("fringes"), row("jumps") | {"images": [clear], "image_ids": ["clear"]}],
@@ -84,5 +87,5 @@ def test_a_transparent_few_shot_image_too_large_to_store_is_still_sent(lab, serv
     server.script = lambda asked: json.dumps({"f": 2})
     run = lab.json("evaluate", "QCalEval", "--yes", "--examples", "in-context")
     assert run["totals"]["complete"] == 1
-    white = encoded(Image.new("RGB", (60, 40), "white"), compress_level=3)
+    white = encoded(on_white, compress_level=3)
     assert [call.images[0] for call in server.calls if "Like" in call.text] == [white]

@@ -16,10 +16,9 @@ def read_bytes(path: Path, shown_as: str, limit: int) -> bytes:
     try:
         size = path.stat().st_size
         if size > limit:
-            raise Refusal(
-                f"{shown_as}: is {limits.megabytes(size)}, over the limit of {limits.megabytes(limit)}. "
-                "Make it smaller."
-            )
+            most = limits.megabytes(limit)
+            found = f"{size:,} bytes" if limits.megabytes(size) == most else limits.megabytes(size)
+            raise Refusal(f"{shown_as}: is {found}, over the limit of {most}. Make it smaller.")
         return path.read_bytes()
     except OSError as error:
         raise Refusal.of_file(
@@ -69,6 +68,14 @@ def subfolders(folder: Path) -> list[Path]:
         return []
     with os.scandir(folder) as entries:
         return [folder / name for name in sorted(e.name for e in entries if e.is_dir() and e.name[0] != ".")]
+
+
+def size_of(path: Path) -> int:
+    """A file's size, or 0 where reading it will fail and say why."""
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
 
 
 def stamp(path: Path | str) -> str:

@@ -12,7 +12,9 @@ from markupsafe import Markup
 from qverdict.core.errors import Refusal
 from qverdict.core.files import bundled
 from qverdict.core.hashing import content_name
+from qverdict.core.image_metadata import without_metadata
 from qverdict.core.layout import SITE_TEMPLATES
+from qverdict.core.numerals import percent
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import CATEGORIES
 from qverdict.core.wording import counted
@@ -21,6 +23,7 @@ from qverdict.records.task_result import Figure
 from qverdict.reports.difference import DIFFERENCE_TITLES
 from qverdict.reports.run_report import CAVEAT
 from qverdict.site import addresses
+from qverdict.site.downloads import zip_without_metadata
 from qverdict.site.frame import Frames
 from qverdict.site.site_folder import SiteFolder
 from qverdict.store.run_files import Store
@@ -37,6 +40,7 @@ class Renderer:
     def __init__(self, root: Path, store: Store, site: SiteFolder, frames: Frames) -> None:
         self._folders, self._store, self.site, self._frames = template_folders(root), store, site, frames
         self._figure_name = lru_cache(4096)(partial(addresses.by_content, "figures"))
+        self._written: set[str] = set()
         self.damaged: dict[str, None] = {}
 
     def copy_assets(self) -> None:
@@ -63,15 +67,17 @@ class Renderer:
         """Adds a file to the site, and gives its address from a page one folder below the top."""
         name = addresses.by_content(folder, content_name(data, suffix))
         if not self.site.keep(name):
-            self.site.write(name, data)
+            self.site.write(name, zip_without_metadata(data) if suffix == ".zip" else data)
         return f"../{name}"
 
     def figure_url(self, figure: Figure) -> str | None:
         """A figure's address. The figure is copied when a page first shows it."""
         name = self._figure_name(figure.sent)
         try:
-            if not (figure.is_stored and self.site.keep(name)):
-                self.site.write(name, self._store.objects.sent_image(figure))
+            # One that was too large to store is checked against its source once in each build.
+            if not ((figure.is_stored or name in self._written) and self.site.keep(name)):
+                self.site.write(name, without_metadata(self._store.objects.sent_image(figure)))
+                self._written.add(name)
         except Refusal as refusal:
             if figure.is_stored:
                 self.note_damage(str(refusal))
@@ -117,6 +123,7 @@ class Renderer:
             "tables": tables,
         }
         environment.filters |= {
+            "percent": percent,
             "target": lambda key: Target(key).label,
             "time": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
         }
