@@ -53,6 +53,7 @@ def test_latest_results_arrive_with_only_the_fields_we_use_and_can_be_evaluated(
         "chip": CHIP,
         "target": "4",
         "figures": ["figure-1.png", "figure-2.jpg"],
+        "judged_figure": "figure-1.png",
         "status": "completed",
         "finished_at": "2026-09-12T10:00:00+09:00",
         "message": "Logged in with [redacted]",
@@ -67,7 +68,7 @@ def test_latest_results_arrive_with_only_the_fields_we_use_and_can_be_evaluated(
     assert lab.git("rev-parse", "HEAD") == head
     run = lab.evaluate("--chip", CHIP)
     assert ([e["result_id"] for e in run["evaluations"]], [s["target"] for s in run["skipped"]]) == (["a"], ["5"])
-    assert lab.server.calls[0].images == [plot(5), plot(50, format="JPEG")]
+    assert lab.server.calls[0].images == [plot(50, format="JPEG"), plot(5)]
 
 
 def test_a_day_named_results_and_couplings(lab, qdash):

@@ -2,10 +2,12 @@
 
 import os
 import re
+import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import date
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -25,6 +27,7 @@ _URL, _TOKEN, _PROJECT = "QDASH_BASE_URL", "QDASH_API_TOKEN", "QDASH_PROJECT_ID"
 _ACCESS_ID, _ACCESS_SECRET = "QDASH_CF_ACCESS_CLIENT_ID", "QDASH_CF_ACCESS_CLIENT_SECRET"
 _HEADERS = {_PROJECT: "X-Project-Id", _ACCESS_ID: "CF-Access-Client-Id", _ACCESS_SECRET: "CF-Access-Client-Secret"}
 _URL_CURE = f"Set {_URL} to QDash's API, as in https://qdash.example.org/api or http://localhost:5715."
+_SIZE_CURE = "Import the results that are of a usual size, with --result ID for each."
 _RETRY_WAITS = (0.2, 0.8)
 _LONGEST_WAIT = 30
 _TIMEOUT = httpx.Timeout(120, connect=10)
@@ -38,6 +41,10 @@ class QDashUnusable(Refusal):
     """A fault after which no request to QDash can succeed until the user mends something."""
 
 
+class _OverTheLimit(Refusal):
+    """A reply that was larger than this request allowed."""
+
+
 def segment(name: str) -> str:
     """One step of a URL's path, even if it holds `/` or is `..`."""
     return quote(name, safe="", errors="replace").replace(".", "%2E")
@@ -48,6 +55,7 @@ class QDashClient:
 
     def __init__(self) -> None:
         self._address = _base_url()
+        self._one_large_figure = threading.Lock()
         token = _variable(_TOKEN)
         if not token:
             raise Refusal(f"The environment variable {_TOKEN} is not set. Set it to your QDash API token.")
@@ -65,8 +73,21 @@ class QDashClient:
     def close(self) -> None:
         self._client.close()
 
-    def json(self, path: str, kind: type[T], **query: str) -> T:
+    def json(self, path: str, kind: type[T]) -> T:
+        """The reply about one result, chip or topology."""
+        return self._decoded(path, self._get(path, {}, limits.QDASH_RESULT_BYTES), kind)
+
+    def listing(self, path: str, kind: type[T], **query: str) -> T:
+        """The reply that lists many."""
         body = self._get(path, query, limits.QDASH_REPLY_BYTES)
+        # Each value follows one of these marks, and takes some forty times the room of `[],` once it is decoded.
+        if sum(map(body.count, (b",", b"[", b"{"))) > limits.QDASH_REPLY_VALUES:
+            raise Refusal(
+                f"QDash's reply to {path} is over the limit of {limits.QDASH_REPLY_VALUES:,} values. {_SIZE_CURE}"
+            )
+        return self._decoded(path, body, kind)
+
+    def _decoded(self, path: str, body: bytes, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(body, type=kind)
         except msgspec.ValidationError as error:
@@ -78,8 +99,16 @@ class QDashClient:
                 f"{self._address} answers {path} with something other than JSON. {_URL_CURE}"
             ) from error
 
-    def figure(self, path: str) -> bytes:
-        return self._get("/executions/figure", {"path": path}, limits.FIGURE_BYTES)
+    @contextmanager
+    def figure(self, path: str) -> Iterator[bytes]:
+        """A figure's bytes, for the length of the block. Only one thread at a time holds a large one."""
+        get = partial(self._get, "/executions/figure", {"path": path})
+        try:
+            small = get(min(limits.FIGURE_BYTES, limits.FIGURE_BYTES_AT_ONCE // CONCURRENCY))
+        except _OverTheLimit:
+            small = None
+        with self._one_large_figure if small is None else nullcontext():
+            yield get(limits.FIGURE_BYTES) if small is None else small
 
     def redact(self, text: str) -> str:
         return redacted(text, self._secrets)
@@ -109,11 +138,14 @@ class QDashClient:
             try:
                 return response, read_capped(response, limit)
             except ReplyTooLarge:
-                raise Refusal(f"QDash's reply to {path} is over the limit of {limits.megabytes(limit)}.") from None
+                raise _OverTheLimit(
+                    f"QDash's reply to {path} is over the limit of {limits.megabytes(limit)}. {_SIZE_CURE}"
+                ) from None
 
     def _failure(self, path: str, response: httpx.Response, body: bytes) -> Refusal:
         status = response.status_code
-        said = f"HTTP {status}: {' '.join(self.redact(body.decode(errors='replace')).split())[:200] or '(empty)'}"
+        words = self.redact(body.decode(errors="replace"))[:10_000].split()
+        said = f"HTTP {status}: {' '.join(words)[:200] or '(empty)'}"
         access = f"Behind Cloudflare Access, set {_ACCESS_ID} and {_ACCESS_SECRET}."
         if 300 <= status < 400:
             place = self.redact(response.headers.get("location", "another address")).partition("?")[0]
@@ -211,7 +243,7 @@ def find_chip(qdash: QDashClient, name: str) -> QDashChip:
     try:
         return qdash.json(f"/chips/{segment(name)}", QDashChip)
     except NotInQDash as error:
-        known = [chip.chip_id for chip in qdash.json("/chips", _Chips).chips]
+        known = [chip.chip_id for chip in qdash.listing("/chips", _Chips).chips]
         raise Refusal(
             f"QDash has no chip {name}. {suggestion(name, known)} For a chip of another project, set QDASH_PROJECT_ID."
         ) from error
@@ -223,11 +255,15 @@ def last_results(qdash: QDashClient, chip: str, task: str, day: date | None) -> 
     results = []
     for kind in ("qubits", "couplings"):
         with suppress(NotInQDash):
-            listing = qdash.json(f"/task-results/{kind}/{view}", _Listing, chip_id=chip, task=task, **query).result
+            listing = qdash.listing(f"/task-results/{kind}/{view}", _Listing, chip_id=chip, task=task, **query).result
+            if len(listing) > limits.TARGETS_PER_RUN:
+                raise Refusal(
+                    f"QDash lists {len(listing):,} {kind}, over the limit of {limits.TARGETS_PER_RUN:,}. {_SIZE_CURE}"
+                )
             # A target with no result is listed too, with no id.
             results += [msgspec.structs.replace(found, qid=qid) for qid, found in listing.items() if found.task_id]
     if not results:
-        known = [entry.name for entry in qdash.json("/tasks", _Tasks).tasks]
+        known = [entry.name for entry in qdash.listing("/tasks", _Tasks).tasks]
         cure = f"Check --chip{' and --date' if day else ''}." if task in known else suggestion(task, known)
         raise Refusal(f"QDash has no {task} result of {chip}{f' on {day}' if day else ''}. {cure}")
     return results

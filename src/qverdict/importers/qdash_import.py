@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -27,8 +28,15 @@ from qverdict.importers.qdash_client import (
     segment,
 )
 from qverdict.records.task_result import UNFINISHED, TaskResult
-from qverdict.results.loose_figures import check_chip_name, check_task_name
-from qverdict.results.result_folders import encode_result, figure_name, result_folder, staged
+from qverdict.results.portable_names import chip_folder_name, respelling_warnings, task_folder_name
+from qverdict.results.result_folders import (
+    editing,
+    encode_result,
+    figure_name,
+    is_in_qdash_order,
+    result_folder,
+    staged,
+)
 from qverdict.results.selection import load_results
 from qverdict.workspace.checkout import Workspace
 
@@ -66,6 +74,7 @@ class QDashImport:
     task: str
     chip: str
     results: list[PulledResult] = field(default_factory=list)
+    upgraded: list[str] = field(default_factory=list)  # ids of earlier imports that now judge their first figure
     topology: str | None = None  # its path, if this import wrote it
     stopped: str | None = None  # why the later results were not fetched
     warnings: list[str] = field(default_factory=list)
@@ -92,14 +101,14 @@ class _TopologyReply(msgspec.Struct):
 
 
 def import_qdash(workspace: Workspace, wanted: QDashQuery, progress: Callable[[int, int], None]) -> QDashImport:
-    """A result that is there already is never rewritten, so what the lab added to it stays."""
-    check_task_name(wanted.task)
-    check_chip_name(wanted.chip)
+    """A result that is there already is not fetched again, so what the lab added to it stays."""
+    chip_name = chip_folder_name(workspace.root, wanted.chip)
+    imported = QDashImport(task_folder_name(workspace.root, chip_name, wanted.task), chip_name)
+    imported.warnings += respelling_warnings((wanted.chip, imported.chip), (wanted.task, imported.task))
     if wanted.day and wanted.results:
         raise Refusal("Choose one of --date and --result.")
     day = parse_day(wanted.day) if wanted.day else None
-    present = {result.id: result for result in load_results(workspace, wanted.chip, wanted.task)}
-    imported = QDashImport(wanted.task, wanted.chip)
+    present = {result.id: result for result in load_results(workspace, imported.chip, imported.task)}
     with closing(QDashClient()) as qdash, _pool() as pool:
         chip = find_chip(qdash, wanted.chip)
         named = list(pool.map(partial(named_result, qdash, wanted.chip, wanted.task), wanted.results))
@@ -116,6 +125,10 @@ def import_qdash(workspace: Workspace, wanted: QDashQuery, progress: Callable[[i
             raise Refusal(imported.stopped)
         if chip.topology_id and not imported.stopped:
             puller.pull_topology(chip.topology_id)
+    for result in filter(is_in_qdash_order, present.values()):
+        with editing(workspace.root, result) as table:
+            table["judged_figure"] = result.figures[0].removeprefix(f"{result.folder}/")
+        imported.upgraded.append(result.id)
     return imported
 
 
@@ -152,14 +165,10 @@ class _Puller:
             if not here and (root / folder / RESULT_FILE).exists():
                 raise Refusal(f"{folder} holds another result. Rename that folder.")
             with staged(root, folder) as scratch:
-                names = []
-                for number, path in enumerate(result.figure_path or (), 1):
-                    data = self._figure(path)
-                    names.append(figure_name(number, data, f"the figure {path}"))
-                    (scratch / names[-1]).write_bytes(data)
+                names = [self._fetch(path, number, scratch) for number, path in enumerate(result.figure_path or (), 1)]
                 if not here:
                     (scratch / RESULT_FILE).write_bytes(encode_result(self._record(result, names), "QDash's record"))
-                elif here.figures != [f"{folder}/{name}" for name in names]:
+                elif set(here.figures) != {f"{folder}/{name}" for name in names}:
                     raise Refusal(f"{here.path} names a missing figure that is not QDash's. Mend its `figures`.")
         except QDashUnusable as error:
             self.imported.stopped = str(error)
@@ -185,14 +194,20 @@ class _Puller:
         write_whole(self.workspace.root / path, text.encode())
         self.imported.topology = path
 
-    def _figure(self, path: str) -> bytes:
+    def _fetch(self, path: str, number: int, folder: Path) -> str:
+        """Writes a figure into the folder, and gives its name there."""
         try:
-            return self.qdash.figure(path)
+            with self.qdash.figure(path) as data:
+                name = figure_name(number, data, f"the figure {path}")
+                (folder / name).write_bytes(data)
+            return name
         except NotInQDash as error:
             raise Refusal(f"the figure {path} is missing on QDash's server. Restore it there.") from error
 
     def _record(self, result: QDashResult, figures: list[str]) -> dict[str, Any]:
         optional = {
+            # QDash hands its evaluator the first.
+            "judged_figure": figures[0] if len(figures) > 1 else None,
             "status": result.status,
             "finished_at": result.end_at or result.start_at,
             "message": self.qdash.redact(result.message or ""),

@@ -1,28 +1,40 @@
 """Turns loose figures into task results."""
 
-import re
+import os
 import shutil
-import tempfile
-import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
-from qverdict.core.files import check_name_is_text, json_file_bytes, read_bytes
+from qverdict.core.files import check_name_is_text, read_bytes, size_of
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.wording import listed
-from qverdict.figures import IMAGE_SUFFIXES, prepare
-from qverdict.records.task_result import Figure
-from qverdict.results.selection import chips
+from qverdict.figures import IMAGE_SUFFIXES, how_many_at_once, prepare
+from qverdict.records.task_result import Figure, TaskResult
+from qverdict.results.measurement_time import UnclearDate, file_time, measured_at
+from qverdict.results.portable_names import (
+    LONGEST_FILE_NAME,
+    chip_folder_name,
+    folded,
+    portable_file_name,
+    portable_stem,
+    respelling_warnings,
+    task_folder_name,
+)
+from qverdict.results.result_folders import encode_result, read_result, staged
+from qverdict.results.selection import chips, latest_results
 from qverdict.workspace.checkout import Workspace
 
 _DEFAULT_CHIP = "default"
-_LONGEST_NAME = 100
+_HASH_DIGITS = 10
+_LONGEST_PLOT_NAME = 195
+_TICK = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -50,25 +62,25 @@ def add_figures(
     workspace: Workspace, paths: Sequence[Path], task: str, chip: str | None, target: str | None
 ) -> AddedResults:
     """Checks every figure before it writes any. Adding a figure again changes nothing."""
-    check_task_name(task)
     given = Target.parse(target) if target else None
     if target and not given:
         raise Refusal(f"--target {target}: write a qubit such as Q04, or a coupling such as Q0-Q1.")
-    added = AddedResults(task, _choose_chip(workspace, chip))
+    chip_name = _choose_chip(workspace, chip)
+    added = AddedResults(task_folder_name(workspace.root, chip_name, task), chip_name)
+    added.warnings.extend(respelling_warnings((chip, added.chip), (task, added.task)))
     files = _image_files(paths, added.warnings)
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(how_many_at_once(map(size_of, files), 4)) as pool:
         checked = list(pool.map(_check, files))
     refuse_if_any([problem for problem in checked if isinstance(problem, str)])
 
-    now = datetime.now(UTC)
     figures = {file: figure for file, figure in zip(files, checked, strict=True) if isinstance(figure, Figure)}
-    # Of several figures of one target, the newest file becomes the latest result.
-    for order, file in enumerate(sorted(files, key=lambda file: (file.stat().st_mtime, file))):
-        finished_at = now + timedelta(microseconds=order)
-        added.results.append(_write(workspace, added, given or files[file], file, figures[file], finished_at))
+    times = _measurement_times(list(files), added.warnings)
+    folder = _TaskFolder(workspace.root, added.chip, added.task)
+    for file in sorted(files, key=lambda file: (times[file], file_time(file), file)):
+        added.results.append(folder.add(given or files[file], file, figures[file], times[file]))
 
-    latest = {result.target: result for result in added.results}
-    if older := [result.figure for result in added.results if latest[result.target].id != result.id]:
+    latest_ids = folder.latest_ids()
+    if older := [result.figure for result in added.results if result.id not in latest_ids]:
         added.warnings.append(
             f"A newer figure has the same target as {listed(older)}. "
             "`evaluate` judges the newest; --result picks another."
@@ -81,20 +93,9 @@ def add_figures(
     return added
 
 
-def check_task_name(task: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", task):
-        raise Refusal(f"--task {task}: a task's name holds only letters, digits and `_`, as in CheckT1.")
-
-
-def check_chip_name(chip: str) -> None:
-    if not re.fullmatch(r"\w([\w .+#-]{0,98}\w)?", chip):
-        raise Refusal(f"--chip {chip}: a chip's name holds letters, digits, spaces, `.`, `-` and `_`, as in 64Q-a.")
-
-
 def _choose_chip(workspace: Workspace, chip: str | None) -> str:
     if chip:
-        check_chip_name(chip)
-        return chip
+        return chip_folder_name(workspace.root, chip)
     known = chips(workspace)
     if len(known) > 1:
         raise Refusal(f"This workspace has several chips. Name one, or a new one, with --chip: {listed(known)}.")
@@ -125,7 +126,8 @@ def _image_files(paths: Sequence[Path], warnings: list[str]) -> dict[Path, Targe
             relative = file.relative_to(top)
             # A folder called 2026 or 0912 is a date, so a folder must say Q.
             by_folder = Target.in_name(f"_{relative.parent.name}")
-            files[file] = Target.in_name(file.stem) or by_folder or Target.of_plot(str(relative.with_suffix("")))
+            by_path = Target.of_plot(str(relative.with_suffix(""))[-_LONGEST_PLOT_NAME:])
+            files[file] = Target.in_name(file.stem) or by_folder or by_path
     return files
 
 
@@ -137,30 +139,71 @@ def _check(file: Path) -> Figure | str:
         return str(refusal)
 
 
-def _portable_name(file: Path, figure: Figure) -> str:
-    """One that every system can check out. Git on macOS composes accents, so the record must too."""
-    if file.suffix.lower() not in IMAGE_SUFFIXES or len(file.name) > _LONGEST_NAME:
-        return f"figure{Path(figure.source).suffix}"
-    return re.sub(r'[<>:"\\|?*\0-\x1f]', "_", unicodedata.normalize("NFC", file.name))
+def _measurement_times(files: Sequence[Path], warnings: list[str]) -> dict[Path, datetime]:
+    times, unclear = {}, []
+    for file in files:
+        try:
+            times[file] = measured_at(file)
+        except UnclearDate:
+            times[file] = file_time(file)
+            unclear.append(file)
+    if unclear:
+        warnings.append(
+            f"The date in {listed(unclear)} could have the day or the month first, so the file's time was taken. "
+            f"If that is wrong, mend `finished_at` in its {RESULT_FILE}."
+        )
+    return times
 
 
-def _write(
-    workspace: Workspace, added: AddedResults, target: Target, file: Path, figure: Figure, at: datetime
-) -> AddedResult:
-    name = target.name[:60].lstrip(".") if target.is_plot else f"q{target.name}"
-    result_id = f"{name}-{figure.source[:10]}"
-    folder = workspace.root / TASK_RESULTS / added.chip / added.task / result_id
-    is_new = not (folder / RESULT_FILE).exists()
-    if is_new:
-        file_name = _portable_name(file, figure)
-        record = {"id": result_id, "task": added.task, "chip": added.chip, "target": target.key}
-        encoded = json_file_bytes({**record, "finished_at": at, "figures": [file_name]})
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        # The folder appears whole or not at all.
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-            unfinished = Path(scratch, result_id)
-            unfinished.mkdir()
-            shutil.copyfile(file, unfinished / file_name)
-            (unfinished / RESULT_FILE).write_bytes(encoded)
-            unfinished.replace(folder)
-    return AddedResult(result_id, target.key, str(file), workspace.relative(folder), is_new)
+class _TaskFolder:
+    """The results of one task on one chip. Only those that are named like a new figure are read."""
+
+    def __init__(self, root: Path, chip: str, task: str) -> None:
+        self._root, self._chip, self._task = root, chip, task
+        self._path = f"{TASK_RESULTS}/{chip}/{task}"
+        self._names: dict[str, list[str]] = {}  # by their folded stem
+        with suppress(FileNotFoundError):
+            for name in os.listdir(root / self._path):
+                self._names.setdefault(folded(portable_stem(name.rpartition("-")[0])), []).append(name)
+        self._read: dict[str, list[TaskResult]] = {}
+
+    def add(self, target: Target, file: Path, figure: Figure, at: datetime) -> AddedResult:
+        stem, digits = portable_stem(target.name if target.is_plot else f"q{target.name}"), figure.source[:_HASH_DIGITS]
+        alike = self._results(folded(stem))
+        if same := next((result for result in alike if result.folder.endswith(digits)), None):
+            return AddedResult(same.id, same.target.key, str(file), same.folder, is_new=False)
+        result_id = f"{stem}-{digits}"
+        folder = f"{self._path}/{result_id}"
+        # A record that cannot be read is the lab's to mend, and `evaluate` names it.
+        is_new = not (self._root / folder / RESULT_FILE).exists()
+        if is_new:
+            # Of two figures with one time, the later to be added is the later.
+            taken = {result.finished_at for result in alike if result.target == target}
+            while at in taken:
+                at += _TICK
+            self._write(folder, {"id": result_id, "target": target.key, "finished_at": at}, file, figure)
+            alike.append(read_result(self._root, f"{folder}/{RESULT_FILE}"))
+        return AddedResult(result_id, target.key, str(file), folder, is_new)
+
+    def latest_ids(self) -> set[str]:
+        results = [result for alike in self._read.values() for result in alike]
+        return {result.id for result in latest_results(results).values()}
+
+    def _results(self, stem: str) -> list[TaskResult]:
+        if stem not in self._read:
+            self._read[stem] = []
+            for name in self._names.get(stem, []):
+                with suppress(Refusal):
+                    self._read[stem].append(read_result(self._root, f"{self._path}/{name}/{RESULT_FILE}"))
+        return self._read[stem]
+
+    def _write(self, folder: str, facts: dict[str, object], file: Path, figure: Figure) -> None:
+        name = portable_file_name(file.name)
+        if file.suffix.lower() not in IMAGE_SUFFIXES or len(name) > LONGEST_FILE_NAME:
+            name = f"figure{Path(figure.source).suffix}"
+        record = {"id": facts["id"], "task": self._task, "chip": self._chip, **facts, "figures": [name]}
+        if folded(name) != folded(file.name):
+            record["original_name"] = file.name
+        with staged(self._root, folder) as scratch:
+            shutil.copyfile(file, scratch / name)
+            (scratch / RESULT_FILE).write_bytes(encode_result(record, str(file)))

@@ -1,11 +1,13 @@
 """A task result's folder: reading result.json and the figures beside it, and writing one whole or not at all."""
 
 import io
+import json
 import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
@@ -15,18 +17,17 @@ from PIL import Image
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
-from qverdict.core.files import decode_text, json_file_bytes, read_bytes
-from qverdict.core.hashing import sha256
+from qverdict.core.files import decode_text, json_file_bytes, read_bytes, read_text, write_whole
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.validation import build, expects, parse_json
 from qverdict.core.vocabulary import as_code
+from qverdict.core.wording import suggestion
 from qverdict.figures import Picture, prepare
 from qverdict.records.task_result import Label, ParameterTable, Quantity, TaskResult
+from qverdict.results.portable_names import as_spelled_in, folder_name_of_id
 
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
-# In lower case only, since macOS and Windows take `A` and `a` for one folder; and none of Windows' device names.
-_PORTABLE = re.compile(r"(?!(?:con|prn|aux|nul|com[0-9]|lpt[0-9])$)[a-z0-9][a-z0-9_-]{0,79}")
 
 
 class _ResultFile(msgspec.Struct, kw_only=True):
@@ -35,6 +36,8 @@ class _ResultFile(msgspec.Struct, kw_only=True):
     chip: Annotated[_Name, expects("the chip's name")]
     target: Annotated[_Name, expects('a qubit such as "4", or a coupling such as "0-1"')]
     figures: Annotated[list[_Name], expects('a list of the image files beside it, such as ["t1.png"]')]
+    judged_figure: Annotated[str, expects('one of the `figures`, such as "t1.png"')] = ""
+    original_name: Annotated[str, expects("a file's name")] = ""
     status: Annotated[
         Literal["scheduled", "pending", "running", "completed", "failed", "skipped", "cancelled"],
         expects("one of completed, failed, running, pending, scheduled, skipped and cancelled"),
@@ -47,6 +50,24 @@ class _ResultFile(msgspec.Struct, kw_only=True):
     label: Annotated[dict[str, Any], expects('an object, such as {"status": "SUCCESS"}')] = {}
 
 
+def read_result(root: Path, path: str) -> TaskResult:
+    """The result in this file, with each figure under the name that it has on disk."""
+    result = parse_result(read_text(root / path, path), path)
+    if all((root / figure).exists() for figure in result.figures):
+        return result
+    # A record that was typed on macOS or Windows may spell a name in another case, or with other accents.
+    beside = [
+        f"{result.folder}/{file.relative_to(root / result.folder).as_posix()}"
+        for file in (root / result.folder).rglob("*")
+    ]
+    found = {figure: as_spelled_in(figure, beside) or figure for figure in result.figures}
+    return replace(
+        result,
+        figures=[found[figure] for figure in result.figures],
+        listed_figures=tuple(found[figure] for figure in result.listed_figures),
+    )
+
+
 def parse_result(text: str, path: str) -> TaskResult:
     table = parse_json(text, path)
     if isinstance(table, dict):
@@ -56,9 +77,15 @@ def parse_result(text: str, path: str) -> TaskResult:
     if not target:
         raise Refusal(f'{path}: `target` must be a qubit such as "4", or a coupling such as "0-1".')
     folder = str(PurePosixPath(path).parent)
-    names = [PurePosixPath(name.replace("\\", "/")) for name in file.figures]
+    names = [_as_path(name) for name in file.figures]
     if outside := [str(name) for name in names if name.is_absolute() or ".." in name.parts or "\0" in str(name)]:
         raise Refusal(f"{path}: the figure {outside[0]} is outside the result's folder. Copy it beside {RESULT_FILE}.")
+    figures = [f"{folder}/{name}" for name in names]
+    judged = file.judged_figure and f"{folder}/{_as_path(file.judged_figure)}"
+    if judged and judged not in figures:
+        raise Refusal(
+            f"{path}: `judged_figure` must be one of the `figures`. {suggestion(file.judged_figure, file.figures)}"
+        )
     return TaskResult(
         id=file.id,
         task=file.task,
@@ -67,12 +94,18 @@ def parse_result(text: str, path: str) -> TaskResult:
         status=file.status,
         finished_at=_parse_time(file.finished_at, path),
         folder=folder,
-        figures=[f"{folder}/{name}" for name in names],
+        figures=sorted(figures, key=lambda figure: figure == judged),
         message=file.message,
         run_parameters=file.run_parameters,
         fitted={name: Quantity.of(entry) for name, entry in file.output_parameters.items()},
         label=_parse_label(file.label, path),
+        listed_figures=tuple(figures) if judged else (),
+        original_name=file.original_name,
     )
+
+
+def _as_path(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/"))
 
 
 def _forgiving(key: str, value: Any) -> Any:
@@ -110,7 +143,9 @@ def _parse_label(table: dict[str, Any], path: str) -> Label | None:
 
 
 def open_pictures(root: Path, result: TaskResult) -> list[Picture]:
-    return [open_picture(root, path, result.folder) for path in result.shown_figures]
+    """The figures that a prompt shows, in the order of result.json."""
+    paths = [path for path in result.listed_figures if path in result.shown_figures] or result.shown_figures
+    return [open_picture(root, path, result.folder) for path in paths]
 
 
 def open_picture(root: Path, path: str, folder: str) -> Picture:
@@ -121,10 +156,7 @@ def open_picture(root: Path, path: str, folder: str) -> Picture:
 
 
 def result_folder(chip: str, task: str, result_id: str) -> str:
-    name = result_id
-    if not _PORTABLE.fullmatch(name):
-        name = f"{re.sub(r'[^a-z0-9]+', '_', name.lower())[:60]}-{sha256(name.encode())[:8]}"
-    return f"{TASK_RESULTS}/{chip}/{task}/{name}"
+    return f"{TASK_RESULTS}/{chip}/{task}/{folder_name_of_id(result_id)}"
 
 
 def figure_name(number: int, data: bytes, shown_as: str) -> str:
@@ -140,11 +172,29 @@ def figure_name(number: int, data: bytes, shown_as: str) -> str:
     return f"figure-{number}{PurePosixPath(prepare(data, shown_as).figure.source).suffix}"
 
 
+def is_in_qdash_order(result: TaskResult) -> bool:
+    """Whether a result looks like one that was imported from QDash before `judged_figure` named its first figure."""
+    stems = [PurePosixPath(figure).stem for figure in result.figures]
+    return len(stems) > 1 and not result.listed_figures and stems == [f"figure-{n + 1}" for n in range(len(stems))]
+
+
+@contextmanager
+def editing(root: Path, result: TaskResult) -> Iterator[dict[str, Any]]:
+    """A result.json as a table, which is written back if the block ends well.
+
+    Keys that qverdict does not know stay, and so does a NaN, which only Python's own JSON keeps.
+    """
+    table = json.loads(read_text(root / result.path, result.path))
+    yield table
+    write_whole(root / result.path, f"{json.dumps(table, ensure_ascii=False, indent=2)}\n".encode(errors="replace"))
+
+
 def encode_result(record: Mapping[str, Any], shown_as: str) -> bytes:
     """Refuses a record that could not be read back: one such file would block its whole task."""
+    # Checked unindented first, since indenting deep lists multiplies their size.
+    parse_result(decode_text(msgspec.json.encode(record), shown_as), shown_as)
     data = json_file_bytes(record)
-    parse_result(decode_text(data, shown_as), shown_as)
-    return data
+    return decode_text(data, shown_as).encode()
 
 
 @contextmanager

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
-from qverdict.core.files import read_text, subfolders
+from qverdict.core.files import subfolders
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.wording import listed, suggestion
 from qverdict.records.task_result import UNFINISHED, SkippedResult, TaskResult
-from qverdict.results.result_folders import parse_result
+from qverdict.results.portable_names import as_spelled_in, folded
+from qverdict.results.result_folders import read_result
 from qverdict.workspace.checkout import Workspace
 
 
@@ -59,13 +60,13 @@ def load_results(workspace: Workspace, chip: str, task: str) -> list[TaskResult]
     for folder in subfolders(workspace.root / TASK_RESULTS / chip / task):
         path = f"{TASK_RESULTS}/{chip}/{task}/{folder.name}/{RESULT_FILE}"
         try:
-            result = parse_result(read_text(folder / RESULT_FILE, path), path)
+            result = read_result(workspace.root, path)
         except Refusal as refusal:
             # Git leaves empty folders behind.
             if any(not entry.name.startswith(".") for entry in folder.iterdir()):
                 problems.append(str(refusal))
             continue
-        if (result.chip, result.task) != (chip, task):
+        if (folded(result.chip), folded(result.task)) != (folded(chip), folded(task)):
             problems.append(f"{path}: says {result.task} on {result.chip}, unlike its folder. Mend it, or move it.")
         elif (first := results.setdefault(result.id, result)) is not result:
             problems.append(f"{path}: has the same `id` as {first.path}. Give each result its own.")
@@ -110,11 +111,11 @@ def _results_of_one_chip(workspace: Workspace, task: str, selection: Selection) 
             f"{TASK_RESULTS}/ has no results of {task}. Add figures with `qverdict add FOLDER --task {task}`."
         )
     if selection.chip:
-        if selection.chip not in candidates:
+        if not (chip := as_spelled_in(selection.chip, candidates)):
             raise NothingSelected(
                 f"There are no {task} results of the chip {selection.chip}. {suggestion(selection.chip, candidates)}"
             )
-        candidates = [selection.chip]
+        candidates = [chip]
     if len(candidates) > 1 and selection.results:
         ids = set(selection.results)
         having = [chip for chip in candidates if ids & {result.id for result in load_results(workspace, chip, task)}]

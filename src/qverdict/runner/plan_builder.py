@@ -13,13 +13,17 @@ from pathlib import Path
 from typing import Literal
 from weakref import finalize
 
+import msgspec
+
 from qverdict import __version__
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
-from qverdict.core.files import read_bytes
+from qverdict.core.files import read_bytes, size_of
 from qverdict.core.hashing import is_content_of
+from qverdict.core.image_metadata import without_metadata
 from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.vocabulary import ExampleMode
+from qverdict.figures import how_many_at_once
 from qverdict.history import History
 from qverdict.knowledge.sources import KnowledgeInputs
 from qverdict.questionnaires import questionnaire_of
@@ -28,7 +32,7 @@ from qverdict.records.model_config import ModelConfig
 from qverdict.records.prompt import PromptSet
 from qverdict.records.run import Plan, RunSettings, Subject
 from qverdict.records.task_result import Figure, SkippedResult, TaskResult
-from qverdict.results.result_folders import open_picture
+from qverdict.results.result_folders import is_in_qdash_order, open_picture
 from qverdict.results.selection import NothingSelected, Selection, select
 from qverdict.runner.calls import RunInProgress
 from qverdict.store.run_files import new_run_id
@@ -125,9 +129,10 @@ class PlanBuilder:
         def content_of(name: str) -> bytes:
             return inputs.contents[name] if name in inputs.contents else self._figures.content_of(name)
 
+        model = self._options.model_in(workspace)
         return RunInProgress(
             plan=plan,
-            model=self._options.model_in(workspace),
+            model=msgspec.structs.replace(model, concurrency=how_many_at_once(self._sizes, model.concurrency)),
             planner=self._options.planner_in(workspace),
             wanted=plan.answer_ids(),
             content_of=content_of,
@@ -145,12 +150,26 @@ class PlanBuilder:
             fitted=result.fitted,
             label=self._history.labels.of_result(result),
             answer_key=asked.answer_key,
-            warnings=asked.warnings,
+            warnings=[*asked.warnings, *self._order_warnings(result)],
         )
+
+    def _order_warnings(self, result: TaskResult) -> list[str]:
+        if not (self._questionnaire.uses_knowledge and is_in_qdash_order(result)):
+            return []
+        return [
+            "The last figure was judged, where QDash judges the first. If this result is from QDash, run `qverdict "
+            f"import qdash` again for its chip and task. If not, name the figure as `judged_figure` in {result.path}."
+        ]
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        """The bytes of each result's figures."""
+        root, figures_of = self._history.workspace.root, self._questionnaire.figures_of
+        return [sum(size_of(root / path) for path in figures_of(result)) for result in self._selected.results]
 
     @cached_property
     def _figures_by_result(self) -> list[list[Figure]]:
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(how_many_at_once(self._sizes, min(8, os.cpu_count() or 1))) as pool:
             opened = list(pool.map(self._figures_or_problem, self._selected.results))
         refuse_if_any([problem for problem in opened if isinstance(problem, str)])
         return [figures for figures in opened if isinstance(figures, list)]
@@ -178,12 +197,17 @@ class _CheckedFigures:
         if path not in self._opened:
             figure = self._if_unchanged(path) or self._decode(path, folder)
             self._files[figure.source] = self._root / path
+            self._files.setdefault(figure.sent, self._root / path)
             self._opened[path] = figure
         return self._opened[path]
 
     def content_of(self, name: str) -> bytes:
         path = self._files[name]
         data = read_bytes(path, str(path), 4 * limits.FIGURE_PIXELS)
+        if is_content_of(name, data):
+            return data
+        # Most images are sent as their file less its metadata, which is quicker to make again than to keep.
+        data = without_metadata(data)
         if not is_content_of(name, data):
             raise Refusal(f"{path}: changed while the run was being prepared. Run the command again.")
         return data
@@ -191,16 +215,17 @@ class _CheckedFigures:
     def _if_unchanged(self, path: str) -> Figure | None:
         """The figure as an earlier run checked it. Hashing a file is fifty times quicker than decoding it."""
         figure = self._checked_before.get(path)
-        if not figure or figure.sent != figure.source:
+        if not figure or not figure.is_clean:
             return None
-        return (
-            figure if is_content_of(figure.source, read_bytes(self._root / path, path, limits.FIGURE_BYTES)) else None
-        )
+        data = read_bytes(self._root / path, path, limits.FIGURE_BYTES)
+        if not is_content_of(figure.source, data):
+            return None
+        return figure if figure.sent == figure.source or is_content_of(figure.sent, without_metadata(data)) else None
 
     def _decode(self, path: str, folder: str) -> Figure:
         picture = open_picture(self._root, path, folder)
         figure = picture.figure
-        if figure.sent != figure.source:
+        if picture.is_converted:
             self._files[figure.sent] = self._spool / figure.sent
             self._files[figure.sent].write_bytes(picture.sent_bytes)
         return figure
