@@ -49,7 +49,11 @@ def test_a_run_has_the_documented_shape(lab, server):
         "next_action": {"action": "run_task", "task": "CheckRabi"},
         "missing": [],
         "examples_used": 0,
-        "warnings": ["t1 was read as 50 μs, but the lab's fit gives 5000 ns."],
+        "warnings": [
+            "The answers contradict each other: the status is NO_SIGNAL, but the outcome is expected.",
+            "The answers contradict each other: the status is NO_SIGNAL, but the fit is reliable.",
+            "t1 was read as 50 μs, but the lab's fit gives 5000 ns.",
+        ],
         "tokens": {"largest_prompt": 500, "context_fill": 0.52, "near_limit": False},
         "verdict": None,
     }

@@ -15,6 +15,8 @@ from qverdict.records.verdict import AnswersSeen, CommentSource, Verdict
 
 # GitHub's times are cut to the second.
 _CLOCK_STEP = timedelta(seconds=1)
+# A Disagree of any other category says nothing of the status, unless it gives one.
+_AGAINST_THE_STATUS: tuple[Category, ...] = ("diagnosis", "insufficient-evidence")
 
 
 class ReviewedLabel(Label, frozen=True):
@@ -102,17 +104,16 @@ def history_of(events: Sequence[Verdict], now_seen: AnswersSeen) -> list[Verdict
 
 def reviewed_status(events: Sequence[Verdict]) -> tuple[str | None, bool]:
     """The status that the reviews of one figure, in any run, give it; and whether reviewers are in conflict."""
-    standing = {
-        (event.reviewer.casefold(), event.run): event for event in latest_versions(events) if not event.retracted
-    }
     claims: dict[str, str] = {}
     denials: set[tuple[str, str | None]] = set()
-    for event in sorted(standing.values(), key=_order):
+    for event in latest_versions(events):
+        if event.retracted:
+            continue
         reviewer = event.reviewer.casefold()
         if claimed := event.saw.status if event.agree else event.status:
             claims[reviewer] = claimed
             denials.discard((reviewer, claimed))
-        elif not event.agree:
+        elif event.category in _AGAINST_THE_STATUS:
             denials.add((reviewer, event.saw.status))
     statuses = {status for reviewer, status in claims.items() if (reviewer, status) not in denials}
     if len(statuses) > 1 or statuses & {status for _, status in denials}:

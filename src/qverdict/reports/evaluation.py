@@ -9,6 +9,7 @@ import msgspec
 
 from qverdict.core import units
 from qverdict.core.vocabulary import SUCCESS, Fit, Outcome
+from qverdict.core.wording import suggestion
 from qverdict.questions.table import (
     ANSWER_FIELDS,
     DECISIONS,
@@ -27,6 +28,7 @@ from qverdict.reports.consensus import (
     reviewed_status,
     with_reviewed_status,
 )
+from qverdict.reports.contradictions import contradictions
 
 ToleranceOf = Callable[[str], float]  # a fraction, by the parameter's name
 EvaluationState = Literal["pending", "complete", "incomplete", "failed", "cancelled", "interrupted"]
@@ -55,23 +57,35 @@ def check_parameters(
     for name, value in values.items():
         if name.endswith("_unit") and name.removesuffix("_unit") in values:
             continue
-        extracted = Quantity(value, asked_units.get(name) or str(values.get(f"{name}_unit") or ""))
+        extracted = Quantity(value, str(values.get(f"{name}_unit") or "") or asked_units.get(name, ""))
         theirs = fitted.get(name) or by_lower_case.get(name.lower())
-        matches = agrees(extracted, theirs, tolerance(name)) if theirs else None
+        if theirs and not isinstance(value, list):
+            theirs = theirs.without_error()
+        matches = agrees(extracted, theirs, tolerance(name), asked_units.get(name, "")) if theirs else None
         checks.append(ParameterCheck(name, extracted, theirs, matches))
     return checks
 
 
-def agrees(extracted: Quantity, right: Quantity, tolerance: float) -> bool | None:
+def agrees(extracted: Quantity, right: Quantity, tolerance: float, usual_unit: str) -> bool | None:
     """Whether two values agree, or None if they cannot be compared.
 
-    A value with no unit is taken to be in the other's.
+    A right value with no unit is in `usual_unit`. Failing that, a value with no unit is taken to be in the other's.
     """
+    if isinstance(extracted.value, list) and isinstance(right.value, list):
+        pairs = zip(extracted.value, right.value, strict=False)
+        each = [agrees(Quantity(a, extracted.unit), Quantity(b, right.unit), tolerance, usual_unit) for a, b in pairs]
+        if len(extracted.value) != len(right.value) or False in each:
+            return False
+        return None if None in each else True
+    extracted, right = extracted.without_error(), right.without_error()
     if extracted.value is None or right.value is None:
         return None
     if not (units.is_number(extracted.value) and units.is_number(right.value)):
-        return str(extracted.value).lower() == str(right.value).lower()
-    value = units.convert(extracted.value, extracted.unit or right.unit, right.unit or extracted.unit)
+        if extracted.value == right.value or str(extracted.value).lower() == str(right.value).lower():
+            return True
+        return None if units.is_number(extracted.value) and not isinstance(right.value, bool) else False
+    unit = right.unit or usual_unit or extracted.unit
+    value = units.convert(extracted.value, extracted.unit or unit, unit)
     return None if value is None else abs(value - right.value) <= tolerance * abs(right.value) * (1 + 1e-9)
 
 
@@ -133,10 +147,12 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     unanswered: list[str]  # the missing answers that got no reply, or one that the server spoilt
     reused_from: dict[str, str]
     flipped: list[str]  # the decisions that differ between repeats
+    contradictions: list[str]  # among its own answers; each is a warning too
     reference_used: bool
     examples_used: int
     is_example: bool
     label: Label | None
+    unknown_label: str | None  # a status in result.json that this run's task lacks; `label` leaves it out
     warnings: list[str]
     tokens: TokenUse
     verdict: VerdictWithStanding | None  # the most recent current one
@@ -206,7 +222,11 @@ def stalls_at(run: StoredRun) -> datetime:
 
 
 def example_pixels(plan: Plan) -> set[str]:
-    return {figure.pixels for example in plan.knowledge.examples for figure in example.figures}
+    shown = [figure for example in plan.knowledge.examples for figure in example.figures]
+    sent = {figure.sent for figure in shown}
+    # A transparent figure is hashed on white, but promoted on the paper that shows it.
+    promoted = [subject.figure for subject in plan.subjects if subject.figure.sent in sent]
+    return {figure.pixels for figure in (*shown, *promoted)}
 
 
 class Evaluator:
@@ -234,7 +254,9 @@ class Evaluator:
         attempts = [attempt for attempt in self._run.attempts if attempt.shard.holds(position)]
         verdicts = self._verdicts(target, values)
         by_reviews, disputed = reviewed_status(self._truth.verdicts.get(target, []))
-        label, status = self._truth.labels.get(target), fields["status"]
+        label, unknown_label = self._label(target)
+        status = fields["status"]
+        contradicting = contradictions(status, fields["outcome"], fields["fit"])
         checks = check_parameters(fields["parameters"] or {}, self.units, subject.fitted, self._truth.tolerance)
         tokens = tokens_of(list(answers.values()), context_window_of(attempts))
         flipped = _flipped_decisions(repeats)
@@ -252,22 +274,48 @@ class Evaluator:
             unanswered=[question for question, answer in answers.items() if not _got_a_reply(answer)],
             reused_from={q: answer.reused_from for q, answer in answers.items() if answer and answer.reused_from},
             flipped=flipped,
+            contradictions=contradicting,
             reference_used=self.reference_used,
             examples_used=self.examples_used[subject.prompt_set],
             is_example=subject.figure.pixels in self._example_pixels,
             label=with_reviewed_status(label, by_reviews),
+            unknown_label=unknown_label,
             verdict=next((verdict for verdict in verdicts if verdict.standing == "current"), None),
             verdicts=verdicts,
             reviewed_status=by_reviews,
             disputed=disputed,
             planner=self._planner(target),
             warnings=[
+                *contradicting,
                 *self._figure_warnings(subject),
                 *_answer_warnings(tokens, checks, flipped),
                 *_label_warnings(label, by_reviews, disputed=disputed),
+                *self._unknown_label_warnings(unknown_label, subject),
             ],
             tokens=tokens,
         )
+
+    def _label(self, target: str) -> tuple[Label | None, str | None]:
+        """A target's label, with a status that the task lacks set apart: as a typo, it would make any answer wrong."""
+        label = self._truth.labels.get(target)
+        if (
+            not label
+            or not label.status
+            or label.new_status
+            or label.status in self._run.plan.knowledge.reference.codes
+        ):
+            return label, None
+        rest = msgspec.structs.replace(label, status=None)
+        return rest if rest.outcome or rest.fit or rest.parameters else None, label.status
+
+    def _unknown_label_warnings(self, status: str | None, subject: Subject) -> Iterator[str]:
+        if status:
+            plan = self._run.plan
+            yield (
+                f"The label {status} is no status of {plan.task}, so it is not scored. "
+                f"{suggestion(status, plan.knowledge.reference.codes)} Mend it in {subject.result_path}, or for a "
+                'status that a draft will add, put "new_status": true beside it.'
+            )
 
     def _state(self, answers: Sequence[Answer | None], attempts: Sequence[Attempt]) -> EvaluationState:
         state = state_of(answers, attempts[-1].ending if attempts else None)

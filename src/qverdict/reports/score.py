@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import msgspec
 
+from qverdict.core.numerals import percent
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.records.task_result import Label, Quantity
 from qverdict.reports.consensus import ReviewedLabel
@@ -35,9 +36,8 @@ class Accuracy(msgspec.Struct, frozen=True):
     def __str__(self) -> str:
         if not self.interval:
             return "no labels"
-        return (
-            f"{self.right}/{self.total} = {self.rate:.0%} (95% CI {100 * self.interval[0]:.0f}–{self.interval[1]:.0%})"
-        )
+        low, high = map(percent, self.interval)
+        return f"{self.right}/{self.total} = {percent(self.right / self.total)} (95% CI {low.rstrip('%')}–{high})"
 
 
 class Score(msgspec.Struct, frozen=True, kw_only=True):
@@ -101,8 +101,8 @@ def _is_parameter_right(evaluation: Evaluation, name: str, right: Quantity, unit
     check = next((check for check in evaluation.parameter_checks if check.name.lower() == name.lower()), None)
     if not check:
         return False
-    unit = right.unit or unit or (check.fitted.unit if check.fitted else "")
-    return bool(agrees(check.extracted, Quantity(right.value, unit), tolerance))
+    unit = unit or (check.fitted.unit if check.fitted else "")
+    return bool(agrees(check.extracted, right, tolerance, unit))
 
 
 def wilson_interval(right: int, total: int) -> tuple[float, float]:

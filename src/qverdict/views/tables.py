@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from qverdict.core.numerals import percent
 from qverdict.core.targets import Target
 from qverdict.core.wording import counted, listed
 from qverdict.questions.table import DECISIONS, QUESTIONS
@@ -36,7 +37,7 @@ def agreement(totals: Totals) -> str:
     if totals.agreement_rate is None:
         return "not reviewed yet"
     disputed = f", {totals.disputed} disputed" if totals.disputed else ""
-    return f"{totals.agreement_rate:.0%} agreement ({totals.agreed} of {totals.reviewed} reviewed{disputed})"
+    return f"{percent(totals.agreement_rate)} agreement ({totals.reviewed} reviewed, {totals.agreed} agreed{disputed})"
 
 
 def label_text(label: Label | None) -> str:
@@ -47,15 +48,16 @@ def label_text(label: Label | None) -> str:
 
 def totals_rows(totals: Totals) -> Facts:
     rows = [
-        ("Complete", f"{totals.complete} of {totals.targets}"),
-        ("Success", str(totals.success)),
+        ("Complete", f"{totals.complete} of {counted(totals.targets, 'target')}"),
+        ("Success", f"{totals.success} of {counted(totals.targets, 'target')}"),
         ("Agreement", agreement(totals)),
         ("Answers", f"{totals.asked:,} asked, {totals.reused:,} reused"),
         ("Tokens", f"{totals.input_tokens:,} in, {totals.output_tokens:,} out"),
         ("Time", f"{totals.seconds:,.1f} s"),
     ]
     if totals.flipped:
-        rows.append(("Flips between repeats", ", ".join(f"{field} {count}" for field, count in totals.flipped.items())))
+        flips = (f"{field} on {counted(count, 'target')}" for field, count in totals.flipped.items())
+        rows.append(("Flips between repeats", ", ".join(flips)))
     return rows
 
 
@@ -147,8 +149,8 @@ def totals_table(comparison: Comparison) -> TextTable:
 
 def coverage(comparison: Comparison) -> str:
     return (
-        f"{comparison.labelled} labelled, {comparison.unlabelled} unlabelled, {comparison.excluded} excluded as "
-        "examples, "
+        f"Figures: {comparison.labelled} labelled, {comparison.unlabelled} unlabelled, "
+        f"{comparison.excluded} excluded as examples, "
         f"{comparison.unpaired} unpaired; incomplete: {comparison.incomplete['a']} in A, "
         f"{comparison.incomplete['b']} in B."
     )
@@ -170,6 +172,8 @@ def decision_text(evaluation: Evaluation | None) -> str:
         return "–"
     decision = ", ".join(getattr(evaluation, field) or f"no {field}" for field in DECISIONS)
     mismatches = [parameter_text(check) for check in evaluation.parameter_checks if check.matches_fitted is False]
+    if evaluation.contradictions:
+        mismatches.insert(0, "the answers contradict each other")
     return "; ".join([decision if evaluation.state == "complete" else f"{decision} ({evaluation.state})", *mismatches])
 
 
