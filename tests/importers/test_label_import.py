@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
-from qverdict.importers.label_import import is_header
+from qverdict.importers.label_columns import header_score
 from qverdict.importers.sheet import NumberReader, read_sheet
 from support.lab import plot
 
@@ -109,7 +109,7 @@ def test_doubt_is_refused_by_line_and_nothing_is_written(lab, monkeypatch):
     ):
         lab.write("a.csv", content)
         assert cause in lab.refused(*IMPORT)
-    assert "is a workbook" in lab.refused("import", "labels", "a.xlsx")
+    assert "is a workbook" in lab.refused("import", "labels", "a.ods")
     monkeypatch.setattr(limits, "LABELS_BYTES", 5)
     assert "over the limit" in lab.refused(*IMPORT)
     assert lab.git("status", "--porcelain", "task_results") == ""
@@ -153,4 +153,6 @@ def test_any_cell_is_a_finite_number_or_named_as_none(cell):
 def test_any_text_under_a_header_is_rows_or_a_refusal(tmp_path, text):
     (tmp_path / "a.csv").write_bytes(f"target,status\n{text}".encode())
     with suppress(Refusal):
-        assert all(any(row.cells) and row.line > 1 for row in read_sheet(tmp_path / "a.csv", "utf-8", is_header).rows)
+        assert all(
+            any(row.cells) and row.line > 1 for row in read_sheet(tmp_path / "a.csv", "utf-8", header_score).rows
+        )

@@ -52,6 +52,9 @@ def qdash(as_json: bool, **wanted: Any) -> None:
     else:
         new, topology = counted(imported.count("new"), "result"), " and the topology" if imported.topology else ""
         to_stdout(f"Imported {new}{topology} to the chip {imported.chip}; {imported.count('present'):,} already there.")
+        if imported.upgraded:
+            earlier = counted(len(imported.upgraded), "earlier result")
+            to_stdout(f"Upgraded {earlier}: the first figure is now the judged one, as in QDash.")
         again = f"{failed:,} not imported. The same command fetches only those."
         to_stdout(again if failed else f"Next: qverdict evaluate {imported.task}")
     raise SystemExit(1 if failed else 0)
@@ -64,13 +67,14 @@ def qdash(as_json: bool, **wanted: Any) -> None:
 @click.option("--latest", is_flag=True, help="Where a target has several results, label the latest.")
 @click.option("--new-status", "new_statuses", metavar="CODE", multiple=True, help="Allow a status that the task lacks.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, for numbers such as 1,234.")
+@click.option("--sheet", metavar="NAME", help="The sheet of a workbook; needed where several hold labels.")
 @click.option("--encoding", metavar="NAME", default="utf-8", show_default=True, help="Such as cp1252, cp932 or utf-16.")
 @options.as_json
 def labels(file: Path, decimal: str | None, as_json: bool, **settings: Any) -> None:
-    """Label task results from a CSV file of right answers.
+    """Label task results from a CSV or .xlsx file of right answers.
 
-    Its columns are `target` or `result`, and any of `task`, `chip`, `status`, `outcome`, `fit`, `source` and the task's
-    parameters, such as `t1 (μs)`.
+    Its columns are `target`, `result` or `file`, and any of `task`, `chip`, `status`, `outcome`, `fit`, `source` and
+    the task's parameters, such as `t1 (μs)`.
     """
     from qverdict.core.targets import Target
     from qverdict.importers.label_import import LabelOptions, import_labels
