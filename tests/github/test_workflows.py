@@ -54,12 +54,12 @@ def test_a_pull_request_from_opening_to_merge(lab, server, actions):
     agreement = github.comment("bob", f"{command[0]}, Q0")
     objection = github.comment("alice", f"/disagree {command[1]} Q1 diagnosis status=NO_SIGNAL it is flat", "review")
     assert actions.trigger("issue_comment", "created") == {"reviews": "success", "site": "success"}, actions.log
-    assert ("67% agreement (2 of 3 reviewed)" in github.sticky, github.reactions) == (True, [agreement])
+    assert ("67% agreement (3 reviewed, 2 agreed)" in github.sticky, github.reactions) == (True, [agreement])
 
     github.edit(agreement, command[0])
     del github.posts[objection]
     actions.trigger("issue_comment", "edited")
-    assert "100% agreement (1 of 1 reviewed)" in github.sticky
+    assert "100% agreement (1 reviewed, 1 agreed)" in github.sticky
     assert len(github.ours) == 1
 
     lab.git("pull", "origin", "main")
