@@ -85,7 +85,7 @@ class CaseBuilder:
         pictures = open_pictures(self._workspace.root, result)
         warnings = [*briefing.warnings, *chip.warnings]
         if len(pictures) < len(result.figures):
-            warnings.append(f"{result.path}: only the last {len(pictures)} of its figures are sent.")
+            warnings.append(f"{result.path}: only {len(pictures)} of its figures are sent.")
         context = self._context(result, briefing, chip, warnings)
         source = ResultIdentifiers(result.task, result.chip, result.target.key, result.id)
         return Case(source, context, pictures, briefing.expected, warnings)

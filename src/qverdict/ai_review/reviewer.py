@@ -135,6 +135,7 @@ class Reviewer:
         self.message = user_message(self.settings.message)
         self._root, self._choice = workspace.root, choice
         self._caller: Caller | None = None  # until a review needs a model
+        self._sizes: list[int] = []  # of each expected case's figures
 
     def prompt_for(self, case: Case, message: str) -> ReviewPrompt | None:
         """The prompt of a case, or None where a guard decides."""
@@ -154,6 +155,7 @@ class Reviewer:
                 f"The baseline reads no text, so it cannot write a review. Add a model to {CONFIG_FILE} and name it "
                 "with --model, or pass --base-url and --model-name."
             )
+        self._sizes.append(sum(picture.figure.size for picture in case.pictures))
         self._caller = self._caller or Caller(self.model, self._root)
         self._caller.expect(
             self._estimate(prompt), f"The review of {case.source.task_id}", "Shorten the task's knowledge"
@@ -232,7 +234,9 @@ class Reviewer:
         positions = range(len(items))
         with until_stopped() as stop:
             if self._caller:
-                self._caller.work_through(unchained(positions), attempt, lambda: progress(len(ended), len(items)))
+                self._caller.work_through(
+                    unchained(positions), attempt, lambda: progress(len(ended), len(items)), self._sizes
+                )
             else:
                 for at in positions:
                     attempt(at)

@@ -87,7 +87,7 @@ def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None
     workspace = options.workspace_here()
     near_miss = near_miss_warning(workspace, task)
     added = add_figures(workspace, paths, task, chip, target)
-    if near_miss:
+    if near_miss and added.task == task:
         added.warnings.append(near_miss)
     if review:
         return review_added(added, as_json=as_json, **review)
@@ -97,7 +97,7 @@ def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None
     print_table(("Target", "Figure", "Result"), rows)
     print_warnings(added.warnings)
     new = counted(sum(result.is_new for result in added.results), "result")
-    return to_stdout(f"\nAdded {new} to the chip {added.chip}. Next: qverdict evaluate {task}")
+    return to_stdout(f"\nAdded {new} to the chip {added.chip}. Next: qverdict evaluate {added.task}")
 
 
 @click.command(epilog="Example: qverdict sync")

@@ -1,5 +1,7 @@
 """The names of the files and folders in a workspace."""
 
+import re
+
 CONFIG_FILE = "qverdict.toml"
 
 KNOWLEDGE = "knowledge"
@@ -13,3 +15,7 @@ TASK_FILE_NAMES = ("task.md", "index.md")  # by priority
 RESULT_FILE = "result.json"
 
 TOPOLOGY_FILE = "topology.yaml"
+
+
+# Windows takes these names for devices, with any suffix.
+WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)

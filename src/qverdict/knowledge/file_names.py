@@ -4,13 +4,12 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 
-from qverdict.core.layout import KNOWLEDGE
+from qverdict.core.layout import KNOWLEDGE, WINDOWS_DEVICE
 
 # With the task's folder and a usual place for the clone, this stays under the 260 characters of Windows.
 LONGEST_PATH_IN_TASK = 100
 _LONGEST_NAME_BYTES = 255
 _FORBIDDEN = re.compile(r'[<>:"|?*\\\x00-\x1f]')
-_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,59}")
 UNCATEGORIZED = "uncategorized"
 PLAIN_NAMES = "only letters, digits, `_` and `-`, at most 60, and be no name that Windows reserves, such as CON"
@@ -18,7 +17,7 @@ PLAIN_NAMES = "only letters, digits, `_` and `-`, at most 60, and be no name tha
 
 def is_plain_name(name: object) -> bool:
     """Whether a new task or category may have this name."""
-    return isinstance(name, str) and bool(_PLAIN_NAME.fullmatch(name)) and not _DEVICE.fullmatch(name)
+    return isinstance(name, str) and bool(_PLAIN_NAME.fullmatch(name)) and not WINDOWS_DEVICE.fullmatch(name)
 
 
 def place_of_new_task(task: str, category: str, task_paths: Iterable[str]) -> str:
@@ -51,7 +50,7 @@ def _problem_of(name: str) -> str | None:
         return f"Windows allows no {forbidden[0]!r} in a name"
     if name.endswith((".", " ")):
         return "Windows allows no name that ends in a dot or a space"
-    if _DEVICE.fullmatch(name):
+    if WINDOWS_DEVICE.fullmatch(name):
         return f"Windows reserves the name {name.partition('.')[0]}"
     if len(name.encode(errors="replace")) > _LONGEST_NAME_BYTES:
         return f"a name may have at most {_LONGEST_NAME_BYTES} bytes"

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from qverdict.core.errors import Refusal
+from qverdict.figures import how_many_at_once
 from qverdict.models import scheduler
 from qverdict.models.exchange import (
     CallFailed,
@@ -85,9 +86,18 @@ class Caller:
         self._failures_in_a_row = 0
         return reply
 
-    def work_through(self, chains: Iterable[Chain[T]], do: Callable[[T], None], on_tick: Callable[[], None]) -> None:
-        """Does each item, as many at once as the entry and the server allow. `on_tick` may raise Cancelled."""
-        workers = min(self.config.concurrency, self.server.slots or self.config.concurrency)
+    def work_through(
+        self,
+        chains: Iterable[Chain[T]],
+        do: Callable[[T], None],
+        on_tick: Callable[[], None],
+        sizes: Iterable[int] = (),
+    ) -> None:
+        """Does each item, as many at once as the entry, the server and the `sizes` of their figures allow.
+
+        `on_tick` may raise Cancelled.
+        """
+        workers = how_many_at_once(sizes, min(self.config.concurrency, self.server.slots or self.config.concurrency))
         scheduler.work_through(chains, workers, do, on_tick)
 
     def close(self) -> None:

@@ -113,7 +113,8 @@ def _typed(value: float) -> Decimal:
 
 
 def _without_fitted_values(result: TaskResult) -> str:
-    fitted = [abs(quantity.value) for quantity in result.fitted.values() if is_number(quantity.value)]
+    values = (quantity.without_error().value for quantity in result.fitted.values())
+    fitted = [abs(value) for value in values if is_number(value)]
 
     def masked(number: re.Match[str]) -> str:
         digits = len(re.split("[eE]", number[0])[0].replace(".", "").lstrip("0"))

@@ -121,7 +121,7 @@ class KnowledgeQuestionnaire(Questionnaire):
             self._built[shape] = self._builder.build(context, count)
         warnings = []
         if count < len(result.figures):
-            warnings.append(f"Only the last {count} of the result's {len(result.figures)} figures were sent.")
+            warnings.append(f"Only {count} of the result's {len(result.figures)} figures were sent.")
         return ResultPrompts(prompts=self._built[shape], context=context.text, warnings=warnings)
 
     def sample(self, result: TaskResult | None) -> PromptSample:

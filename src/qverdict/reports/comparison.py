@@ -169,6 +169,12 @@ def _rows(a: ReportedRun, b: ReportedRun, trusts_b: bool) -> list[ComparisonRow]
     of_a = {evaluation.target: evaluation for evaluation in a.report.evaluations}
     of_b = {evaluation.target: evaluation for evaluation in b.report.evaluations}
     targets = sorted(of_a | of_b, key=Target)
+    trusted, other = (of_b, a) if trusts_b else (of_a, b)
+    for target, evaluation in trusted.items():
+        # A status that only the other side offers is no typo.
+        if evaluation.unknown_label in other.plan.knowledge.reference.codes:
+            label = msgspec.structs.replace(evaluation.label or Label(), status=evaluation.unknown_label)
+            trusted[target] = msgspec.structs.replace(evaluation, label=label)
     return [_row(target, of_a.get(target), of_b.get(target), examples, chips, trusts_b) for target in targets]
 
 

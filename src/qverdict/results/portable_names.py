@@ -9,13 +9,11 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import subfolders
 from qverdict.core.hashing import sha256
-from qverdict.core.layout import TASK_RESULTS
+from qverdict.core.layout import TASK_RESULTS, WINDOWS_DEVICE
 
 # Windows allows a path 260 characters. With these, one in a workspace has at most 207.
 LONGEST_FILE_NAME = 48
 _LONGEST_STEM = 32
-# Windows takes these for devices, with any suffix.
-_DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]|conin\$|conout\$) *(\..*)?", re.IGNORECASE)
 
 
 def folded(name: str) -> str:
@@ -57,7 +55,7 @@ def respelling_warnings(*typed_and_used: tuple[str | None, str]) -> list[str]:
 def portable_file_name(name: str) -> str:
     """Git on macOS composes accents, so the record must too."""
     name = re.sub(r'[<>:"\\|?*\0-\x1f]', "_", unicodedata.normalize("NFC", name))
-    return f"_{name}" if _DEVICE.fullmatch(name) else name
+    return f"_{name}" if WINDOWS_DEVICE.fullmatch(name) else name
 
 
 def portable_stem(name: str) -> str:
@@ -67,7 +65,7 @@ def portable_stem(name: str) -> str:
 
 def folder_name_of_id(result_id: str) -> str:
     """A name of its own for any id. It is in lower case only, since macOS and Windows take `A` and `a` for one."""
-    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,79}", result_id) and not _DEVICE.fullmatch(result_id):
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,79}", result_id) and not WINDOWS_DEVICE.fullmatch(result_id):
         return result_id
     return f"{re.sub(r'[^a-z0-9]+', '_', result_id.lower())[:60]}-{sha256(result_id.encode())[:8]}"
 
@@ -82,6 +80,6 @@ def _checked(what: str, name: str, longest: int) -> str:
             f"--{what} {name}: is over the limit of {longest} characters, which keeps paths short enough for Windows. "
             "Shorten it."
         )
-    if _DEVICE.fullmatch(name):
+    if WINDOWS_DEVICE.fullmatch(name):
         raise Refusal(f"--{what} {name}: Windows keeps this name for a device. Choose another, such as {what}_{name}.")
     return name

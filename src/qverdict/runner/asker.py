@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 
 from qverdict.core.errors import Refusal
+from qverdict.figures import fit_to_send
 from qverdict.models.caller import Caller, Cancelled, Progress
 from qverdict.models.chat_templates import without_template
 from qverdict.models.exchange import (
@@ -73,7 +74,8 @@ class Asker:
         for call in calls:
             by_caller.setdefault(self._caller_of(call.payer), []).append(call)
         for caller, its_calls in by_caller.items():
-            caller.work_through(_chains(its_calls, caller.server), self._make_call, self.tick)
+            sizes = (sum(figure.size for figure in call.payer.subject.figures) for call in its_calls)
+            caller.work_through(_chains(its_calls, caller.server), self._make_call, self.tick, sizes)
             self._progress(len(self._done), self._total)
 
     def _caller_of(self, wanted: WantedAnswer) -> Caller:
@@ -113,8 +115,9 @@ class Asker:
     def _images(self, figures: list[Figure]) -> dict[str, Image]:
         """Loads a prompt's images. Each worker keeps its last ones, since its next call mostly shows the same."""
         held: dict[str, Image] = getattr(self._worker, "images", {})
+        stored = self._store.objects.sent_image
         images = {
-            figure.sent: held.get(figure.sent) or Image(figure.sent, self._store.objects.sent_image(figure))
+            figure.sent: held.get(figure.sent) or Image(figure.sent, fit_to_send(figure, stored(figure)))
             for figure in figures
         }
         self._worker.images = images

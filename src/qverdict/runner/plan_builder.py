@@ -13,8 +13,6 @@ from pathlib import Path
 from typing import Literal
 from weakref import finalize
 
-import msgspec
-
 from qverdict import __version__
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
@@ -129,10 +127,9 @@ class PlanBuilder:
         def content_of(name: str) -> bytes:
             return inputs.contents[name] if name in inputs.contents else self._figures.content_of(name)
 
-        model = self._options.model_in(workspace)
         return RunInProgress(
             plan=plan,
-            model=msgspec.structs.replace(model, concurrency=how_many_at_once(self._sizes, model.concurrency)),
+            model=self._options.model_in(workspace),
             planner=self._options.planner_in(workspace),
             wanted=plan.answer_ids(),
             content_of=content_of,

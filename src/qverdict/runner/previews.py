@@ -19,7 +19,7 @@ from qverdict.questions.table import DIAGNOSIS
 from qverdict.records.knowledge import Origin
 from qverdict.records.prompt import captioned_text
 from qverdict.records.task_result import Figure
-from qverdict.results.result_folders import open_pictures
+from qverdict.results.result_folders import open_picture
 from qverdict.results.selection import Selection, select
 from qverdict.runner.task_names import load_knowledge
 from qverdict.workspace.checkout import Workspace
@@ -58,7 +58,7 @@ def preview_task(
     previewed, entry = _previewed(inputs, sample), workspace.config.model(model)
     if entry.is_baseline:
         return previewed
-    judged = open_pictures(workspace.root, result)[-1].figure if result else _USUAL_FIGURE
+    judged = open_picture(workspace.root, result.figures[-1], result.folder).figure if result else _USUAL_FIGURE
     estimator = Estimator(entry, workspace.root)
     estimates = [
         estimator.estimate(piece if isinstance(piece, str) else piece.figure or judged for piece in pieces)

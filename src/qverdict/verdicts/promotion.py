@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from qverdict.core.errors import Refusal
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS, as_code
+from qverdict.figures import fit_to_send
 from qverdict.history import History
 from qverdict.knowledge.documents import with_front_matter
 from qverdict.knowledge.draft_branches import commit_on_branch
@@ -57,10 +58,11 @@ def promote(history: History, run_name: str, target: str, branch: str | None, *,
         if name.startswith("0-" * 20):
             break
         name = f"0-{name}"
+    stored = history.store.objects.sent_image(evaluation.figure)
     image = f"figures/{name}{PurePosixPath(evaluation.figure.sent).suffix}"
     files = {
         f"{folder.path}/examples/{name}.md": _example_text(plan, evaluation, status, knowledge, image).encode(),
-        f"{folder.path}/examples/{image}": history.store.objects.sent_image(evaluation.figure),
+        f"{folder.path}/examples/{image}": fit_to_send(evaluation.figure, stored),
     }
     commit_on_branch(workspace, branch, files, f"Add a reviewed {status} example to {plan.task}\n", push=push)
     return PromotedExample(branch, next(iter(files)), status)
