@@ -116,7 +116,7 @@ def test_modifiers_agree_with_qiskits():
         ("pow(0.5) @ z q[0]; pow(-2) @ t q[1]; ctrl @ pow(0.5) @ x q[0], q[2];",
          "s q[0]; sdg q[1]; ctrl @ sx q[0], q[2];"),
         ("rx(1 / 2) q[0]; ry(-2 ** 2 + 7 / 2) q[1]; rz(1.0 / 2) q[2];", "ry(-1) q[1]; p(0.5) q[2];"),
-        ("array[float, 2] a = {0.1, 0.2}; rx(a[1]) q[0]; uint[2] n = 6; if (n[1] && !n[2]) x q[1];",
+        ("array[float, 2] a = {0.1, 0.2}; rx(a[1]) q[0]; uint[2] n = 6; if (n[1] && n == 2) x q[1];",
          "rx(0.2) q[0]; x q[1];"),
         ("reset q; barrier q; box { delay[10ns] q; h q[0]; } bit[3] c = measure q; end; x q;", "h q[0];"),
         ("cx q[0], q[1:2]; // ((((((((((((((((((((((((", "cx q[0], q[1]; cx q[0], q[2];"),

@@ -7,13 +7,14 @@ from functools import cached_property
 from qiskit.quantum_info import Operator
 
 from qverdict.core.wording import counted
+from qverdict.programs.engine.scalars import Scalar
 
 
 @dataclass(frozen=True)
 class RuntimeValue:
-    """A number that is known only while the program runs."""
+    """A value that is known only while the program runs."""
 
-    compute: Callable[[int], float]  # from all the bits, with bit n at place n
+    compute: Callable[[int], Scalar]  # from all the bits, with bit n at place n
     reads: frozenset[int]
 
 
@@ -51,6 +52,7 @@ class StoreBits:
 
     bits: tuple[int, ...]
     value: RuntimeValue
+    line: int | None
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Choice:
     condition: RuntimeValue
     then: Sequence["Operation"]
     otherwise: Sequence["Operation"]
+    line: int | None
 
 
 Operation = Gate | Measure | Reset | StoreBits | Choice

@@ -7,7 +7,8 @@ from itertools import chain
 from qverdict.core import limits
 from qverdict.core.wording import counted
 from qverdict.programs.engine.circuit import Circuit, Measure, Operation, StoreBits
-from qverdict.programs.engine.values import Bits, Qubits, Value, as_measured
+from qverdict.programs.engine.scalars import Scalar
+from qverdict.programs.engine.values import Bits, Qubits, Value, as_measured, cast, gather, scatter
 from qverdict.programs.findings import Code, Fault
 
 
@@ -17,8 +18,13 @@ class CircuitBuilder:
     def __init__(self) -> None:
         self._qubits = self._bits = self._steps = self._size = 0
         self._registers: list[Bits] = []
-        self._measured_bits: set[int] = set()
         self._operations: list[Operation] = []
+        self._measured_bits: set[int] = set()  # all that a measurement has ever reached
+        self._unknown_bits: set[int] = set()  # those that depend on one now
+        self._known_values = 0  # of the other bits, with bit n at place n
+        self.writes: list[int] = []  # each bit that was written to, in order
+        self.choices = 0  # how many conditions on measured bits enclose the present statement
+        self.line: int | None = None  # of the present statement
 
     def circuit(self) -> Circuit:
         if not self._qubits:
@@ -40,12 +46,20 @@ class CircuitBuilder:
 
     @contextmanager
     def apart(self, *, added_again: bool = False) -> Iterator[list[Operation]]:
-        """Collects what is added meanwhile, for the body of a gate or one side of an `if`."""
+        """Collects what is added meanwhile, and keeps it out of the circuit."""
         outer, self._operations = self._operations, []
         yield self._operations
         if added_again:
             self._size -= len(self._operations)
         self._operations = outer
+
+    @contextmanager
+    def undecided(self) -> Iterator[list[Operation]]:
+        """Collects what may or may not happen when the program runs, such as one side of an `if`."""
+        self.choices += 1
+        with self.apart() as operations:
+            yield operations
+        self.choices -= 1
 
     def new_qubits(self, size: int) -> Qubits:
         self._qubits = _grown(self._qubits, size, limits.QUBITS, "qubit")
@@ -63,15 +77,30 @@ class CircuitBuilder:
             self.add([Measure(qubit, None) for qubit in qubits])
         elif isinstance(target, Bits) and len(target.places) == len(qubits):
             self.add([Measure(qubit, bit) for qubit, bit in zip(qubits, target.places, strict=True)])
-            self._measured_bits.update(target.places)
+            self._write_unknown(target)
         else:
             raise Fault(Code.MISUSE, f"This measurement needs exactly {counted(len(qubits), 'bit')} to write to.")
 
     def store(self, target: Bits, value: Value) -> None:
-        source = as_measured(value)
-        self.add([StoreBits(target.places, source)])
-        if source.reads & self._measured_bits:
-            self._measured_bits.update(target.places)
+        source = cast(value, target.type)
+        self.add([StoreBits(target.places, as_measured(source), self.line)])
+        if self.choices or not isinstance(source, Scalar):
+            self._write_unknown(target)
+            return
+        self.writes += target.places
+        self._unknown_bits.difference_update(target.places)
+        self._known_values = scatter(self._known_values, target.places, source.value)
+
+    def read(self, bits: Bits) -> Scalar | Bits:
+        """What the bits hold, unless that depends on a measurement."""
+        if self._unknown_bits.intersection(bits.places):
+            return bits
+        return Scalar(bits.type, gather(self._known_values, bits.places))
+
+    def _write_unknown(self, target: Bits) -> None:
+        self.writes += target.places
+        self._measured_bits.update(target.places)
+        self._unknown_bits.update(target.places)
 
 
 def _grown(count: int, more: int, limit: int, noun: str) -> int:

@@ -1,7 +1,8 @@
-"""Gates: the built-in ones with Qiskit's matrices, their modifiers, and what a gate statement expands to."""
+"""Gates: the built-in ones, their modifiers, and what a gate statement expands to."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,9 @@ from qiskit.quantum_info import Operator
 
 from qverdict.core import limits
 from qverdict.core.wording import counted
-from qverdict.programs.engine import gates
 from qverdict.programs.engine.circuit import Gate
 from qverdict.programs.engine.expressions import Expressions
-from qverdict.programs.engine.values import number
+from qverdict.programs.engine.values import real_number
 from qverdict.programs.findings import Code, Fault
 
 _CONTROLS = ("ctrl", "negctrl")
@@ -38,14 +38,24 @@ def _library(entries: Sequence[Any]) -> dict[str, GateDefinition]:
     return {entry.name: _from_qiskit(entry.constructor, entry.num_params, entry.num_qubits) for entry in entries}
 
 
+# Version 3 gives `U`, `u2` and `u3` other global phases than Qiskit does, which shows under `ctrl` and `pow`.
+def _u(theta: float, phi: float, lam: float) -> Operator:
+    return Operator(UGate(theta, phi, lam)) * np.exp(0.5j * theta)
+
+
+def _u3(theta: float, phi: float, lam: float) -> Operator:
+    return Operator(UGate(theta, phi, lam)) * np.exp(-0.5j * (phi + lam))
+
+
 BUILT_IN = {
-    "U": _from_qiskit(UGate, 3, 1),
+    "U": _from_qiskit(_u, 3, 1),
     "CX": _from_qiskit(CXGate, 0, 2),
     "gphase": _from_qiskit(GlobalPhaseGate, 1, 0),
 }
 # These two are tables in memory. No file is ever opened for an `include`.
 LIBRARIES = {
-    "stdgates.inc": _library(qasm3.STDGATES_INC_GATES),
+    "stdgates.inc": _library(qasm3.STDGATES_INC_GATES)
+    | {"u2": _from_qiskit(partial(_u3, np.pi / 2), 2, 1), "u3": _from_qiskit(_u3, 3, 1)},
     "qelib1.inc": _library([entry for entry in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if entry.name != "delay"])
     | {"u0": _from_qiskit(lambda _cycles: IGate(), 1, 1)},
 }
@@ -108,11 +118,12 @@ def expand_call(
         cure = f'Add `include "{holders[0]}";`, or define it.' if holders else "Use a standard gate, or define it."
         raise Fault(Code.UNKNOWN_NAME, f"There is no gate `{name}`. {cure}")
     definition = known[name]
-    angles = [float(number(expressions.value(argument))) for argument in arguments]
+    expressions.check_duration(node.duration if isinstance(node, ast.QuantumGate) else None)
+    angles = [real_number(expressions.value(argument)) for argument in arguments]
     modifiers = [(modifier.modifier.name, _amount(modifier, expressions)) for modifier in node.modifiers]
     controls = sum(int(amount) for kind, amount in modifiers if kind in _CONTROLS)
     # A phase may also name the qubits that it is global to.
-    operands = [expressions.qubits(operand) for operand in (node.qubits[:controls] if is_phase else node.qubits)]
+    operands = [expressions.qubits(operand) for operand in node.qubits][: controls if is_phase else None]
     if (len(angles), len(operands)) != (definition.parameters, controls + definition.qubits):
         needs = f"{counted(definition.parameters, 'parameter')} and {counted(controls + definition.qubits, 'qubit')}"
         raise Fault(Code.MISUSE, f"`{name}` takes {needs} here, not {len(angles)} and {len(operands)}.")
@@ -134,7 +145,7 @@ def expand_call(
 def _amount(modifier: ast.QuantumGateModifier, expressions: Expressions) -> float:
     if modifier.modifier.name in _CONTROLS or modifier.argument is None:
         return expressions.size(modifier.argument)
-    return number(expressions.value(modifier.argument))
+    return real_number(expressions.value(modifier.argument))
 
 
 def _modified(body: list[Gate], modifiers: list[tuple[str, float]], controls: list[int]) -> list[Gate]:
@@ -144,7 +155,7 @@ def _modified(body: list[Gate], modifiers: list[tuple[str, float]], controls: li
             controls, taken = controls[: -int(amount)], controls[-int(amount) :]
             body = controlled(body, taken, kind == "ctrl")
         else:
-            body = inverted(body) if kind == "inv" else gates.powered(body, amount)
+            body = inverted(body) if kind == "inv" else powered(body, amount)
     return body
 
 

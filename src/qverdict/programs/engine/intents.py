@@ -5,7 +5,7 @@ from qiskit.quantum_info import Statevector, hellinger_fidelity, random_statevec
 
 from qverdict.core import limits
 from qverdict.core.wording import counted
-from qverdict.programs.engine.circuit import Circuit, Gate
+from qverdict.programs.engine.circuit import Circuit, Gate, StoreBits
 from qverdict.programs.engine.gates import product
 from qverdict.programs.engine.simulation import Branch, Simulation, evolve
 from qverdict.programs.engine.statements import read_circuit
@@ -69,7 +69,7 @@ def _judge_equality(program: str, circuit: Circuit) -> IntentCheck:
 
 
 def _gates(circuit: Circuit) -> list[Gate] | None:
-    body, _ = circuit.parts
+    body = [operation for operation in circuit.parts[0] if not isinstance(operation, StoreBits)]
     gates = [operation for operation in body if isinstance(operation, Gate)]
     return gates if len(gates) == len(body) else None
 

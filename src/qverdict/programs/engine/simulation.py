@@ -12,9 +12,9 @@ import numpy as np
 from qiskit.quantum_info import DensityMatrix, Kraus, Operator, Statevector, SuperOp, pauli_basis
 
 from qverdict.core import limits
-from qverdict.programs.engine.circuit import Choice, Circuit, Gate, Measure, Operation, Reset, StoreBits
+from qverdict.programs.engine.circuit import Choice, Circuit, Gate, Measure, Operation, Reset, RuntimeValue, StoreBits
 from qverdict.programs.engine.gates import full_operator
-from qverdict.programs.engine.values import gather
+from qverdict.programs.engine.values import gather, scatter
 from qverdict.programs.findings import Code, Fault
 from qverdict.programs.jobs import Noise, Sampling
 
@@ -49,7 +49,7 @@ def simulate(circuit: Circuit, noise: Noise | None = None) -> Simulation:
     if not outcome_bits:
         outcome_bits = tuple(range(circuit.qubits))
         final = [Measure(qubit, qubit) for qubit in outcome_bits]
-    return Simulation(histories, _distribution(histories, final, outcome_bits, noise.readout if noise else 0))
+    return Simulation(histories, _distribution(histories, final, outcome_bits, noise))
 
 
 def evolve(histories: list[Branch], operations: Sequence[Operation], noise: Noise | None = None) -> list[Branch]:
@@ -91,18 +91,25 @@ def _step(history: Branch, operation: Operation, noise: Noise | None) -> list[Br
             misread = noise.readout if noise else 0
             return _possible(
                 [
-                    Branch(_written(bits, places, value ^ flipped), state.evolve(keep, [qubit]) * chance)
+                    Branch(scatter(bits, places, value ^ flipped), state.evolve(keep, [qubit]) * chance)
                     for value, keep in enumerate(_KEEP)
                     for flipped, chance in enumerate((1 - misread, misread))
                     if chance
                 ]
             )
         case StoreBits():
-            return [Branch(_written(bits, operation.bits, int(operation.value.compute(bits))), state)]
+            return [Branch(scatter(bits, operation.bits, _computed(operation.value, bits, operation.line)), state)]
         case Choice():
-            return evolve(
-                [history], operation.then if operation.condition.compute(bits) else operation.otherwise, noise
-            )
+            holds = _computed(operation.condition, bits, operation.line)
+            return evolve([history], operation.then if holds else operation.otherwise, noise)
+
+
+def _computed(value: RuntimeValue, bits: int, line: int | None) -> int:
+    try:
+        return int(value.compute(bits).value)
+    except Fault as fault:
+        fault.line = line
+        raise
 
 
 def _possible(histories: list[Branch]) -> list[Branch]:
@@ -117,16 +124,15 @@ def _merged(histories: list[Branch]) -> list[Branch]:
     return [Branch(bits, state) for bits, state in states.items()]
 
 
-def _written(bits: int, places: Sequence[int], value: int) -> int:
-    for at, place in enumerate(places):
-        bits = bits & ~(1 << place) | (value >> at & 1) << place
-    return bits
-
-
 def _distribution(
-    histories: list[Branch], final: list[Measure], outcome_bits: tuple[int, ...], misread: float
+    histories: list[Branch], final: list[Measure], outcome_bits: tuple[int, ...], noise: Noise | None
 ) -> dict[str, float]:
     sources = {measure.bit: measure.qubit for measure in final if measure.bit in outcome_bits}
+    if misread := noise.readout if noise else 0:
+        # Each reading of a qubit can be misread by itself, so all but the last are followed one by one.
+        last = {qubit: bit for bit, qubit in sources.items()}
+        earlier_readings = [Measure(qubit, bit) for bit, qubit in sources.items() if last[qubit] != bit]
+        histories, sources = evolve(histories, earlier_readings, noise), {bit: qubit for qubit, bit in last.items()}
     qubits = sorted(set(sources.values()))
     # The places of the outcome that each measured qubit fills.
     masks = [sum(1 << at for at, bit in enumerate(outcome_bits) if sources.get(bit) == qubit) for qubit in qubits]

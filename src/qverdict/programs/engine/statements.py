@@ -4,28 +4,27 @@ Qiskit's own importer has no constants, functions such as `arccos`, subroutines 
 of these, and would lose tasks to the reader rather than to their physics.
 """
 
-import re
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from openqasm3 import ast, parser
+from openqasm3 import ast
 
 from qverdict.core import limits
 from qverdict.core.wording import counted
 from qverdict.programs.engine import gates
-from qverdict.programs.engine.circuit import Choice, Circuit, Gate, Reset, RuntimeValue
+from qverdict.programs.engine.circuit import Choice, Circuit, Gate, Reset
 from qverdict.programs.engine.circuit_builder import CircuitBuilder
-from qverdict.programs.engine.expressions import Expressions, Variable, Variables, unsupported
+from qverdict.programs.engine.expressions import Expressions, Variable
 from qverdict.programs.engine.gates import expand_call
-from qverdict.programs.engine.values import FUNCTIONS, Bits, Qubits, Value, apply, as_measured, number
+from qverdict.programs.engine.operators import FUNCTIONS
+from qverdict.programs.engine.scalars import FLOAT, Scalar
+from qverdict.programs.engine.syntax import TOO_DEEP, parse
+from qverdict.programs.engine.unsupported import COMPLEX_NUMBERS, not_run
+from qverdict.programs.engine.values import Qubits, Value, apply, as_measured, cast
+from qverdict.programs.engine.variables import Variables
 from qverdict.programs.findings import Code, Fault
-
-_STRING_OR_COMMENT = re.compile(r"(\"[^\"\n]*\"|'[^'\n]*')|//[^\n]*|/\*.*?\*/", re.DOTALL)
-# An opening bracket, a closing one, or a run of signs, each of which nests the next.
-_NESTING = re.compile(r"([(\[{])|([)\]}])|((?:[-~!]\s*)+)")
-TOO_DEEP = f"The program nests more than {limits.NESTING} levels deep. Flatten it."
 
 
 class _Jump(Exception):
@@ -46,11 +45,12 @@ def read_circuit(text: str) -> Circuit:
 class _Lowering:
     def __init__(self, version: int) -> None:
         self._builder = CircuitBuilder()
-        self._expressions = Expressions(version, self._call)
+        self._expressions = Expressions(version, self._builder, self._call)
         self._variables = Variables(self._expressions, self._builder)
         self._globals = self._expressions.scope
         self._gates = dict(gates.BUILT_IN)
         self._subroutines: dict[str, ast.SubroutineDefinition] = {}
+        self._defined = {"U"}  # gates and subroutines, which can be defined only once
         self._depth = 0
 
     def circuit(self, tree: ast.Program) -> Circuit:
@@ -59,16 +59,22 @@ class _Lowering:
         except _Jump as jump:
             if not isinstance(jump.node, ast.EndStatement):
                 raise Fault(Code.MISUSE, "This jump has nowhere to go.", _line(jump.node)) from jump
+            if self._builder.choices:
+                raise _undecided(jump) from jump
         return self._builder.circuit()
 
     def _run(self, statements: Sequence[ast.Statement | ast.Pragma]) -> None:
+        outer_line = self._builder.line
         for statement in statements:
+            self._builder.line = _line(statement)
             try:
                 self._builder.step()
                 self._statement(statement)
             except Fault as fault:
                 fault.line = fault.line or _line(statement)
                 raise
+            finally:
+                self._builder.line = outer_line
 
     def _statement(self, node: ast.Statement | ast.Pragma) -> None:
         expressions, builder, variables = self._expressions, self._builder, self._variables
@@ -77,30 +83,32 @@ class _Lowering:
                 raise Fault(Code.MISUSE, f"`{node.name.name}` is a subroutine. Put its qubits inside the brackets.")
             case ast.QuantumGate() | ast.QuantumPhase():
                 builder.add(expand_call(node, self._gates, expressions))
-            case ast.QuantumMeasurementStatement() if isinstance(node.measure, ast.QuantumMeasurement):
-                target = expressions.value(node.target) if node.target else None
+            case ast.QuantumMeasurementStatement():
+                if not isinstance(node.measure, ast.QuantumMeasurement):
+                    raise not_run(node.measure)
+                target = expressions.reference(node.target) if node.target else None
                 builder.measure(expressions.qubits(node.measure.qubit), target)
             case ast.QuantumReset():
                 builder.add([Reset(qubit) for qubit in expressions.qubits(node.qubits)])
             case ast.QuantumBarrier() | ast.DelayInstruction():
+                expressions.check_duration(node.duration if isinstance(node, ast.DelayInstruction) else None)
                 for operand in node.qubits:
                     expressions.qubits(operand)
             case ast.Include():
-                if node.filename not in gates.LIBRARIES:
-                    raise Fault(Code.INCLUDE, 'No file is included, other than "stdgates.inc" and "qelib1.inc".')
-                self._gates |= gates.LIBRARIES[node.filename]
+                self._include(node.filename)
             case ast.QuantumGateDefinition():
+                self._define(node.name, [*node.arguments, *node.qubits])
                 expand = partial(self._expand, node, dict(self._gates))
                 self._gates[node.name.name] = gates.GateDefinition(len(node.arguments), len(node.qubits), expand)
             case ast.SubroutineDefinition():
+                self._define(node.name, [formal.name for formal in node.arguments])
                 self._subroutines[node.name.name] = node
             case ast.QubitDeclaration():
                 variables.declare(node.qubit, Variable(builder.new_qubits(expressions.size(node.size))))
             case ast.AliasStatement():
-                variables.declare(node.target, Variable(expressions.value(node.value)))
+                variables.declare_alias(node)
             case ast.ConstantDeclaration():
-                value = expressions.converted(expressions.value(node.init_expression), node.type)
-                variables.declare(node.identifier, Variable(value if isinstance(value, tuple) else number(value)))
+                variables.declare_constant(node)
             case ast.ClassicalDeclaration():
                 variables.declare_classical(node.identifier, node.type, node.init_expression)
             case ast.IODeclaration() if node.io_identifier.name == "output":
@@ -114,17 +122,29 @@ class _Lowering:
             case _:
                 self._control_flow(node)
 
+    def _include(self, file: str) -> None:
+        if file not in gates.LIBRARIES:
+            raise Fault(Code.INCLUDE, 'No file is included, other than "stdgates.inc" and "qelib1.inc".')
+        self._gates |= {name: gate for name, gate in gates.LIBRARIES[file].items() if name not in self._defined}
+
+    def _define(self, name: ast.Identifier, parameters: list[ast.Identifier]) -> None:
+        if name.name in self._defined:
+            raise Fault(Code.MISUSE, f"`{name.name}` is already defined.")
+        if len({parameter.name for parameter in parameters}) < len(parameters):
+            raise Fault(Code.MISUSE, f"Two parameters of `{name.name}` have the same name.")
+        self._defined.add(name.name)
+
     def _control_flow(self, node: ast.Statement) -> None:
         match node:
             case ast.CompoundStatement():
                 self._block(node.statements)
             case ast.Box():
+                self._expressions.check_duration(node.duration)
                 self._block(node.body)
             case ast.BranchingStatement():
                 self._branch(node)
             case ast.ForInLoop():
-                values = self._expressions.series(node.set_declaration)
-                self._loop(node.block, ({node.identifier.name: Variable(value)} for value in values))
+                self._loop(node.block, self._rounds_of(node))
             case ast.WhileLoop():
                 self._loop(node.block, self._rounds_while(node.while_condition))
             case ast.BreakStatement() | ast.ContinueStatement() | ast.EndStatement():
@@ -136,7 +156,7 @@ class _Lowering:
                 self._builder.measure(qubits, bits := self._builder.new_bits(len(qubits)))
                 raise _Jump(node, bits)
             case _:
-                raise unsupported(node)
+                raise not_run(node)
 
     @contextmanager
     def _scope(self, scope: ChainMap[str, Variable]) -> Iterator[None]:
@@ -155,27 +175,30 @@ class _Lowering:
             self._run(statements)
 
     def _branch(self, node: ast.BranchingStatement) -> None:
-        condition = self._expressions.value(node.condition)
-        if not isinstance(condition, Bits | RuntimeValue):
-            self._block(node.if_block if number(condition) else node.else_block)
+        condition = self._expressions.condition(node.condition)
+        if isinstance(condition, Scalar):
+            self._block(node.if_block if condition.value else node.else_block)
             return
-        self._variables.choices += 1
         try:
-            with self._builder.apart() as then:
+            with self._builder.undecided() as then:
                 self._block(node.if_block)
-            with self._builder.apart() as otherwise:
+            with self._builder.undecided() as otherwise:
                 self._block(node.else_block)
         except _Jump as jump:
-            raise Fault(Code.UNSUPPORTED, "A jump cannot depend on bits.", _line(jump.node)) from jump
-        self._variables.choices -= 1
-        self._builder.add([Choice(as_measured(condition), then, otherwise)])
+            raise _undecided(jump) from jump
+        self._builder.add([Choice(as_measured(condition), then, otherwise, _line(node))])
+
+    def _rounds_of(self, node: ast.ForInLoop) -> Iterator[dict[str, Variable]]:
+        kind = self._expressions.scalar_type(node.type)
+        for value in self._expressions.series(node.set_declaration):
+            yield {node.identifier.name: self._variables.loop_variable(value, kind)}
 
     def _rounds_while(self, condition: ast.Expression) -> Iterator[dict[str, Variable]]:
-        while not isinstance(value := self._expressions.value(condition), Bits | RuntimeValue):
-            if not number(value):
+        while isinstance(holds := self._expressions.condition(condition), Scalar):
+            if not holds.value:
                 return
             yield {}
-        raise Fault(Code.TOO_MANY_STEPS, "A `while` on bits may never end. Use a `for` loop round an `if`.")
+        raise Fault(Code.TOO_MANY_STEPS, "A `while` on measured bits may never end. Use a `for` loop round an `if`.")
 
     def _loop(self, body: Sequence[ast.Statement], rounds: Iterator[dict[str, Variable]]) -> None:
         for names in rounds:
@@ -196,7 +219,7 @@ class _Lowering:
         qubits: Sequence[int],
     ) -> list[Gate]:
         """A body sees the gates that were known where it was defined, so it cannot call itself."""
-        given: list[Value] = [*angles, *(Qubits((qubit,)) for qubit in qubits)]
+        given: list[Value] = [*(Scalar(FLOAT, angle) for angle in angles), *(Qubits((qubit,)) for qubit in qubits)]
         names = {name.name: Variable(value) for name, value in zip([*node.arguments, *node.qubits], given, strict=True)}
         outer, self._gates = self._gates, known
         with self._scope(self._globals.new_child(names)), self._builder.apart(added_again=True) as body:
@@ -211,13 +234,19 @@ class _Lowering:
         return found
 
     def _call(self, name: str, arguments: list[Value]) -> Value:
-        if name not in self._subroutines:
-            if name not in FUNCTIONS:
-                raise Fault(Code.UNKNOWN_NAME, f"There is no function `{name}`.")
-            return apply(FUNCTIONS[name], *arguments)
-        node = self._subroutines[name]
-        if len(arguments) != len(node.arguments):
-            raise Fault(Code.MISUSE, f"`{name}` takes {counted(len(node.arguments), 'argument')}.")
+        if name in self._subroutines:
+            return self._call_subroutine(self._subroutines[name], arguments)
+        if name in ("real", "imag"):
+            raise not_run(COMPLEX_NUMBERS)
+        if name not in FUNCTIONS:
+            raise Fault(Code.UNKNOWN_NAME, f"There is no function `{name}`.")
+        count, function = FUNCTIONS[name]
+        _check_count(name, arguments, count)
+        return apply(function, *arguments)
+
+    def _call_subroutine(self, node: ast.SubroutineDefinition, arguments: list[Value]) -> Value:
+        _check_count(node.name.name, arguments, len(node.arguments))
+        returns = self._expressions.scalar_type(node.return_type) if node.return_type else None
         names = {
             formal.name.name: self._variables.argument(formal, value)
             for formal, value in zip(node.arguments, arguments, strict=True)
@@ -228,54 +257,18 @@ class _Lowering:
         except _Jump as jump:
             if not isinstance(jump.node, ast.ReturnStatement):
                 raise
-            return jump.value
+            return cast(jump.value, returns) if returns else jump.value
         return None
+
+
+def _undecided(jump: _Jump) -> Fault:
+    return Fault(Code.UNSUPPORTED, "A jump cannot depend on measured bits.", _line(jump.node))
+
+
+def _check_count(name: str, arguments: list[Value], count: int) -> None:
+    if len(arguments) != count:
+        raise Fault(Code.MISUSE, f"`{name}` takes {counted(count, 'argument')}.")
 
 
 def _line(node: ast.QASMNode) -> int | None:
     return node.span.start_line if node.span else None
-
-
-def parse(text: str) -> tuple[ast.Program, int]:
-    """The tree and the language's major version. Version 3's grammar takes in version 2."""
-    if len(text) > limits.PROGRAM_CHARACTERS:
-        raise Fault(Code.TOO_LONG, f"The program is over the limit of {limits.PROGRAM_CHARACTERS:,} characters.")
-    code = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
-    if not code.strip():
-        raise Fault(Code.NO_PROGRAM, "The program is empty.")
-    _check_nesting(code)
-    try:
-        version = (parser.parse_version(code) or (3,))[0]
-        if version not in (2, 3):
-            raise Fault(Code.UNSUPPORTED, "Only OpenQASM 3 and 2 are read. Start with `OPENQASM 3.0;`.")
-        if version == 2:
-            # There `^` raises to a power, and binds as tightly as `**` does.
-            code = code.replace("^", "**")
-        return parser.parse(code, ignore_version=True), version
-    except parser.QASM3ParsingError as error:
-        raise _syntax_fault(error, code) from error
-    except ValueError as error:
-        raise Fault(Code.SYNTAX, "The program holds a number that cannot be read.") from error
-
-
-def _check_nesting(code: str) -> None:
-    """Refuses deep nests before parsing, which takes seconds on them."""
-    depth = 0
-    for found in _NESTING.finditer(code):
-        depth = max(0, depth + bool(found[1]) - bool(found[2]))
-        if max(depth, len(re.findall(r"\S", found[3] or ""))) > limits.NESTING:
-            raise Fault(Code.TOO_DEEP, TOO_DEEP, code.count("\n", 0, found.start()) + 1)
-
-
-def _syntax_fault(error: parser.QASM3ParsingError, code: str) -> Fault:
-    # For a grammar error the parser says only "parse failed". The place is in the exception that it wraps.
-    wrapped = error.__cause__.args[0] if error.__cause__ and error.__cause__.args else None
-    token = getattr(wrapped, "offendingToken", None)
-    if token is None:
-        return Fault(Code.SYNTAX, f"This is not OpenQASM: {re.sub(r'^L[0-9:C]+ ', '', str(error))}.", error.line)
-    before = code[: token.start].rstrip()
-    line_before, is_end = before.count("\n") + 1, token.text == "<EOF>"
-    if before and before[-1] not in ";{}" and (is_end or line_before < token.line):
-        return Fault(Code.SYNTAX, "This is not OpenQASM: the statement is unfinished, or lacks its `;`.", line_before)
-    found = "the end of the program" if is_end else f"`{token.text[:40]}`"
-    return Fault(Code.SYNTAX, f"This is not OpenQASM: {found} was not expected.", token.line)

@@ -1,15 +1,11 @@
-"""OpenQASM's values, and the arithmetic on them."""
+"""What an expression can stand for: a known value, one that waits for a measurement, a register or an array."""
 
-import math
-import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from qverdict.programs.engine.circuit import RuntimeValue
+from qverdict.programs.engine.scalars import FLOAT, Scalar, ScalarType, converted
 from qverdict.programs.findings import Code, Fault
-
-_LARGEST = 2**64
 
 
 @dataclass(frozen=True)
@@ -25,60 +21,30 @@ class Bits:
 
     places: tuple[int, ...]
 
-
-Value = float | RuntimeValue | Qubits | Bits | tuple[float, ...] | None
-
-
-def _divide(left: float, right: float) -> float:
-    return math.trunc(left / right) if isinstance(left, int) and isinstance(right, int) else left / right
+    @property
+    def type(self) -> ScalarType:
+        return ScalarType("bit", len(self.places))
 
 
-def _power(base: float, exponent: float) -> float:
-    # In floating point first, where 9**9**9 overflows at once instead of filling the memory.
-    estimate = math.pow(base, exponent)
-    is_whole = isinstance(base, int) and isinstance(exponent, int) and exponent >= 0
-    return base**exponent if is_whole else estimate
+@dataclass(frozen=True)
+class ArrayShape:
+    """The type of an array of one dimension."""
+
+    item: ScalarType
+    length: int
 
 
-CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "τ": math.tau, "euler": math.e, "ℇ": math.e}
-UNARY: dict[str, Callable[..., Any]] = {"-": operator.neg, "!": operator.not_, "~": operator.invert}
-BINARY: dict[str, Callable[..., Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": _divide,
-    "%": operator.mod,
-    "**": _power,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "<<": lambda value, places: value << min(places, 65),
-    ">>": operator.rshift,
-    "&&": lambda left, right: bool(left and right),
-    "||": lambda left, right: bool(left or right),
-}
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(math, name) for name in ("sin", "cos", "tan", "exp", "log", "sqrt", "floor")},
-    "arcsin": math.asin,
-    "arccos": math.acos,
-    "arctan": math.atan,
-    "ceiling": math.ceil,
-    "ln": math.log,
-    "mod": operator.mod,
-    "popcount": int.bit_count,
-}
+Value = Scalar | RuntimeValue | Qubits | Bits | tuple[Scalar, ...] | None
 
 
-def apply(function: Callable[..., Any], *operands: Value) -> float | RuntimeValue:
+def depends_on_bits(value: Value) -> bool:
+    return isinstance(value, Bits | RuntimeValue)
+
+
+def apply(function: Callable[..., Scalar], *operands: Value) -> Scalar | RuntimeValue:
     """Applies a function: now, if every operand is known, and otherwise when the program runs."""
-    if not any(isinstance(operand, Bits | RuntimeValue) for operand in operands):
-        return _checked(function, [number(operand) for operand in operands])
+    if not any(map(depends_on_bits, operands)):
+        return _checked(function, [known(operand) for operand in operands])
     late = [as_measured(operand) for operand in operands]
     return RuntimeValue(
         lambda bits: _checked(function, [operand.compute(bits) for operand in late]),
@@ -86,39 +52,64 @@ def apply(function: Callable[..., Any], *operands: Value) -> float | RuntimeValu
     )
 
 
+def cast(value: Value, kind: ScalarType | ArrayShape) -> Value:
+    if isinstance(kind, ArrayShape):
+        if not isinstance(value, tuple) or len(value) != kind.length:
+            raise Fault(Code.MISUSE, f"An array of length {kind.length} is needed here.")
+        return tuple(converted(item, kind.item) for item in value)
+    if isinstance(value, Bits):
+        # The widths are known, so a wrong one is refused before the program runs.
+        converted(Scalar(value.type, 0), kind)
+        if value.type == kind:
+            return value
+    return apply(lambda given: converted(given, kind), value)
+
+
 def as_measured(value: Value) -> RuntimeValue:
     if isinstance(value, RuntimeValue):
         return value
     if isinstance(value, Bits):
-        return RuntimeValue(lambda bits: gather(bits, value.places), frozenset(value.places))
-    constant = number(value)
+        return RuntimeValue(lambda bits: Scalar(value.type, gather(bits, value.places)), frozenset(value.places))
+    constant = known(value)
     return RuntimeValue(lambda _: constant, frozenset())
 
 
-def gather(bits: int, places: tuple[int, ...]) -> int:
+def gather(bits: int, places: Sequence[int]) -> int:
     return sum((bits >> place & 1) << at for at, place in enumerate(places))
 
 
-def number(value: Value) -> float:
-    if isinstance(value, Bits | RuntimeValue):
-        raise Fault(Code.UNSUPPORTED, "This value depends on bits, which only an `if` or another bit may do.")
-    if not isinstance(value, int | float):
+def scatter(bits: int, places: Sequence[int], value: int) -> int:
+    for at, place in enumerate(places):
+        bits = bits & ~(1 << place) | (value >> at & 1) << place
+    return bits
+
+
+def known(value: Value) -> Scalar:
+    if depends_on_bits(value):
+        raise Fault(
+            Code.UNSUPPORTED, "This value depends on bits that were measured, which only an `if` or another bit may do."
+        )
+    if not isinstance(value, Scalar):
         raise Fault(Code.MISUSE, "A number is needed here.")
     return value
 
 
+def real_number(value: Value) -> float:
+    return float(converted(known(value), FLOAT).value)
+
+
 def whole_number(value: Value) -> int:
-    found = number(value)
-    if not isinstance(found, int):
-        raise Fault(Code.MISUSE, "A whole number is needed here.")
-    return found
+    found = known(value)
+    if not found.type.is_whole:
+        cure = " Put it in `int(…)`." if found.type.name == "float" else ""
+        raise Fault(Code.MISUSE, f"A whole number is needed here, and this has the type `{found.type}`.{cure}")
+    return int(found.value)
 
 
-def _checked(function: Callable[..., Any], operands: list[float]) -> float:
+def _checked(function: Callable[..., Scalar], operands: list[Scalar]) -> Scalar:
     try:
-        result: float = function(*operands)
-    except (ArithmeticError, ValueError, TypeError) as error:
+        return function(*operands)
+    except ZeroDivisionError as error:
+        raise Fault(Code.MISUSE, "This expression has no value (it divides by zero).") from error
+    except (OverflowError, ValueError) as error:
         raise Fault(Code.MISUSE, f"This expression has no value ({error}).") from error
-    if not abs(result) <= _LARGEST:
-        raise Fault(Code.MISUSE, "This number is too large.")
-    return result
