@@ -68,7 +68,7 @@ uint[4] n = 15; n += 1; int[4] m = 7; m += 1; ⇒ n == 0 && m == -8
 int(-2.9) == -2 && int(true) + true == 2 && bool(0.1) && float(1) / 2 == 0.5 && int("11") == 3
 float[32] f = 0.1; ⇒ f != 0.1 && f == float[32](0.1) && float[32](16777217) == 16777216 && 1e30 / 1e29 > 9.9
 angle[2] a = 1; ⇒ a == pi / 2 && float(a) == pi / 2 && bit[2](a) == "01" && angle[2]("11") == -a
-angle[4] a = 7 * (pi / 8); angle[4] b = pi / 8; ⇒ a + b == pi && b - a == 5 * pi / 4 && a / 2 == 3 * pi / 8 && a / b == 7
+angle[4] a = 7 * (pi / 8); angle[4] b = pi / 8; ⇒ a + b == pi && b - a == 5 * pi / 4 && a / 2 == 3 * b && a / b == 7
 angle a = 3 * pi / 2; ⇒ 2 * a == pi && 2 * a < a && float(a + a) == pi && float(-a / 2) == pi / 4
 angle[4] a = 9 * (pi / 8); ⇒ a << 2 == pi / 2 && a >> 2 == pi / 4 && a[-1] && a[0:1] == "01" && ~a == 6 * pi / 8
 bit[8](angle[8](tau * (127. / 512.))) == "01000000" && angle[32](float[32](pi)) == pi
