@@ -55,6 +55,9 @@ def parse_table(text: str, shown_as: str) -> YamlTable:
             key = str(plain(key_node, (*keys, ""))).strip()
             key = key if keys else key.lower()
             line = lines[*keys, key] = key_node.start_mark.line + 1
+            if len(key) > limits.YAML_KEY_CHARACTERS:
+                most = f"{limits.YAML_KEY_CHARACTERS:,} characters"
+                raise Refusal(f"{shown_as}:{line}: a key is over the limit of {most}. Shorten it.")
             if key == "<<":
                 raise Refusal(f"{shown_as}:{line}: `<<` merges are not read. Write the keys out.")
             if key in table:

@@ -1,17 +1,18 @@
 """`import qcaleval`: turns a local copy of the data set, in Parquet or JSON, into task results."""
 
-import base64
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
-from qverdict.core.files import decode_text, json_file_bytes, read_bytes, read_text
+from qverdict.core.files import json_file_bytes, read_text
 from qverdict.core.layout import RESULT_FILE
 from qverdict.core.targets import Target
 from qverdict.core.validation import NonEmptyText
@@ -19,6 +20,7 @@ from qverdict.core.wording import counted, listed
 from qverdict.qcaleval import CREDIT, QCALEVAL_CHIP, QCALEVAL_TASK
 from qverdict.qcaleval.entries import ENTRY_FILE, BenchmarkEntry, EntryImage
 from qverdict.qcaleval.judge import FITS, IN_CONTEXT, OUTCOMES, assessment_in, classification_in, json_in, status_in
+from qverdict.qcaleval.splits import SplitSize, image_bytes, read_rows
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import AnswerKey, FieldTolerance
 from qverdict.records.task_result import Label, TaskResult
@@ -26,10 +28,8 @@ from qverdict.results.result_folders import encode_result, figure_name, result_f
 from qverdict.results.selection import load_results
 from qverdict.workspace.checkout import Workspace
 
-R = TypeVar("R", bound=msgspec.Struct)
 EXPERIMENTS_FILE = "experiment_config.json"
 _TABLE_SUFFIXES = (".parquet", ".jsonl", ".json")
-_ROWS_AT_ONCE = 16
 
 
 class ExperimentFamily(msgspec.Struct):
@@ -76,65 +76,6 @@ def tolerances_by_type(config: Path) -> dict[str, dict[str, FieldTolerance]]:
     except (ValueError, RecursionError) as error:
         raise Refusal(f"{config}: is not QCalEval's configuration ({error}). Download it again.") from error
     return {kind: family.q5_scoring for family in families.values() for kind in family.q6_status_mapping}
-
-
-def read_rows(paths: Sequence[Path], kind: type[R]) -> Iterator[tuple[R, Path, str]]:
-    """Each row, with its file and its place as messages show it."""
-    count = 0
-    for path in paths:
-        for number, table in enumerate(_parquet(path) if path.suffix.lower() == ".parquet" else _json(path), 1):
-            if (count := count + 1) > limits.QCALEVAL_ROWS:
-                raise Refusal(f"{path}: has more than the limit of {limits.QCALEVAL_ROWS:,} rows. Import a part.")
-            where = f"{path}, row {number}"
-            try:
-                yield msgspec.convert(table, kind), path, where
-            except msgspec.ValidationError as error:
-                raise Refusal(f"{where}: is not in QCalEval's schema ({error}). Mend that column.") from error
-
-
-def image_bytes(cell: str | dict[str, Any], table: Path, where: str) -> bytes:
-    """The image in a cell, which is `{bytes, path}` or a path. In JSON the bytes are base64."""
-    data, name = (cell.get("bytes"), cell.get("path")) if isinstance(cell, dict) else (None, cell)
-    try:
-        if data:
-            data = base64.b64decode(data, validate=True) if isinstance(data, str) else data
-            if isinstance(data, bytes) and len(data) <= limits.FIGURE_BYTES:
-                return data
-        elif isinstance(name, str) and (table.parent / name).resolve().is_relative_to(table.parent.resolve()):
-            return read_bytes(table.parent / name, f"{where}: the image {name}", limits.FIGURE_BYTES)
-    except ValueError:
-        pass
-    raise Refusal(
-        f"{where}: an image must be its bytes (base64 in JSON; at most {limits.megabytes(limits.FIGURE_BYTES)}), "
-        f"or the path of a file in {table.parent}. Mend `images`."
-    )
-
-
-def _json(path: Path) -> list[Any]:
-    data = read_bytes(path, str(path), limits.QCALEVAL_JSON_BYTES).removeprefix(b"\xef\xbb\xbf")
-    try:
-        values = msgspec.json.Decoder().decode_lines(data)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"{path}: is not JSON Lines or a JSON list ({error}). Save it again as UTF-8.") from error
-    return [row for value in values for row in (value if isinstance(value, list) else [value])]
-
-
-def _parquet(path: Path) -> Iterator[Any]:
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError as error:
-        raise Refusal(
-            f'{path}: reading Parquet needs an extra. Run `pip install ".[parquet]"` in qverdict\'s clone.'
-        ) from error
-    try:
-        with path.open("rb") as file:
-            for batch in pyarrow.parquet.ParquetFile(file).iter_batches(_ROWS_AT_ONCE):
-                yield from batch.to_pylist()
-    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-        raise Refusal(
-            f"{path}: is not a whole Parquet file ({error}). Download it again; in a Git clone, run `git lfs pull`."
-        ) from error
 
 
 class _Row(msgspec.Struct, kw_only=True):
@@ -207,15 +148,9 @@ def import_qcaleval(workspace: Workspace, path: Path) -> ImportedBenchmark:
 
     for row, table, where in read_rows(copy.test, _Row):
         entry = checked[row.id]
-        files = dict(zip(entry.figures, (image_bytes(cell, table, where) for cell in row.images), strict=True))
-        place = workspace.root / entry.folder
-        changed = {n: data for n, data in (files | texts[row.id]).items() if not _holds(place / n, data)}
-        if changed:
-            with staged(workspace.root, entry.folder) as scratch:
-                for name, data in changed.items():
-                    (scratch / name).write_bytes(data)
+        images = zip(entry.figures, (image_bytes(cell, table, where) for cell in row.images), strict=True)
         imported.entries += 1
-        imported.written += bool(changed)
+        imported.written += _write_changed(workspace.root, entry.folder, chain(images, texts[row.id].items()))
         imported.in_context += bool(entry.entry.in_context)
     if kept := [n for n, entry in checked.items() if n in present and present[n].label not in (None, entry.label)]:
         imported.warnings.append(
@@ -228,19 +163,27 @@ def _check_entries(copy: DatasetCopy, present: dict[str, TaskResult], warnings: 
     configured = tolerances_by_type(copy.config) if copy.config else None
     checked: dict[str, _Checked] = {}
     targets = set()
+    # A parsed answer can be far larger than its text, and tolerances are stored with every entry.
+    text, stored = _text_size(), _text_size()
+    images = SplitSize(limits.QCALEVAL_IMAGES, f"{limits.QCALEVAL_IMAGES:,} images")
+    image_size = SplitSize.of_bytes(limits.QCALEVAL_SPLIT_BYTES, "of images")
     for row, table, where in read_rows(copy.test, _Row):
+        _count_text(msgspec.structs.replace(row, images=[]), text, where)
+        images.add(len(row.images), where)
         if Target.of_plot(row.id) in targets:
-            raise Refusal(f"{where}: an earlier row has the id {row.id} too. Keep one.")
+            raise Refusal(f"{where}: an earlier row has the id {row.id[:200]} too. Keep one.")
         targets.add(Target.of_plot(row.id))
         folder = present[row.id].folder if row.id in present else result_folder(QCALEVAL_CHIP, QCALEVAL_TASK, row.id)
-        figures = [
-            figure_name(number, image_bytes(cell, table, where), f"{where}: image {number}")
-            for number, cell in enumerate(row.images, 1)
-        ]
+        figures = []
+        for number, cell in enumerate(row.images, 1):
+            data = image_bytes(cell, table, where)
+            image_size.add(len(data), where)
+            figures.append(figure_name(number, data, f"{where}: image {number}"))
         shown = [EntryImage(posixpath.basename(folder), name) for name in figures]
         tolerances = _column_tolerances(row, where) if configured is None else configured.get(row.experiment_type, {})
         prompts = {question: getattr(row, f"q{number}_prompt") for number, question in enumerate(QUESTIONS, 1)}
         entry = BenchmarkEntry(prompts=prompts, key=_answer_key(row, tolerances))
+        stored.add(len(_entry_file(entry, where)), where)
         checked[row.id] = _Checked(folder, figures, dict(zip(row.image_ids, shown, strict=False)), entry)
     if not checked:
         raise Refusal(f"{copy.test[0]}: has no rows. Download it again.")
@@ -252,6 +195,31 @@ def _check_entries(copy: DatasetCopy, present: dict[str, TaskResult], warnings: 
         if (names := [name for name, entry in checked.items() if not _can_score(entry.entry.key)[question]])
     ]
     return checked
+
+
+def _text_size() -> SplitSize:
+    return SplitSize.of_bytes(limits.QCALEVAL_TEXT_BYTES, "of text")
+
+
+def _count_text(row: msgspec.Struct, total: SplitSize, where: str) -> None:
+    try:
+        size = _characters(msgspec.structs.astuple(row))
+    except RecursionError as error:
+        raise Refusal(f"{where}: `q5_scoring` is nested too deeply. Remove that column.") from error
+    _check_entry_size(size, where)
+    total.add(size, where)
+
+
+def _characters(value: object) -> int:
+    """Counted in place, since encoding a long text would take several times its size."""
+    if isinstance(value, dict | list | tuple):
+        return 1 + sum(map(_characters, value.items() if isinstance(value, dict) else value))
+    return 1 + len(value) if isinstance(value, str | bytes) else 1
+
+
+def _check_entry_size(size: int, where: str) -> None:
+    if size > limits.TEXT_FILE_BYTES:
+        raise Refusal(f"{where}: its text is over the limit of {limits.megabytes(limits.TEXT_FILE_BYTES)}. Shorten it.")
 
 
 def _can_score(key: AnswerKey) -> dict[str, object]:
@@ -283,10 +251,11 @@ def _column_tolerances(row: _Row, where: str) -> dict[str, FieldTolerance]:
 
 def _add_in_context(copy: DatasetCopy, checked: dict[str, _Checked], warnings: list[str]) -> None:
     anywhere = {name: shown for entry in checked.values() for name, shown in entry.image_ids.items()}
-    unusable = []
-    for row, _, _ in read_rows(copy.fewshot, _FewshotRow):
+    unusable, text = [], _text_size()
+    for row, _, where in read_rows(copy.fewshot, _FewshotRow):
+        _count_text(row, text, where)
         entry = checked.get(row.source_id)
-        prompts = entry and _in_context_prompts(row, anywhere | entry.image_ids)
+        prompts = entry and _in_context_prompts(row, ChainMap(entry.image_ids, anywhere))
         judged = entry and EntryImage(posixpath.basename(entry.folder), entry.figures[-1])
         if entry and prompts and all(judged in parts for parts in prompts.values()):
             entry.entry = msgspec.structs.replace(entry.entry, in_context=prompts)
@@ -296,7 +265,7 @@ def _add_in_context(copy: DatasetCopy, checked: dict[str, _Checked], warnings: l
         warnings.append(f"The in-context prompts of {listed(unusable)} do not match the test split's images: left out.")
 
 
-def _in_context_prompts(row: _FewshotRow, images: dict[str, EntryImage]) -> dict[str, list[str | EntryImage]] | None:
+def _in_context_prompts(row: _FewshotRow, images: Mapping[str, EntryImage]) -> dict[str, list[str | EntryImage]] | None:
     """A few-shot row's prompts. Each `<image>` takes the next id, counting on across the three prompts."""
     ids, prompts = iter(row.image_ids), {}
     for question, text in zip(IN_CONTEXT, (row.q3_prompt, row.q5_prompt, row.q6_prompt), strict=True):
@@ -311,13 +280,18 @@ def _in_context_prompts(row: _FewshotRow, images: dict[str, EntryImage]) -> dict
     return prompts
 
 
-def _text_files(name: str, checked: _Checked, present: TaskResult | None) -> dict[str, bytes]:
-    where = f"The entry {name[:200]}"
+def _entry_file(entry: BenchmarkEntry, where: str) -> bytes:
     try:
-        files = {ENTRY_FILE: json_file_bytes(checked.entry)}
+        data = json_file_bytes(entry)
     except (ValueError, RecursionError) as error:
         raise Refusal(f"{where}: its `q5_answer` cannot be stored ({error}). Mend it.") from error
-    decode_text(files[ENTRY_FILE], where)
+    _check_entry_size(len(data), where)
+    return data
+
+
+def _text_files(name: str, checked: _Checked, present: TaskResult | None) -> dict[str, bytes]:
+    where = f"The entry {name[:200]}"
+    files = {ENTRY_FILE: _entry_file(checked.entry, where)}
     # The lab may have added to a result.json, so it stays unless the entry now has other figures.
     if not present or present.figures != [f"{checked.folder}/{figure}" for figure in checked.figures]:
         record = {
@@ -329,6 +303,17 @@ def _text_files(name: str, checked: _Checked, present: TaskResult | None) -> dic
         }
         files[RESULT_FILE] = encode_result({**record, "label": (present and present.label) or checked.label}, where)
     return files
+
+
+def _write_changed(root: Path, folder: str, files: Iterator[tuple[str, bytes]]) -> bool:
+    """Holds one file in memory at a time. Returns whether any was new or had changed."""
+    changed = ((name, data) for name, data in files if not _holds(root / folder / name, data))
+    if not (first := next(changed, None)):
+        return False
+    with staged(root, folder) as scratch:
+        for name, data in chain([first], changed):
+            (scratch / name).write_bytes(data)
+    return True
 
 
 def _holds(path: Path, data: bytes) -> bool:

@@ -53,7 +53,9 @@ def status_in(text: str) -> str | None:
         re.search(rf"\b{label}:\s*+\*{{0,2}}\s*([A-Z][A-Za-z_]+)", text) for label in ("Status", "Classification")
     )
     candidates = [match[1] for match in labelled if match] + [text.strip().partition("\n")[0].strip()]
-    candidates += sorted(set(re.findall(r"\w+", text.upper())), key=lambda word: (-len(word), word))
+    candidates += sorted(
+        set(STATUSES).intersection(re.findall(r"\w+", text.upper())), key=lambda word: (-len(word), word)
+    )
     return next((word.upper() for word in candidates if word.upper() in STATUSES), None)
 
 
