@@ -1,8 +1,10 @@
 """What changed between two replays."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,8 +12,10 @@ import msgspec
 
 from qverdict.ai_review.block import read_block
 from qverdict.ai_review.replays import REPORT_FILE, ReplayReport, read_report, report_folders
+from qverdict.core import limits
 from qverdict.core.errors import Refusal, Unreadable
 from qverdict.core.hashing import sha256_of_json
+from qverdict.core.wording import counted
 
 SnapshotDifferenceKind = Literal["same", "decision", "text", "inputs", "only_a", "only_b"]
 
@@ -103,11 +107,29 @@ def _parts(report: ReplayReport) -> Iterator[tuple[str, Any]]:
 
 def _changed_lines(a: Any, b: Any) -> list[str]:
     old, new, changed = _lines(a), _lines(b), []
-    for kind, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+    for kind, old_start, old_end, new_start, new_end in _edits(old, new):
         if kind != "equal":
-            changed += [f"- {line}" for line in old[old_start:old_end]]
-            changed += [f"+ {line}" for line in new[new_start:new_end]]
+            changed += _marked("-", old[old_start:old_end]) + _marked("+", new[new_start:new_end])
     return changed
+
+
+def _marked(mark: str, lines: list[str]) -> list[str]:
+    hidden = len(lines) - limits.REPLAY_MATCHED_LINES
+    shown = lines if hidden <= 0 else [*lines[: limits.REPLAY_MATCHED_LINES], f"… and {counted(hidden, 'more line')}"]
+    return [f"{mark} {line}" for line in shown]
+
+
+def _edits(old: list[str], new: list[str]) -> Sequence[tuple[str, int, int, int, int]]:
+    """Matching lines can take cubic time, so a long text is changed as a whole, from its first change to its last."""
+    if max(len(old), len(new)) <= limits.REPLAY_MATCHED_LINES:
+        return SequenceMatcher(None, old, new).get_opcodes()
+    start = _alike_at_start(old, new)
+    end = _alike_at_start(old[start:][::-1], new[start:][::-1])
+    return [("replace", start, len(old) - end, start, len(new) - end)]
+
+
+def _alike_at_start(old: list[str], new: list[str]) -> int:
+    return sum(takewhile(bool, map(operator.eq, old, new)))
 
 
 def _lines(value: Any) -> list[str]:

@@ -1,6 +1,8 @@
 """`ai-review run`: reviews snapshots again, with today's message, model and code, into a folder of reports."""
 
-from contextlib import closing
+import re
+import threading
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,10 +13,18 @@ import msgspec
 from qverdict.ai_review.case import Case, CaseBuilder
 from qverdict.ai_review.result_finder import ResultFinder
 from qverdict.ai_review.reviewer import ModelChoice, Review, Reviewer
-from qverdict.ai_review.snapshot import read_json_object, read_snapshot, snapshot_fields
+from qverdict.ai_review.snapshot import (
+    check_case_size,
+    check_keys,
+    parse_json_object,
+    pictures_of,
+    read_snapshot,
+    snapshot_fields,
+)
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
-from qverdict.core.files import json_file_bytes, write_whole
+from qverdict.core.files import json_file_bytes, read_bytes, write_whole
+from qverdict.core.hashing import sha256
 from qverdict.core.validation import build, check_format, expects
 from qverdict.core.wording import listed
 from qverdict.knowledge.drafts import open_draft
@@ -28,6 +38,9 @@ REPORT_FILE = "report.json"
 OUTPUT_FILES = (REPORT_FILE, "context.json", "result.md")
 _FORMAT = 1
 _ASSESSMENTS = {"PASS": "good", "FAIL": "bad"}
+_BASE64 = re.compile(rb'(?<=[",])[A-Za-z0-9+/]{4096,}+=*')
+# A review holds its images several times over, so those with more than this are made one at a time.
+_MANY_IMAGE_BYTES = 8 * limits.MB
 _Object = Annotated[dict[str, Any], expects("an object, as `ai-review run` writes it")]
 
 
@@ -90,6 +103,7 @@ class _Replayer:
         self._reviewer, self._options = reviewer, options
         self._finder = ResultFinder(workspace)
         self._draft = open_draft(workspace, options.draft) if options.draft else None
+        self._turn = threading.Lock()
         self._builder = None
         if options.mode == "rebuild":
             knowledge = self._draft.source if self._draft else working_tree(workspace)
@@ -102,6 +116,7 @@ class _Replayer:
             try:
                 check_can_write(Path(entry.folder))
                 case, message = self._load(entry)
+                check_case_size(case, message, entry.snapshot)
                 if prompt := self._reviewer.prompt_for(case, message):
                     self._reviewer.expect(case, prompt)
                 warnings += case.warnings
@@ -119,8 +134,15 @@ class _Replayer:
         return list(dict.fromkeys(warnings))
 
     def replay(self, entry: ReplayedSnapshot) -> None:
-        # The snapshot is read again, so that memory does not grow with the folder.
-        case, message = self._load(entry)
+        with ExitStack() as turn:
+            turn.enter_context(self._turn)
+            # The snapshot is read again, so that memory does not grow with the folder.
+            case, message = self._load(entry)
+            if sum(len(picture.sent_bytes) for picture in pictures_of(case)) <= _MANY_IMAGE_BYTES:
+                turn.close()
+            self._review(entry, case, message)
+
+    def _review(self, entry: ReplayedSnapshot, case: Case, message: str) -> None:
         review = self._reviewer.review(case, message)
         how: dict[str, str] = {"mode": self._options.mode}
         if self._draft:
@@ -205,11 +227,20 @@ def write_report(
 
 
 def read_report(folder: Path) -> ReplayReport:
+    """Each large image is read as its hash, which is enough to tell two apart."""
     path = folder / REPORT_FILE
-    table = read_json_object(path, limits.REPLAY_REPORT_BYTES)
+    data = _BASE64.sub(lambda image: sha256(image[0]).encode(), read_bytes(path, str(path), limits.REPLAY_REPORT_BYTES))
+    if len(data) > limits.REPLAY_TEXT_BYTES:
+        raise Refusal(
+            f"{path}: is over the limit of {limits.megabytes(limits.REPLAY_TEXT_BYTES)} without its images. "
+            "Run the replay again, into another --output-dir."
+        )
+    table = parse_json_object(data, path, limits.REPLAY_VALUES)
     if isinstance(version := table.get("format"), int):
         check_format(version, _FORMAT, str(path))
-    return build(ReplayReport, {key: table[key] for key in ReplayReport.__struct_fields__ if key in table}, str(path))
+    report = build(ReplayReport, {key: table[key] for key in ReplayReport.__struct_fields__ if key in table}, str(path))
+    check_keys(report.context, f"{path}: context")
+    return report
 
 
 def report_folders(top: Path) -> dict[str, Path]:
