@@ -4,33 +4,11 @@ import struct
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
+from tokenizers import Tokenizer, models, processors
 
 from qverdict.core.errors import Refusal
 from qverdict.models.tokens.vocabularies import load_vocabulary
-
-BYTES = sorted(pre_tokenizers.ByteLevel.alphabet())
-
-
-def gguf_bytes(**entries):
-    def string(text):
-        return struct.pack("<Q", len(text.encode())) + text.encode()
-
-    def value(given):
-        if isinstance(given, str):
-            return struct.pack("<I", 8) + string(given)
-        if given and isinstance(given[0], int):
-            return struct.pack(f"<IIQ{len(given)}i", 9, 5, len(given), *given)
-        return struct.pack("<IIQ", 9, 8, len(given)) + b"".join(map(string, given))
-
-    body = b"".join(string(f"tokenizer.ggml.{key}") + value(given) for key, given in entries.items())
-    return b"GGUF" + struct.pack("<IQQ", 3, 0, len(entries)) + body
-
-
-def small_gguf(pre="qwen2", merges=("1 2", "12 3", "123 4", "a b", "Ġ ab"), alphabet=BYTES, model="gpt2"):
-    tokens = [*alphabet, *(merge.replace(" ", "") for merge in merges), "xyz", "<|end|>"]
-    kinds = [1] * (len(tokens) - 1) + [3]
-    return gguf_bytes(model=model, pre=pre, tokens=tokens, merges=list(merges), token_type=kinds)
+from support.gguf_files import gguf_bytes, small_gguf
 
 
 def loaded(folder, data):

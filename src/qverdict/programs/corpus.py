@@ -6,6 +6,7 @@ from typing import Annotated
 
 import msgspec
 
+from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.hashing import sha256_of_json
 from qverdict.models.tokens.vocabularies import load_vocabulary
@@ -53,8 +54,25 @@ def write_corpus(tasks: Path | None, out: Path) -> Corpus:
         CorpusAnswer(task.id, _forms(task.job, score)) for task, score in zip(task_set.tasks, scores, strict=True)
     ]
     corpus = Corpus(task_set_sha256=task_set.sha256, answers=answers)
+    _check_size(corpus, f"The corpus of {task_set.name}")
     write_harness_file(out, corpus)
     return corpus
+
+
+def _check_size(corpus: Corpus, shown_as: str) -> None:
+    """Counting takes up to two seconds and 400 MB for each megabyte of an answer."""
+    sizes = {answer.id: len(msgspec.json.encode(answer)) for answer in corpus.answers}
+    if len(sizes) > limits.CORPUS_ANSWERS or sum(sizes.values()) > limits.CORPUS_TEXT_BYTES:
+        raise Refusal(
+            f"{shown_as}: is over the limit of {limits.CORPUS_ANSWERS:,} answers or "
+            f"{limits.megabytes(limits.CORPUS_TEXT_BYTES)}. Split the task set."
+        )
+    for name, size in sizes.items():
+        if size > limits.CORPUS_ANSWER_BYTES:
+            raise Refusal(
+                f"{shown_as}: the answer {name[:64]} is over the limit of "
+                f"{limits.megabytes(limits.CORPUS_ANSWER_BYTES)}. Give its task fewer `shots`."
+            )
 
 
 def _forms(job: Job, score: ProgramScore) -> AnswerForms:
@@ -99,6 +117,7 @@ def count_corpus(path: Path, tokenizers: Sequence[str], out: Path) -> TokenRepor
     corpus = read_harness_file(path, Corpus)
     if len({answer.id for answer in corpus.answers}) < len(corpus.answers):
         raise Refusal(f"{path}: two answers have the same `id`. Make it again with `{Corpus.made_by}`.")
+    _check_size(corpus, str(path))
     check_writable(out, TokenReport)
     named = " ".join(f"--tokenizer {name}={file.name}" for name, file in files.items())
     report = TokenReport(

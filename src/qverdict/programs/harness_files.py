@@ -30,7 +30,7 @@ D = TypeVar("D", bound=HarnessFile)
 
 def check_writable(path: Path, kind: type[HarnessFile]) -> None:
     """Refuses an output path before the work, so that none is wasted."""
-    if path.exists() and not (path.is_file() and (not path.stat().st_size or _is_of_kind(_content(path), kind))):
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or _is_replaceable(path, kind))):
         raise Refusal(f"{path} exists and was not written by `{kind.made_by}`. Name another file with --out.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
@@ -50,6 +50,15 @@ def read_harness_file(path: Path, kind: type[D]) -> D:
         return decode_versioned(content, kind, HARNESS_FORMAT, str(path))
     except ValueError as error:
         raise Refusal(f"{path}: is damaged ({error}). {cure}") from error
+
+
+def _is_replaceable(path: Path, kind: type[HarnessFile]) -> bool:
+    if path.stat().st_size > limits.HARNESS_FILE_BYTES:
+        raise Refusal(
+            f"{path} exists, and is over the limit of {limits.megabytes(limits.HARNESS_FILE_BYTES)} for a file that "
+            "is replaced. Remove it, or name another file with --out."
+        )
+    return _is_of_kind(_content(path), kind)
 
 
 def _content(path: Path) -> bytes:

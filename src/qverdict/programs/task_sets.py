@@ -1,5 +1,6 @@
 """A task set: what a model is asked, and what its program must do."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -69,7 +70,7 @@ class TaskSet:
 def load_tasks(path: Path | None) -> TaskSet:
     where = str(path or SHIPPED)
     table = parse_table(read_text(path or SHIPPED, where), where).values
-    if str(table.get("format")).isdecimal():
+    if re.fullmatch("[0-9]{1,9}", str(table.get("format"))):
         check_format(int(table["format"]), _FORMAT, where)
     tasks: dict[str, ProgramTask] = {}
     problems = []

@@ -9,7 +9,9 @@ from typing import Any
 import msgspec
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
+from qverdict.core import limits
 from qverdict.core.errors import Refusal
+from qverdict.models.tokens.vocabulary_size import check_vocabulary_size
 
 MAGIC = b"GGUF"
 
@@ -19,14 +21,26 @@ _NUMBER_FORMATS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?
 _LENGTH = struct.Struct("<Q")
 
 
+class _OverLimit(Exception):
+    """The metadata is longer, or holds more values, than is read."""
+
+
 class _Cursor:
-    def __init__(self, data: mmap.mmap) -> None:
-        self._data, self._at = data, len(MAGIC)
+    def __init__(self, head: mmap.mmap, file_size: int) -> None:
+        self._data, self._at, self._file_size = head, len(MAGIC), file_size
+        self._values_left = limits.VOCABULARY_VALUES
+
+    def _check_end(self, end: int) -> None:
+        if end > self._file_size:
+            raise ValueError("a value runs past the end of the file")
+        if end > len(self._data):
+            raise _OverLimit
 
     def numbers(self, layout: str) -> tuple[Any, ...]:
-        values = struct.unpack_from(f"<{layout}", self._data, self._at)
+        start = self._at
         self._at += struct.calcsize(f"<{layout}")
-        return values
+        self._check_end(self._at)
+        return struct.unpack_from(f"<{layout}", self._data, start)
 
     def strings(self, count: int) -> list[str]:
         # A vocabulary is most of a million strings, so this loop keeps to local names.
@@ -34,14 +48,19 @@ class _Cursor:
         found = []
         for _ in range(count):
             start = at + _LENGTH.size
-            at = start + length_at(data, at)[0]
+            at = start + length_at(data, at)[0] if start <= size else start
             if at > size:
-                raise ValueError("a string runs past the end of the file")
+                self._check_end(at)
             found.append(data[start:at].decode())
         self._at = at
         return found
 
     def values(self, kind: int, count: int) -> list[Any]:
+        # No value is shorter than a byte.
+        self._check_end(self._at + count)
+        self._values_left -= count
+        if self._values_left < 0:
+            raise _OverLimit
         if kind == _STRING:
             return self.strings(count)
         if kind == _ARRAY:
@@ -50,18 +69,29 @@ class _Cursor:
 
 
 def read_metadata(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        cursor = _Cursor(data)
+    size = path.stat().st_size
+    # Mapping the weights too would fail wherever address space is capped, as on a cluster.
+    head_size = min(size, limits.GGUF_METADATA_BYTES)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), head_size, access=mmap.ACCESS_READ) as head:
+        cursor = _Cursor(head, size)
         try:
             version, _tensors, entries = cursor.numbers("IQQ")
             if version not in _VERSIONS:
                 raise Refusal(f"{path}: is not a little-endian GGUF file of version 2 or 3. Convert the model again.")
-            metadata = {}
+            metadata: dict[str, Any] = {}
             for _ in range(entries):
                 [key], [kind] = cursor.strings(1), cursor.numbers("I")
+                if key in metadata:
+                    raise ValueError("a key is given twice")
                 [metadata[key]] = cursor.values(kind, 1)
         except (struct.error, ValueError, KeyError, OverflowError, RecursionError) as error:
             raise Refusal(f"{path}: its GGUF metadata is cut short or damaged. Download the file again.") from error
+        except _OverLimit as error:
+            raise Refusal(
+                f"{path}: its GGUF metadata is damaged, or over the limit of "
+                f"{limits.megabytes(limits.GGUF_METADATA_BYTES)} or {limits.VOCABULARY_VALUES:,} values. "
+                "Download the file again, or name the model's tokenizer.json."
+            ) from error
     return metadata
 
 
@@ -120,6 +150,8 @@ def rebuild(metadata: dict[str, Any], shown_as: str) -> tuple[Tokenizer, frozens
     if scheme is None or not stored.merges or stored.add_space_prefix:
         raise _inexact(shown_as, f"it is of the kind {stored.model[:40]}/{stored.pre[:40]}")
 
+    special = [token for token, kind in zip(stored.tokens, stored.token_type, strict=False) if kind in _MATCHED_FIRST]
+    check_vocabulary_size(len(stored.tokens), len(stored.merges), special, shown_as)
     ids = {token: number for number, token in enumerate(stored.tokens)}
     # A byte that is dropped still keeps its neighbours from merging, so it needs an id of its own.
     lacking = sorted(set(pre_tokenizers.ByteLevel.alphabet()) - ids.keys()) if scheme.byte_level else []
@@ -138,7 +170,6 @@ def rebuild(metadata: dict[str, Any], shown_as: str) -> tuple[Tokenizer, frozens
     else:
         tokenizer.normalizer = normalizers.Replace(" ", "▁")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
-    special = [token for token, kind in zip(stored.tokens, stored.token_type, strict=False) if kind in _MATCHED_FIRST]
     # In Gemma, `</s>` is the HTML tag.
     special += [marker for marker in _END_MARKERS if marker in ids and (scheme.byte_level or marker != "</s>")]
     tokenizer.add_tokens([AddedToken(token, normalized=False) for token in special])
