@@ -1,5 +1,6 @@
 """YAML in which every scalar stays the text that was typed, so that `010`, `no` and `1.10` are not misread."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -8,6 +9,9 @@ import yaml
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
+
+# Where YAML needs a plain space: in an indent, and after a key or the dash of a list.
+_ODD_SPACE = re.compile(r"^[ -]*+(?:[^\s:]++:)?[\u00a0\u2000-\u200a\u202f\u3000]", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ def parse_table(text: str, shown_as: str) -> YamlTable:
         root = yaml.compose(text, Loader=_CountingLoader)
         values = plain(root, ()) if root else {}
     except yaml.YAMLError as error:
+        _check_spaces(text, shown_as)
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or "it holds a control character"
         raise Refusal(
@@ -83,5 +88,15 @@ def parse_table(text: str, shown_as: str) -> YamlTable:
             f"{limits.megabytes(limits.TEXT_FILE_BYTES)}, aliases counted. Simplify it."
         ) from error
     if not isinstance(values, dict):
+        _check_spaces(text, shown_as)
         raise Refusal(f"{shown_as}:1: the YAML must be `key: value` lines.")
     return YamlTable(values, lines)
+
+
+def _check_spaces(text: str, shown_as: str) -> None:
+    if odd := _ODD_SPACE.search(text):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise Refusal(
+            f"{shown_as}:{line}: is not valid YAML: column {len(odd[0])} holds a no-break or wide space "
+            f"(U+{ord(odd[0][-1]):04X}). Type a plain space in its place."
+        )

@@ -81,7 +81,9 @@ def _json(path: Path, rows: SplitSize) -> Iterator[Any]:
         rows.add(len(texts), path)
         yield from map(msgspec.json.decode, texts)
     except (ValueError, RecursionError) as error:
-        raise Refusal(f"{path}: is not JSON Lines or a JSON list ({error}). Save it again as UTF-8.") from error
+        raise Refusal(
+            f"{path}: is not JSON Lines or a JSON list ({error}). Save it as UTF-8, with no comments or final commas."
+        ) from error
 
 
 def _items(value: msgspec.Raw) -> list[msgspec.Raw]:
