@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from qverdict.ai_review.review_prompt import Thresholds
-from qverdict.ai_review.reviewer import ReviewSettings as ReviewSettings
+from qverdict.ai_review.review_settings import ReviewSettings as ReviewSettings
 from qverdict.records.encoding import FORMAT
 from qverdict.records.model_config import PROVIDERS, ModelConfig
 from qverdict.records.note import Note

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, get_args
 
-from qverdict.ai_review.notes import NoteResults, review_results
-from qverdict.ai_review.reviewer import ModelChoice
+from qverdict.ai_review.notes import NoteBatch, review_results
+from qverdict.ai_review.review_settings import ModelChoice
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, Unfinished, refuse_if_any
 from qverdict.core.vocabulary import ExampleMode
@@ -128,7 +128,7 @@ class Lab:
         fresh: bool = False,
         allow_remote: bool = False,
         push: bool = False,
-    ) -> NoteResults:
+    ) -> NoteBatch:
         """`qverdict ai-review note`: commits a review note on each result. Failed calls are listed in `.failed`."""
         choice = ModelChoice(entry=model, allow_remote=allow_remote)
         return review_results(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from qverdict.ai_review.review_prompt import build_review_prompt
-from qverdict.ai_review.reviewer import ModelChoice, ReviewSettings, choose_review_model
+from qverdict.ai_review.review_settings import ModelChoice, ReviewSettings, choose_review_model
 from qverdict.ai_review.snapshot import parse_snapshot
 from qverdict.core.errors import Refusal
 from qverdict.workspace.checkout import Workspace

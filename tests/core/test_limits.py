@@ -11,7 +11,7 @@ from qverdict.questions.prompts import Templates
 from qverdict.questions.table import FIT
 from qverdict.verdicts.comment_syntax import commands_in
 from qverdict.verdicts.reconciliation import Comment, reconcile
-from support.lab import TASK_FILE, TASK_TEXT, encoded
+from support.lab import TASK_FILE, TASK_TEXT, encoded, plot
 from support.qcaleval_copy import row, write_parquet
 
 
@@ -89,3 +89,33 @@ def test_a_transparent_few_shot_image_too_large_to_store_is_still_sent(lab, serv
     assert run["totals"]["complete"] == 1
     white = encoded(on_white, compress_level=3)
     assert [call.images[0] for call in server.calls if "Like" in call.text] == [white]
+
+
+def test_too_many_answers_are_refused(lab, monkeypatch):
+    monkeypatch.setattr(limits, "ANSWERS_PER_RUN", 35)
+    assert "36 answers about CheckT1 are over" in lab.refused("evaluate", "CheckT1", "--yes", "--repeats", "2")
+
+
+def test_a_result_with_too_many_keys_is_refused(lab):
+    lab.add_result(0, plot(5), **{f"key{number}": 0 for number in range(limits.TABLE_KEYS)})
+    assert "result.json: has more than the limit of 1,000 keys" in lab.refused("evaluate", "CheckT1", "--yes")
+
+
+def test_an_endless_number_in_the_settings_is_refused(lab):
+    lab.write("qverdict.toml", f"default_model = {'9' * 19_000}")
+    assert "qverdict.toml: is not valid TOML" in lab.refused("runs")
+
+
+@pytest.mark.parametrize(("limit", "expected"), [("TASK_PIXELS", "pixels in all"), ("TASK_MARKDOWN_BYTES", "the text")])
+def test_a_tasks_examples_have_limits_in_all(lab, monkeypatch, limit, expected):
+    folder = TASK_FILE.removesuffix("task.md")
+    lab.write(f"{folder}examples/a.md", "---\nstatus: SUCCESS\noutcome: expected\n---\n![](a.png)")
+    lab.write(f"{folder}examples/a.png", plot(9))
+    monkeypatch.setattr(limits, limit, 10)
+    assert expected in lab.refused("evaluate", "CheckT1", "--yes")
+
+
+def test_a_flood_of_warnings_is_counted(lab):
+    lab.write(TASK_FILE, TASK_TEXT + "".join(f"\n## Unknown {number}\nText.\n" for number in range(500)))
+    output = lab.run("knowledge", "check").output
+    assert (output.count("Unknown"), "450 more warnings" in output) == (50, True)

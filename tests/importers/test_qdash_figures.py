@@ -65,8 +65,8 @@ def test_a_large_figure_still_arrives(lab, qdash, monkeypatch):
 
 def test_a_list_of_too_many_values_is_refused_with_a_way_round_it(lab, qdash, monkeypatch):
     monkeypatch.setattr(limits, "QDASH_REPLY_VALUES", 500)
-    qdash.add(4, id="a"), qdash.add(5, id="b", output_parameters={"trace": [[]] * 300})
-    assert "over the limit of 500 values" in lab.refused(*T1)
+    qdash.add(4, id="a"), qdash.add(5, id="b", output_parameters={"trace": [[]] * 500})
+    assert "the limit of 500 JSON values" in lab.refused(*T1)
     lab.run(*T1, "--result", "a")
     qdash.script = lambda path, query: "latest" in path and Raw({"result": {str(n): {} for n in range(3)}})
     monkeypatch.setattr(limits, "TARGETS_PER_RUN", 2)

@@ -72,6 +72,8 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
     lab = reader
     if page == "docs/python.md":
         (lab.root / "t1.csv").unlink()
+    if page == "docs/loop.md":
+        lab.git("rm", "-rq", "knowledge")
     with QDashServer() as qdash:
         qdash.add(9)
         stand_ins = {
@@ -104,7 +106,8 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
                     )
                     lab.write("qverdict.toml", model.replace("http://127.0.0.1:8080/v1", server.url))
                 case ["$EDITOR", path]:
-                    lab.edit(path, "ends", "plainly ends") if (lab.root / path).exists() else lab.write(path, TASK_TEXT)
+                    is_written = (lab.root / path).exists() and "Short T1" in lab.read(path)
+                    lab.edit(path, "ends", "plainly ends") if is_written else lab.write(path, TASK_TEXT)
                 case _:
                     pytest.fail(f"Teach this test to run `{line}`")
     monkeypatch.chdir(lab.root)

@@ -9,7 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qverdict.qcaleval.judge import IN_CONTEXT, STATUSES, read_entry_answer, score_entry_answer, score_field, status_in
+from qverdict.qcaleval.scoring_rules import (
+    IN_CONTEXT,
+    STATUSES,
+    read_entry_answer,
+    score_entry_answer,
+    score_field,
+    status_in,
+)
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import AnswerKey, FieldTolerance
 from support.lab import plot

@@ -125,7 +125,7 @@ def test_of_several_figures_the_last_is_judged(lab, server):
     run = lab.evaluate("--target", "0")
     assert server.calls[0].images == [plot(2), plot(3), plot(4), plot(50)]
     assert [part["type"] for part in server.calls[0].parts] == ["text", "image_url"] * 4 + ["text"]
-    assert "last 4 of the result's 5" in run["evaluations"][0]["warnings"][0]
+    assert "Only 4 of the result's 5" in run["evaluations"][0]["warnings"][0]
 
 
 def test_a_workspace_overrides_a_template_and_knowledge_is_never_one(lab, server):

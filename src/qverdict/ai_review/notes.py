@@ -8,8 +8,10 @@ from pathlib import Path
 
 from qverdict import __version__
 from qverdict.ai_review.case import Case, CaseBuilder
+from qverdict.ai_review.guards import lacks_f01, why_not_reviewed
 from qverdict.ai_review.result_finder import ResultFinder
-from qverdict.ai_review.reviewer import ModelChoice, Review, Reviewer, lacks_f01, why_not_reviewed
+from qverdict.ai_review.review_settings import ModelChoice
+from qverdict.ai_review.reviewer import Review, Reviewer
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import read_bytes
@@ -41,7 +43,7 @@ class UnnotedResult:
 
 
 @dataclass
-class NoteResults:
+class NoteBatch:
     """What `ai-review note` did for each result."""
 
     notes: list[Note] = field(default_factory=list)  # one for each reviewed result
@@ -61,7 +63,7 @@ def review_results(
     fresh: bool = False,
     push: bool = False,
     progress: Progress = ignore_progress,
-) -> NoteResults:
+) -> NoteBatch:
     """Attach a note to each result, named by id or path, or with none named to the latest results of a chip.
 
     A result that has a readable note from the same request keeps it, unless `fresh` is set.
@@ -93,7 +95,7 @@ class _Production:
         self._figures: dict[str, list[Figure]] = {}
         self._builder = CaseBuilder(workspace, self._knowledge, reviewer.settings.max_expected_images)
         self.store = Store(workspace)
-        self.noted = NoteResults()
+        self.noted = NoteBatch()
         self.standing: dict[str, Note] = {}  # by the result's path
         self._read_again: dict[str, Review] = {}  # likewise: from stored replies that can be read now
 

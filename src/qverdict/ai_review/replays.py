@@ -12,7 +12,8 @@ import msgspec
 
 from qverdict.ai_review.case import Case, CaseBuilder
 from qverdict.ai_review.result_finder import ResultFinder
-from qverdict.ai_review.reviewer import ModelChoice, Review, Reviewer
+from qverdict.ai_review.review_settings import ModelChoice
+from qverdict.ai_review.reviewer import Review, Reviewer
 from qverdict.ai_review.snapshot import (
     check_case_size,
     check_keys,

@@ -11,7 +11,8 @@ import msgspec
 from qverdict.ai_review.briefing import ExpectedImage
 from qverdict.ai_review.case import Case, CaseBuilder, CaseContext, ResultIdentifiers
 from qverdict.ai_review.result_finder import ResultFinder
-from qverdict.ai_review.reviewer import ModelChoice, Reviewer
+from qverdict.ai_review.review_settings import ModelChoice
+from qverdict.ai_review.reviewer import Reviewer
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import json_file_bytes, read_bytes, write_whole

@@ -11,7 +11,7 @@ from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.wording import counted, listed
 
 if TYPE_CHECKING:
-    from qverdict.ai_review.notes import NoteResults
+    from qverdict.ai_review.notes import NoteBatch
     from qverdict.results.loose_figures import AddedResults
 
 _PATH = click.Path(path_type=Path)
@@ -70,7 +70,7 @@ def capture(task_name: str, chip_id: str, qid: str, task_id: str, output: Path, 
     """Store all that a review reads in one file. Asks no model."""
     from qverdict.ai_review import snapshot
     from qverdict.ai_review.case import ResultIdentifiers
-    from qverdict.ai_review.reviewer import ModelChoice
+    from qverdict.ai_review.review_settings import ModelChoice
 
     source = ResultIdentifiers(task_name, chip_id, qid, task_id)
     warnings = snapshot.capture(options.workspace_here(), source, output, ModelChoice(**model))
@@ -97,7 +97,7 @@ def capture(task_name: str, chip_id: str, qid: str, task_id: str, output: Path, 
 def run(snapshot: Path, output_dir: Path, print_markdown: bool, as_json: bool, **settings: Any) -> None:
     """Review snapshots again. Writes result.md, context.json and report.json for each."""
     from qverdict.ai_review.replays import ReplayOptions, replay
-    from qverdict.ai_review.reviewer import ModelChoice
+    from qverdict.ai_review.review_settings import ModelChoice
     from qverdict.cli.output import progress_bar
     from qverdict.models.caller import signals_cancel
 
@@ -174,9 +174,9 @@ def review_added(added: "AddedResults", *, as_json: bool, push: bool, **model: A
     _end(noted)
 
 
-def _review(results: tuple[str, ...], model: dict[str, Any], **how: Any) -> "NoteResults":
+def _review(results: tuple[str, ...], model: dict[str, Any], **how: Any) -> "NoteBatch":
     from qverdict.ai_review.notes import review_results
-    from qverdict.ai_review.reviewer import ModelChoice
+    from qverdict.ai_review.review_settings import ModelChoice
     from qverdict.cli.output import progress_bar
     from qverdict.models.caller import signals_cancel
 
@@ -184,7 +184,7 @@ def _review(results: tuple[str, ...], model: dict[str, Any], **how: Any) -> "Not
         return review_results(options.workspace_here(), results, model=ModelChoice(**model), progress=progress, **how)
 
 
-def _noted_json(noted: "NoteResults") -> dict[str, Any]:
+def _noted_json(noted: "NoteBatch") -> dict[str, Any]:
     keys = ("id", "created_at", "chip", "task", "target", "result_id", "decision", "fields", "guard", "problem")
     notes = [
         {key: getattr(each, key) for key in keys}
@@ -194,7 +194,7 @@ def _noted_json(noted: "NoteResults") -> dict[str, Any]:
     return {"notes": notes, "skipped": noted.skipped, "failed": noted.failed, "warnings": noted.warnings}
 
 
-def _show_noted(noted: "NoteResults") -> None:
+def _show_noted(noted: "NoteBatch") -> None:
     from qverdict.core.targets import Target
     from qverdict.reports.run_report import CAVEAT
 
@@ -211,7 +211,7 @@ def _show_noted(noted: "NoteResults") -> None:
         to_stdout(f"\n{counted(len(noted.notes) - len(noted.kept), 'new note')} committed{kept}. {CAVEAT}")
 
 
-def _end(noted: "NoteResults") -> None:
+def _end(noted: "NoteBatch") -> None:
     print_warnings(noted.warnings)
     _fail_with([(failure.result_id, failure.reason) for failure in noted.failed])
 

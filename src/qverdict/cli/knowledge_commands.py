@@ -251,7 +251,7 @@ def list_drafts(as_json: bool) -> None:
             (
                 branch.name,
                 branch.commit[:8],
-                ", ".join(branch.tasks + ["question templates"] * branch.changes_templates),
+                ", ".join([*branch.tasks, "question templates"] if branch.changes_templates else branch.tasks),
                 ", ".join(
                     f"{plan.id} ({plan.task}{'' if plan.origin.commit == branch.commit else ', at an earlier commit'})"
                     for plan in latest[branch.name]

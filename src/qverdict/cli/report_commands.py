@@ -107,7 +107,7 @@ def export(run: str, kind: str, decimal_comma: bool, out: Path | None, as_json: 
     """Write a run as a table for a spreadsheet, or as the file that QCalEval's judge reads. Prints it without --out."""
     import json
 
-    from qverdict.qcaleval.judge import for_qcaleval_judge
+    from qverdict.qcaleval.scoring_rules import for_qcaleval_judge
     from qverdict.views.spreadsheet import as_csv, rows_of
 
     history = options.history_here()

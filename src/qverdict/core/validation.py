@@ -48,6 +48,8 @@ def build(kind: type[S], table: object, where: str, *, allow_extra_keys: bool = 
     """
     if not isinstance(table, Mapping):
         raise Refusal(f"{where}: must hold keys and values, such as `{next(iter(_fields(kind)))}`.")
+    if len(table) > limits.TABLE_KEYS:
+        raise Refusal(f"{where}: has more than the limit of {limits.TABLE_KEYS:,} keys. Remove some.")
     fields = _fields(kind)
     given = {_plain_key(key): value for key, value in table.items()}
     problems = [f"{where}: a key is given twice, in two spellings. Keep one."] if len(given) < len(table) else []

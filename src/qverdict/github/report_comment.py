@@ -123,7 +123,7 @@ def _blocks(findings: PullFindings, places: CommentLinks, most: int) -> list[str
         )
         if most >= 10:
             prompts = [f"**{question}**\n\n{fenced(text[: 300 * most])}" for question, text in preview.prompts.items()]
-            blocks.append(_folded("The six prompts", prompts))
+            blocks.append(_folded("The prompts", prompts))
     return blocks
 
 

@@ -17,6 +17,7 @@ import msgspec
 from qverdict import __version__
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
+from qverdict.core.json_size import check_value_count
 from qverdict.core.targets import Target
 from qverdict.core.web import ACCEPT_GZIP, ReplyTooLarge, read_capped, retry_after
 from qverdict.core.wording import listed, redacted, suggestion
@@ -80,11 +81,7 @@ class QDashClient:
     def listing(self, path: str, kind: type[T], **query: str) -> T:
         """The reply that lists many."""
         body = self._get(path, query, limits.QDASH_REPLY_BYTES)
-        # Each value follows one of these marks, and takes some forty times the room of `[],` once it is decoded.
-        if sum(map(body.count, (b",", b"[", b"{"))) > limits.QDASH_REPLY_VALUES:
-            raise Refusal(
-                f"QDash's reply to {path} is over the limit of {limits.QDASH_REPLY_VALUES:,} values. {_SIZE_CURE}"
-            )
+        check_value_count(body, limits.QDASH_REPLY_VALUES, f"QDash's reply to {path}", _SIZE_CURE)
         return self._decoded(path, body, kind)
 
     def _decoded(self, path: str, body: bytes, kind: type[T]) -> T:

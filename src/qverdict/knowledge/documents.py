@@ -87,7 +87,10 @@ class Document:
 
     def warnings(self, *, by_line: bool = False) -> list[str]:
         found = sorted(self._warnings, key=lambda warning: warning[0]) if by_line else self._warnings
-        return [f"{self.path}:{line}: {message}" for line, message in found]
+        shown, rest = found[: limits.WARNINGS_PER_FILE], found[limits.WARNINGS_PER_FILE :]
+        if rest:
+            shown.append((rest[0][0], f"there are {len(rest):,} more warnings. Mend those above to see them."))
+        return [f"{self.path}:{line}: {message}" for line, message in shown]
 
     def leave_out(self, line: int, part: str) -> None:
         """Notes a part that is meant for people, so that leaving it out is no cause for a warning."""

@@ -75,7 +75,7 @@ def commit_on_branch(
         # A name that was committed with decomposed accents keeps that spelling, or a twin would appear beside it.
         spelled = {portable(entry.path): entry.path for entry in git.entries(commit, KNOWLEDGE)}
         entries = [
-            TreeEntry("0", "0" * len(commit), path) if data is None else git.store_file(path, data)
+            TreeEntry.removing(path, commit) if data is None else git.store_file(path, data)
             for path, data in ((spelled.get(path, path), data) for path, data in files.items())
         ]
         commit = git.commit_tree(git.tree_with(commit, entries), [commit], message)

@@ -4,7 +4,7 @@ import math
 import posixpath
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import PurePosixPath
@@ -12,12 +12,14 @@ from typing import Any, get_args
 
 import msgspec
 
+from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.vocabulary import Fit, Outcome, as_code, is_no_range
 from qverdict.core.wording import closest, suggestion
 from qverdict.figures import IMAGE_SUFFIXES, Picture, prepare
 from qverdict.knowledge.documents import Block, Document, key_and_value
 from qverdict.records.knowledge import Example, Reference
+from qverdict.records.task_result import Figure
 
 _LABEL_KEYS = ("status", "outcome", "fit", "fit_quality", "suggested_range", "parameters", "title")
 _OTHER_KEYS = ("type", "profile", "verdict", "date", "chip", "chip_id", "qid", "source", "severity")
@@ -115,7 +117,16 @@ def linked_pictures(document: Document, path: str, files: Mapping[str, bytes]) -
             pictures.append(prepare(files[name], name))
         except Refusal as refusal:
             document.warn(line, str(refusal))
+        check_pixels([picture.figure for picture in pictures], document.path)
     return pictures
+
+
+def check_pixels(figures: Sequence[Figure], shown_as: str) -> None:
+    if sum(figure.width * figure.height for figure in figures) > limits.TASK_PIXELS:
+        raise Refusal(
+            f"{shown_as}: its figures are over the limit of {limits.TASK_PIXELS // 10**6} million pixels in all. "
+            "Save them at a lower resolution, or keep fewer."
+        )
 
 
 def _choice(document: Document, labels: Mapping[str, _Label], key: str, options: Mapping[str, Any]) -> Any:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.hashing import content_name
 from qverdict.core.validation import build
 from qverdict.core.vocabulary import as_code
 from qverdict.core.wording import closest, suggestion
 from qverdict.knowledge.documents import Document, parse_document
-from qverdict.knowledge.examples import is_example_file, read_example
+from qverdict.knowledge.examples import check_pixels, is_example_file, read_example
 from qverdict.knowledge.reference import derive_reference, generic_reference
 from qverdict.knowledge.task_folders import TaskFolder, task_file_in
 from qverdict.records.knowledge import Knowledge, NextAction, Reference
@@ -44,6 +45,7 @@ def read_task_file(folder: TaskFolder) -> Document:
 
 
 def load_task(folder: TaskFolder) -> LoadedTask:
+    _check_length(folder)
     document = read_task_file(folder)
     _check_names(folder, document)
     reference = derive_reference(folder.name, document)
@@ -70,6 +72,7 @@ def load_task(folder: TaskFolder) -> LoadedTask:
         if found := read_example(example_document, path, folder.files, reference):
             example, pictures = found
             examples.append(example)
+            check_pixels([figure for known in examples for figure in known.figures], folder.path)
             contents |= {picture.figure.sent: picture.sent_bytes for picture in pictures}
         warnings += example_document.warnings()
         not_sent += example_document.not_sent()
@@ -85,6 +88,14 @@ def load_task(folder: TaskFolder) -> LoadedTask:
         files=names,
     )
     return LoadedTask(knowledge, contents, not_sent)
+
+
+def _check_length(folder: TaskFolder) -> None:
+    if sum(len(data) for path, data in folder.files.items() if is_example_file(path)) > limits.TASK_MARKDOWN_BYTES:
+        raise Refusal(
+            f"{folder.path}: the text of its examples is over the limit of "
+            f"{limits.megabytes(limits.TASK_MARKDOWN_BYTES)}. Shorten them, or keep fewer."
+        )
 
 
 def _check_names(folder: TaskFolder, document: Document) -> None:

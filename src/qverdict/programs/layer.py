@@ -14,6 +14,7 @@ from qverdict.core.validation import build
 from qverdict.core.wording import suggestion
 from qverdict.programs.findings import Code, Fault, IntentCheck, ProgramScore
 from qverdict.programs.jobs import Intent, Job, Sampling, build_intent, build_noise, tidy_program
+from qverdict.views.markdown import fenced
 
 _MARKDOWN = MarkdownIt("commonmark").disable(["html_block", "inline"])
 _HEADER = re.compile(r"(?:\s|//[^\n]*)*+OPENQASM\b")
@@ -74,8 +75,7 @@ def find_program(answer: str) -> CodeBlock:
 
 
 def fenced_program(program: str, name: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", program))])
-    return f"{fence}qasm{name and ' '}{name}\n{program}\n{fence}"
+    return fenced(program, f"qasm {name}" if name else "qasm")
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,15 @@ from qverdict.core.validation import NonEmptyText
 from qverdict.core.wording import counted, listed
 from qverdict.qcaleval import CREDIT, QCALEVAL_CHIP, QCALEVAL_TASK
 from qverdict.qcaleval.entries import ENTRY_FILE, BenchmarkEntry, EntryImage
-from qverdict.qcaleval.judge import FITS, IN_CONTEXT, OUTCOMES, assessment_in, classification_in, json_in, status_in
+from qverdict.qcaleval.scoring_rules import (
+    FITS,
+    IN_CONTEXT,
+    OUTCOMES,
+    assessment_in,
+    classification_in,
+    json_in,
+    status_in,
+)
 from qverdict.qcaleval.splits import SplitSize, image_bytes, read_rows
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import AnswerKey, FieldTolerance

@@ -11,7 +11,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.files import read_text
 from qverdict.core.validation import decode_versioned
 from qverdict.qcaleval import CREDIT, QCALEVAL_TASK
-from qverdict.qcaleval.judge import STATUSES, read_entry_answer, score_run
+from qverdict.qcaleval.scoring_rules import STATUSES, read_entry_answer, score_run
 from qverdict.questions.questionnaire import BenchmarkScore, OpenFigure, PromptSample, Questionnaire, ResultPrompts
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.knowledge import Knowledge, Reference, Status

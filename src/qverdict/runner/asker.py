@@ -151,7 +151,9 @@ class Asker:
                 obstacle=obstacle,
             )
             self._journals[run_id].append(answer)
-            reused_from, seconds = reused_from or run_id, 0
+            # The first run pays. The others reuse its reply.
+            reused_from = reused_from or run_id
+            seconds = 0
 
 
 def _chains(calls: list[Call], server: ServerFacts) -> list[Chain[Call]]:

@@ -124,6 +124,12 @@ class PlanBuilder:
             skipped=skipped,
         )
 
+        if (answers := len(subjects) * len(plan.questions) * settings.repeats) > limits.ANSWERS_PER_RUN:
+            raise Refusal(
+                f"{answers:,} answers about {task} are over the limit of {limits.ANSWERS_PER_RUN:,} for a run. "
+                "Lower --repeats, or choose fewer targets."
+            )
+
         def content_of(name: str) -> bytes:
             return inputs.contents[name] if name in inputs.contents else self._figures.content_of(name)
 

@@ -8,7 +8,7 @@ from qverdict.knowledge.draft_branches import DraftBranch
 from qverdict.runner.previews import CheckedTask
 from qverdict.site import addresses
 from qverdict.site.renderer import Renderer
-from qverdict.site.result_pages import NotedResult
+from qverdict.site.result_pages import NoteSummary
 from qverdict.site.run_pages import ListedPair, ListedRun
 
 # Each is a tab, made from site_templates/<name>.html.
@@ -39,7 +39,7 @@ def write_overview(
     pairs: Sequence[ListedPair],
     tasks: Sequence[CheckedTask],
     drafts: Sequence[DraftBranch],
-    noted: Sequence[NotedResult],
+    noted: Sequence[NoteSummary],
     left_out: dict[str, int],
 ) -> None:
     by_id = {run.id: run for run in runs}

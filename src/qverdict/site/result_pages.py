@@ -22,7 +22,7 @@ _PER_PAGE = 20
 _BYTES_PER_NOTE = 15_000
 
 
-class NotedResult(msgspec.Struct, frozen=True):
+class NoteSummary(msgspec.Struct, frozen=True):
     """A task result that has AI review notes."""
 
     result_path: str
@@ -34,22 +34,22 @@ class NotedResult(msgspec.Struct, frozen=True):
     stamp: str
 
 
-def read_noted(store: Store, renderer: Renderer, budget: float) -> tuple[list[NotedResult], int]:
+def read_noted(store: Store, renderer: Renderer, budget: float) -> tuple[list[NoteSummary], int]:
     """The newest that fit, and how many do not."""
 
-    def summary(folder: str, stamp: str) -> list[NotedResult]:
+    def summary(folder: str, stamp: str) -> list[NoteSummary]:
         notes = notes_in(store, folder)[:_PER_PAGE]
         if not notes:
             return []
         weight = sum(_BYTES_PER_NOTE + sum(figure.size for figure in note.figures) for note in notes)
         note = notes[0]
         title = f"{note.task} of {Target(note.target)} on {note.chip}"
-        return [NotedResult(note.result_path, title, note.decision, note.created_at, weight, folder, stamp)]
+        return [NoteSummary(note.result_path, title, note.decision, note.created_at, weight, folder, stamp)]
 
     found = []
     for folder, stamp in note_folders(store).items():
         try:
-            found += renderer.site.unit(f"notes {folder}", stamp, list[NotedResult], partial(summary, folder, stamp))
+            found += renderer.site.unit(f"notes {folder}", stamp, list[NoteSummary], partial(summary, folder, stamp))
         except DamagedRecord as damage:
             renderer.note_damage(str(damage))
     newest_first = sorted(found, key=lambda noted: noted.at, reverse=True)
@@ -81,7 +81,7 @@ def write_result_pages(
     catalogue: Catalogue,
     cards: Sequence[RunCard],
     run_pages: RunPages,
-    noted: Sequence[NotedResult],
+    noted: Sequence[NoteSummary],
 ) -> None:
     """Writes each result's pages. Pages are counted from the oldest run, so that a new run changes only the first."""
     entries_of = lru_cache(maxsize=3 * _PER_PAGE)(run_pages.entries_of)

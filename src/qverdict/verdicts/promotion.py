@@ -52,12 +52,8 @@ def promote(history: History, run_name: str, target: str, branch: str | None, *,
     if twin := next((e for e in knowledge.examples if e.figures[-1].pixels == evaluation.figure.pixels), None):
         raise Refusal(f"This figure is already the example {twin.id} of {plan.task}. Edit that one.")
 
-    # In-context prompts show the first example of each status, so this one must sort first.
-    name = f"{slug}-{evaluation.figure.pixels[:6]}"
-    while any(example.id <= name for example in knowledge.examples if example.status == status):
-        if name.startswith("0-" * 20):
-            break
-        name = f"0-{name}"
+    rivals = [example.id for example in knowledge.examples if example.status == status]
+    name = _sorting_first(f"{slug}-{evaluation.figure.pixels[:6]}", rivals)
     stored = history.store.objects.sent_image(evaluation.figure)
     image = f"figures/{name}{PurePosixPath(evaluation.figure.sent).suffix}"
     files = {
@@ -66,6 +62,12 @@ def promote(history: History, run_name: str, target: str, branch: str | None, *,
     }
     commit_on_branch(workspace, branch, files, f"Add a reviewed {status} example to {plan.task}\n", push=push)
     return PromotedExample(branch, next(iter(files)), status)
+
+
+def _sorting_first(name: str, rivals: list[str]) -> str:
+    """The name, with as many `0-` before it as put it first. In-context prompts show the first of each status."""
+    candidates = ["0-" * count + name for count in range(20)]
+    return next((found for found in candidates if all(found < rival for rival in rivals)), candidates[-1])
 
 
 def _example_text(plan: Plan, evaluation: Evaluation, status: str, knowledge: Knowledge, image: str) -> str:

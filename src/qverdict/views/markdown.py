@@ -16,9 +16,9 @@ def escaped(text: str) -> str:
     return _LINKABLE.sub("\u2060", _PUNCTUATION.sub(r"\\\g<0>", " ".join(text.split())))
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "text") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

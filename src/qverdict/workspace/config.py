@@ -73,7 +73,7 @@ def parse_config(text: str) -> Config:
         raise Refusal(f"{CONFIG_FILE}: is over the limit of {limits.CONFIG_CHARACTERS:,} characters. Shorten it.")
     try:
         table = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise Refusal(_toml_problem(text, error)) from error
     if "github" in table:
         table["github"] = build(GitHubConfig, table["github"], f"{CONFIG_FILE}, [github]")

@@ -70,6 +70,11 @@ class TreeEntry:
     path: str
     size: int = 0
 
+    @classmethod
+    def removing(cls, path: str, commit: str) -> "TreeEntry":
+        """The entry that takes a path out of a commit's tree."""
+        return cls("0", "0" * len(commit), path)
+
 
 @dataclass(frozen=True)
 class BranchTips:
@@ -408,7 +413,7 @@ class Git:
         return TreeEntry(FILE_MODE, self._run("hash-object", "-w", "--stdin", f"--path={path}", stdin=data), path)
 
     def tree_with(self, base: str | None, entries: Iterable[TreeEntry]) -> str:
-        """The tree of `base` plus these entries, built in an index of its own. Mode 0 removes a path."""
+        """The tree of `base` plus these entries, built in an index of its own."""
         with tempfile.TemporaryDirectory() as scratch:
             env = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
             self._run("read-tree", base or "--empty", env=env)
