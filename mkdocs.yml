@@ -6,7 +6,8 @@ nav:
   - Evaluating: evaluating.md
   - Writing knowledge: knowledge.md
   - Models: models.md
-  - Drafts and comparisons: comparing.md
+  - Trying a draft: comparing.md
+  - Mistakes, and which model: scores.md
   - Reviewing: reviewing.md
   - GitHub: github.md
   - The site: site.md

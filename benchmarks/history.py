@@ -12,7 +12,6 @@ from benchmarks.labs import TASK_FILE, add_results, new_lab
 from benchmarks.measuring import QVERDICT, heading, measure, row, size_of
 from benchmarks.server import serving
 from qverdict.core.files import write_whole
-from qverdict.core.targets import Target
 from qverdict.history import History
 from qverdict.records.encoding import encode_record
 from qverdict.reports.consensus import readable_values
@@ -48,7 +47,7 @@ def _lab_with(runs, root, server):
             folder = history.store.folder_of(plan)
             history.store.files.add(folder.plan_path, encode_record(plan))
             history.store.files.add(f"{folder.attempts_path}/a.json", encode_record(real.attempts[0]))
-            judgment = Judgment(True, tuple(map(Target, rng.sample(sorted(values), _VERDICTS_PER_RUN))))
+            judgment = Judgment(True, tuple(rng.sample(sorted(values), _VERDICTS_PER_RUN)))
             history.verdicts.add(events_for(history, plan, values, judgment, reviewer="bench", at=moment))
         lab.commit()
         history.store.commit_records("Record a batch of runs")

@@ -17,7 +17,7 @@ def run(scratch):
                 lab.edit(TASK_FILE, "is clean but", "is smooth but")
             clone = lab.clone(f"clone{revision}")
             calls = []
-            for options in ((), ("--fresh",)):
+            for options in ((), ("--fresh", "--questions", "all")):
                 server.take()
                 clone.run("try", "draft", "--yes", *options)
                 calls.append(server.take()[0])

@@ -18,6 +18,7 @@ from qverdict.core.hashing import content_name, sha256
 from qverdict.core.image_metadata import without_metadata
 from qverdict.figures import fit_to_send, prepare
 from qverdict.records.task_result import Figure
+from qverdict.results import checked_figures
 from support.lab import TASK, encoded, plot
 from support.review_lab import block
 
@@ -214,6 +215,7 @@ def test_a_blank_figure_that_an_early_run_took_is_checked_again(lab, monkeypatch
     lab.add_result(3, encoded(Image.new("RGB", (90, 70), "white")))
     with monkeypatch.context() as early:
         early.setattr(figures, "_picture", as_early_runs_did)
+        early.setattr(checked_figures, "_CACHE_FOLDER", "figures-0")
         lab.evaluate()
     assert "is blank" in lab.refused("evaluate", "CheckT1", "--yes")
 

@@ -6,21 +6,21 @@ from pathlib import Path
 import msgspec
 
 from qverdict.ai_review.review_prompt import Thresholds
-from qverdict.ai_review.review_settings import ReviewSettings as ReviewSettings
+from qverdict.ai_review.review_settings import ReviewSettings
 from qverdict.records.encoding import FORMAT
 from qverdict.records.model_config import PROVIDERS, ModelConfig
 from qverdict.records.note import Note
 from qverdict.records.run import Attempt, Plan
-from qverdict.records.verdict import PullLink, Verdict
+from qverdict.records.verdict import GivenLabel, PullLink, Verdict
 from qverdict.workspace.config import Config
 
-RECORDS = {"run": Plan, "attempt": Attempt, "verdict": Verdict, "note": Note, "pull": PullLink}
+RECORDS = {"run": Plan, "attempt": Attempt, "verdict": Verdict, "label": GivenLabel, "note": Note, "pull": PullLink}
 
 
 def record_schema(kind):
     schema = msgspec.json.schema(kind)
     record = schema["$defs"][schema["$ref"].rpartition("/")[2]]
-    record["properties"]["format"] = {"const": FORMAT}
+    record["properties"]["format"] = {"enum": list(range(1, FORMAT + 1))}
     record["required"].insert(0, "format")
     return schema
 

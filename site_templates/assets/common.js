@@ -33,4 +33,6 @@ document.addEventListener("click", (event) => {
   if (row?.tagName === "DETAILS") {
     row.open = true;
   }
+  const cell = event.target.closest(".qv-confusion a");
+  if (cell) document.getElementById(cell.hash.slice(1)).closest("details").open = true;
 });

@@ -1,6 +1,6 @@
 // Any two runs of a task. Only the fragments that Python escaped are ever set as markup.
 (() => {
-  const { element, remember, query, difference, wordDiff } = qverdict;
+  const { element, remember, query, paired, difference, wordDiff } = qverdict;
   const part = (name) => document.getElementById(`qv-${name}`);
   const pick = part("pick").elements;
   const runs = new Map([...part("all-runs").options].map((option) => [option.value, option]));
@@ -59,9 +59,11 @@
 
   function showMap(a, b, rows) {
     part("map").innerHTML = (Object.keys(a.targets).length > Object.keys(b.targets).length ? a : b).map;
-    const kinds = new Map(rows.map(({ target, kind }) => [target, kind]));
+    const byKey = new Map(rows.flatMap((row) => row.keys.map((key) => [key, row])));
     for (const node of part("map").querySelectorAll("a")) {
-      const [sign, title] = legend.get(kinds.get(node.dataset.target)).children;
+      const { kind, target } = byKey.get(node.dataset.target);
+      const [sign, title] = legend.get(kind).children;
+      node.href = `#t-${target}`;
       node.className = sign.className;
       node.title += title.textContent;
       node.lastElementChild.textContent = sign.textContent;
@@ -118,25 +120,21 @@
 
   function show(a, b) {
     const rank = [...legend.keys()];
-    const rows = Object.entries({ ...a.targets, ...b.targets }).map(([target, { order }]) => {
-      const [kind, differentResults] = difference(a.targets[target]?.keys, b.targets[target]?.keys);
-      return {
-        target,
-        a: a.targets[target],
-        b: b.targets[target],
-        kind,
-        differentResults,
-        order: rank.indexOf(kind) + order,
-      };
+    const sides = [a, b].map(({ targets }) => Object.entries(targets));
+    const rows = paired(...sides.map((side) => side.map(([, { keys }]) => keys))).map((positions) => {
+      const [[keyA, one], [keyB, other]] = positions.map((at, side) => sides[side][at] ?? []);
+      const [kind, differentResults] = difference(one?.keys, other?.keys);
+      const order = rank.indexOf(kind) + (one ?? other).order;
+      return { target: keyB ?? keyA, keys: [keyA, keyB], a: one, b: other, kind, differentResults, order };
     });
     rows.sort((one, other) => (one.order < other.order ? -1 : 1));
     const changed = rows.filter(({ kind }) => kind === "decision").length;
     part("headline").textContent = `${a.task}: the decision differs on ${changed} of ${rows.length}.`;
-    const paired = document.querySelector(`[data-pair="${a.id} ${b.id}"]`);
+    const rendered = document.querySelector(`[data-pair="${a.id} ${b.id}"]`);
     part("joined-links").replaceChildren(
       ...[a, b].map(({ id }, at) => element("a", { href: `../runs/${id}.html` }, `Run ${"AB"[at]}`)),
-      paired
-        ? element("a", { href: paired.href }, "Fixed, broke and false accepts")
+      rendered
+        ? element("a", { href: rendered.href }, "Fixed, broke and false accepts")
         : element("span", {}, "For fixed and broke: ", element("code", {}, `qverdict compare ${a.id} ${b.id}`)),
     );
     part("rows").replaceChildren(...rows.map(rowOf));

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["Comparison", "Evaluation", "Lab", "Refusal", "Report", "Unfinished", "open_workspace"]
+__all__ = ["Comparison", "Evaluation", "Lab", "Refusal", "Report", "Trial", "Unfinished", "open_workspace"]
 
 if TYPE_CHECKING:
-    from qverdict.api import Comparison, Evaluation, Lab, Refusal, Report, Unfinished, open_workspace
+    from qverdict.api import Comparison, Evaluation, Lab, Refusal, Report, Trial, Unfinished, open_workspace
 else:
 
     def __getattr__(name):

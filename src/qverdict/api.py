@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from qverdict.ai_review.notes import NoteBatch, review_results
 from qverdict.ai_review.review_settings import ModelChoice
@@ -13,17 +14,21 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal, Unfinished, refuse_if_any
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.history import History
+from qverdict.knowledge.drafts import open_draft
 from qverdict.models.caller import Progress, ignore_progress
+from qverdict.questions.table import questions_named
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.run_report import Report
 from qverdict.results.selection import Selection
+from qverdict.runner.asker import CallAllowance
 from qverdict.runner.plan_builder import RunOptions
-from qverdict.runner.runs import Runner, Supervisor
+from qverdict.runner.runs import Runner
+from qverdict.runner.trial import Trial, TrialSupervisor, try_draft
 from qverdict.views.spreadsheet import FlatRow, rows_of
 from qverdict.workspace.checkout import Workspace
 
-__all__ = ["Comparison", "Evaluation", "Lab", "Refusal", "Report", "Unfinished", "open_workspace"]
+__all__ = ["Comparison", "Evaluation", "Lab", "Refusal", "Report", "Trial", "Unfinished", "open_workspace"]
 
 Names = str | int | Iterable[str | int]
 
@@ -56,6 +61,8 @@ class Lab:
         targets: Names = (),
         exclude: Names = (),
         results: Names = (),
+        labelled: bool = False,
+        questions: str | Iterable[str] = (),
         model: str | None = None,
         prompt: Literal["fixed", "copilot"] = "fixed",
         examples: ExampleMode = "zero-shot",
@@ -66,29 +73,45 @@ class Lab:
         push: bool = False,
         progress: Progress | None = None,
     ) -> Report:
-        """`qverdict evaluate --yes`: asks the six questions, and commits the run.
+        """`qverdict evaluate --yes`: asks the questions, and commits the run.
 
         `progress` gets the calls done and the calls in all. An interrupt keeps what has arrived, and gives a
         cancelled run. Answers that are still owed are counted in the report's `totals.unfinished`.
         """
-        if examples not in get_args(ExampleMode):
-            raise Refusal(f"examples={examples!r}: choose 'zero-shot' or 'in-context'.")
         if prompt not in ("fixed", "copilot"):
             raise Refusal(f"prompt={prompt!r}: choose 'fixed' or 'copilot'.")
         if not isinstance(repeats, int) or not 1 <= repeats <= limits.REPEATS:
             raise Refusal(f"repeats={repeats!r}: choose a whole number from 1 to {limits.REPEATS}.")
-        options = RunOptions(
-            Selection(chip, _names(targets), _names(exclude), _names(results)),
-            model=model,
-            prompt=prompt,
-            examples=examples,
-            repeats=repeats,
-            fresh=fresh,
-            allow_remote=allow_remote,
-        )
+        selection = Selection(chip, _names(targets), _names(exclude), _names(results), labelled)
+        options = _options(selection, model, examples, questions, prompt=prompt, repeats=repeats)
+        options = replace(options, fresh=fresh, allow_remote=allow_remote)
         runner = Runner(self._history(), _Watcher(progress), push=push)
         (run,) = runner.evaluate([task], options, os.fspath(draft) if draft else None)
         return self._history().report(run)
+
+    def try_draft(
+        self,
+        source: str | os.PathLike[str],
+        *,
+        task: str | None = None,
+        chip: str | None = None,
+        model: str | None = None,
+        examples: ExampleMode = "zero-shot",
+        questions: str | Iterable[str] = (),
+        max_calls: int | None = None,
+        fresh: bool = False,
+        allow_remote: bool = False,
+        push: bool = False,
+        progress: Progress | None = None,
+    ) -> Trial:
+        """`qverdict try --yes`: tries a Git ref, a folder or a zip. See `.headline`, `.has_passed` and `.comparisons`.
+
+        A path is taken from the workspace's top, so "." is its uncommitted edits.
+        """
+        history = self._history()
+        options = _options(Selection(chip), model, examples, questions, fresh=fresh, allow_remote=allow_remote)
+        draft = open_draft(history.workspace, os.fspath(source), self.root)
+        return try_draft(history, draft, options, _Watcher(progress, max_calls), only_task=task, push=push)
 
     def retry(
         self, run: Report | str, *, allow_remote: bool = False, push: bool = False, progress: Progress | None = None
@@ -139,13 +162,25 @@ class Lab:
         return History(Workspace(self.root))
 
 
-class _Watcher(Supervisor):
-    def __init__(self, progress: Progress | None) -> None:
-        self._progress = progress or ignore_progress
+class _Watcher(TrialSupervisor):
+    def __init__(self, progress: Progress | None, max_calls: int | None = None) -> None:
+        self._progress, self._max_calls = progress or ignore_progress, max_calls
+
+    def allowance(self) -> CallAllowance:
+        return CallAllowance(self._max_calls, "Raise `max_calls`.")
 
     @contextmanager
     def watching(self) -> Iterator[Progress]:
         yield self._progress
+
+
+def _options(
+    selection: Selection, model: str | None, examples: ExampleMode, questions: str | Iterable[str], **others: Any
+) -> RunOptions:
+    if examples not in get_args(ExampleMode):
+        raise Refusal(f"examples={examples!r}: choose 'zero-shot' or 'in-context'.")
+    asked = questions_named(questions.split(",") if isinstance(questions, str) else list(questions))
+    return RunOptions(selection, (model,) if model else (), tuple(asked), examples=examples, **others)
 
 
 def _id(run: Report | str) -> str:

@@ -9,12 +9,11 @@ from pathlib import Path
 from qverdict.core.errors import Refusal
 from qverdict.core.files import bundled
 from qverdict.core.layout import KNOWLEDGE, TASK_RESULTS
-from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
 from qverdict.knowledge.drafts import open_draft
 from qverdict.records.verdict import CommentSource
-from qverdict.results.selection import chips_by_task
+from qverdict.results.result_files import ResultFiles
 from qverdict.runner.plan_builder import RunOptions
 from qverdict.runner.runs import Runner
 from qverdict.runner.trial import try_draft
@@ -45,8 +44,8 @@ def run_demo(folder: Path, say: Callable[[str], None]) -> DemoResult:
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise Refusal(f"{folder} already exists. Name a new folder for the demo, or remove that one.")
     history = History(_sample_workspace(folder))
-    options = RunOptions(model="baseline")
-    for task in chips_by_task(history.workspace):
+    options = RunOptions(models=("baseline",))
+    for task in ResultFiles(history.workspace).chips_by_task():
         (run,) = Runner(history).evaluate([task], options)
         status = history.report(run).score.status
         say(f"{task}: the baseline gets {status.right} of {status.total} simulated figures right")
@@ -60,7 +59,7 @@ def _review_by_script(history: History, run_id: str) -> None:
     """A comment that agrees wherever the simulation's truth does, through the parser that reads real ones."""
     report = history.report(history.load(run_id))
     right = [e for e in report.evaluations if e.status != SUCCESS and e.label and e.label.status == e.status]
-    body = f"/agree {run_id} {', '.join(Target(e.target).label for e in right)} matches the simulation"
+    body = f"/agree {run_id} {', '.join(e.name for e in right)} matches the simulation"
     now = datetime.now(UTC)
     comment = Comment(CommentSource(pull=0, kind="comment", id=1, scripted=True), "demo-reviewer", body, now, now)
     events = reconcile(history, 0, [], [comment], lambda _: True).events

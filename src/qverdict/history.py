@@ -3,15 +3,21 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 
 from qverdict.core.errors import Refusal
+from qverdict.near_copies import is_near_copy
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import Plan, StoredRun, Subject
-from qverdict.reports.comparison import Comparison, ReportedRun, compare
+from qverdict.records.task_result import Figure, JudgedFigure, Label
+from qverdict.reports.comparison import Comparison, ScoringRules, compare
+from qverdict.reports.comparison_rows import ReportedRun
 from qverdict.reports.evaluation import GroundTruth
+from qverdict.reports.labelling import LabelEvidence
 from qverdict.reports.run_report import Report, build_report
-from qverdict.results.trusted_labels import TrustedLabels
+from qverdict.results.trusted_side import TrustedSide
+from qverdict.store.label_files import LabelFiles
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
 from qverdict.store.verdict_files import VerdictFiles
@@ -33,9 +39,16 @@ class History:
         self.as_of: datetime | None = None  # else the clock
         self.workspace = workspace
         self.store = Store(workspace)
-        self.labels = TrustedLabels(workspace)
-        self.verdicts = VerdictFiles(self.store)
-        self.damaged: list[str] = []
+        self.trusted = TrustedSide(workspace)
+        self.verdicts = VerdictFiles(self.store, workspace.local_folder / "reviewed-figures.jsonl")
+        self.labels = LabelFiles(self.store)
+        self._damaged_runs: list[str] = []
+        self._is_near_copy = cache(self._look_for_near_copy)
+
+    @property
+    def damaged(self) -> list[str]:
+        """What was wrong with each record that has been passed over."""
+        return [*self._damaged_runs, *self.verdicts.damaged, *self.labels.damaged]
 
     def runs(self) -> Iterator[StoredRun]:
         """Every run, newest first. One that cannot be read is noted in `damaged`, and hides no other."""
@@ -43,7 +56,7 @@ class History:
             try:
                 yield self.store.load(folder)
             except DamagedRecord as damage:
-                self.damaged.append(str(damage))
+                self._damaged_runs.append(str(damage))
 
     def plans(self, folders: Iterable[RunFolder]) -> Iterator[Plan]:
         """The plans in these folders that can be read."""
@@ -62,25 +75,41 @@ class History:
     def load(self, name: str) -> StoredRun:
         return self.store.load(self.store.find(name))
 
+    def evidence_on(self, figure: JudgedFigure, in_file: Label | None) -> LabelEvidence:
+        return LabelEvidence(in_file, self.verdicts.of_figure(figure), self.labels.of_figure(figure))
+
     def report(self, run: StoredRun, *, check_figures: bool = True) -> Report:
-        subjects = run.plan.subjects
-        truth = GroundTruth(
-            labels={s.target: self.labels.of_figure(s.result_path, s.figure, s.label) for s in subjects},
-            figure_warnings={s.target: self._changed_sources(s) for s in subjects} if check_figures else {},
-            verdicts={s.target: self.verdicts.of_figure(run.plan, s) for s in subjects},
+        return build_report(run, self.truth_of(run.plan, check_figures=check_figures), questionnaire_of(run.plan.task))
+
+    def truth_of(self, plan: Plan, *, check_figures: bool = True) -> GroundTruth:
+        def evidence(subject: Subject) -> LabelEvidence:
+            in_file = self.trusted.label_of_figure(subject.result_path, subject.figure, subject.label)
+            return self.evidence_on(plan.judged(subject), in_file)
+
+        return GroundTruth(
+            evidence={subject.key: evidence(subject) for subject in plan.subjects},
+            figure_warnings={s.key: self._changed_sources(s) for s in plan.subjects} if check_figures else {},
             now=self.as_of or datetime.now(UTC),
-            tolerance=self.workspace.config.tolerance_of,
+            tolerance=self.trusted.config.tolerance_of,
         )
-        return build_report(run, truth, questionnaire_of(run.plan.task))
 
     def reported(self, run: StoredRun) -> ReportedRun:
         return ReportedRun(run.plan, self.report(run))
 
     def compare(self, a: ReportedRun, b: ReportedRun) -> Comparison:
-        return compare(a, b, self.workspace.config.tolerance_of)
+        config = self.trusted.config
+        return compare(a, b, ScoringRules(config.tolerance_of, config.gate, self._is_near_copy))
 
     def compare_by_name(self, a: str, b: str) -> Comparison:
         return self.compare(self.reported(self.load(a)), self.reported(self.load(b)))
+
+    def _look_for_near_copy(self, figure: Figure, example: Figure) -> bool:
+        image = self.store.objects.sent_image
+        try:
+            return is_near_copy(image(figure), image(example))
+        except Refusal:
+            # What cannot be checked earns the draft nothing.
+            return True
 
     def _changed_sources(self, subject: Subject) -> list[str]:
         warnings = []

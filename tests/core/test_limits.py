@@ -7,10 +7,12 @@ from PIL import Image
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.typed_yaml import parse_table
+from qverdict.history import History
 from qverdict.questions.prompts import Templates
 from qverdict.questions.table import FIT
 from qverdict.verdicts.comment_syntax import commands_in
 from qverdict.verdicts.reconciliation import Comment, reconcile
+from qverdict.workspace.checkout import Workspace
 from support.lab import TASK_FILE, TASK_TEXT, encoded, plot
 from support.qcaleval_copy import row, write_parquet
 
@@ -59,11 +61,11 @@ def test_a_long_text_counts_at_each_use_of_its_alias():
         parse_table(f"a: &a {'x' * 20_000}\nb: [{'*a,' * 60}]", "task.md")
 
 
-def test_an_overlong_comment_is_pointed_out_and_not_read():
+def test_an_overlong_comment_is_pointed_out_and_not_read(lab):
     longest = "/agree Q1\n".ljust(limits.COMMENT_CHARACTERS, "x")
     assert (len(commands_in(longest)), commands_in(longest + "x")) == (1, [])
     comment = Comment(None, "someone", longest + "x", None, None)
-    (mistake,) = reconcile(None, 1, [], [comment], lambda author: True).mistakes
+    (mistake,) = reconcile(History(Workspace(lab.root)), 1, [], [comment], lambda author: True).mistakes
     assert (mistake.line, mistake.reason) == (
         "/agree Q1",
         "The comment is over the limit of 65,536 characters. Split it.",

@@ -45,15 +45,18 @@ def verdicts(lab, run="latest"):
     return {target: (verdict["reviewer"], verdict["agree"]) for target, verdict in found.items() if verdict}
 
 
-def test_nothing_but_knowledge_comes_from_the_pull_request_even_if_it_is_checked_out(lab, server, github):
+def test_nothing_but_knowledge_and_unlabelled_results_comes_from_the_pull_request_even_if_it_is_checked_out(
+    lab, server, github
+):
     with lab.branch():
         lab.write("qverdict.toml", "broken [")
         lab.add_result(2, plot(5), label={"status": "SUCCESS"})
-        lab.add_result(9, plot(9))
+        lab.add_result(9, plot(9), label={"status": "SHORT_T1"})
     github.push(lab)
     lab.git("switch", "--detach", "draft")
     (comparison,) = lab.json("github", "evaluate", "--pr", "1")
-    assert (len(comparison["rows"]), comparison["false_accepts"]) == (3, {"a": 1, "b": 1})
+    assert (len(comparison["rows"]), comparison["false_accepts"]) == (4, {"a": 1, "b": 1})
+    assert "2 labels of the draft's own are ignored (r2, r9)" in github.sticky
     assert len(lab.clone("reader", github.remote).json("runs")) == 2
     assert git(github.remote, "rev-parse", "draft") == lab.git("rev-parse", "HEAD")
     assert (lab.git("status", "--porcelain"), len(lab.git("worktree", "list").splitlines())) == ("", 1)
@@ -81,13 +84,13 @@ def test_a_job_for_an_older_commit_leaves_the_comment_alone(lab, server, github)
 
 
 def test_calls_are_capped_over_the_whole_pull_request(lab, server, github):
-    lab.configure("github = { max_calls = 30 }")
+    lab.configure("github = { max_calls = 10 }")
     on_main(lab)
     evaluate(lab)
     propose(lab, github, "very early", "far too early")
     evaluate(lab, exit=1)
-    assert len(server.calls) == 21
-    assert "21 calls, after 21 so far" in github.sticky
+    assert len(server.calls) == 6
+    assert "This would take 6 calls, and 4 are allowed" in github.sticky
 
 
 @pytest.mark.parametrize(
@@ -169,11 +172,11 @@ def test_no_text_from_a_model_or_a_draft_escapes(lab, server, github):
 
 def test_the_comment_fits_at_a_thousand_changed_targets(lab, server, github):
     for qubit in range(1000):
-        lab.add_result(qubit, plot(5), label={"status": "NO_SIGNAL"})
+        lab.add_result(qubit, plot(8, mark=qubit), label={"status": "NO_SIGNAL"})
     lab.configure('github = { model = "baseline" }')
     on_main(lab)
     with lab.branch():
-        lab.add_example("3-flat", "NO_SIGNAL", plot(5.1))
+        lab.add_example("3-flat", "NO_SIGNAL", plot(9.5))
     github.push(lab)
     evaluate(lab)
     assert len(github.sticky.encode()) < 65_536

@@ -39,14 +39,14 @@ def test_a_pull_request_from_opening_to_merge(lab, server, actions):
         lab.edit(TASK_FILE, "ends early", "ends too early")
     github.push(lab)
     assert actions.trigger("pull_request") == {"evaluate": "success", "site": "success"}, actions.log
-    assert (len(server.take()), github.dispatched) == (21, [("qverdict-site.yml", "main")])
+    assert (len(server.take()), github.dispatched) == (6, [("qverdict-site.yml", "main")])
 
     with lab.branch():
         lab.edit(TASK_FILE, "too early", "very early")
     github.push(lab)
     actions.trigger("pull_request")
-    assert len(server.take()) == 3
-    assert all(text in github.sticky for text in (github.head[:8], "1 fixed and 0 broke", "3 calls asked, 33 reused"))
+    assert len(server.take()) == 3 + 6
+    assert all(text in github.sticky for text in (github.head[:8], "1 fixed and 0 broke", "9 calls asked, 3 reused"))
     assert "1 fixed and 0 broke" in actions.summaries[-1]
     assert git(github.remote, "rev-parse", "draft") == github.head
 
@@ -73,7 +73,7 @@ def test_a_pull_request_from_opening_to_merge(lab, server, actions):
     assert "1 fixed and 0 broke" in site.stored_text("compare")
 
     reader = lab.clone("reader", github.remote)
-    assert reader.evaluate()["totals"]["asked"] == 0
+    assert reader.evaluate("--questions", "status")["totals"]["asked"] == 0
     reader.run("verify")
 
 
@@ -89,7 +89,7 @@ def test_a_fork_is_only_checked_until_a_maintainer_names_its_commit(lab, server,
 
     github.comment("bob", f"/evaluate {github.head}")
     results = actions.trigger("issue_comment", "created", body=f"/evaluate {github.head}")
-    assert (results["evaluate"], len(server.calls)) == ("success", 21), actions.log
+    assert (results["evaluate"], len(server.calls)) == ("success", 6), actions.log
 
 
 def test_a_matrix_spreads_one_run(lab, server, actions):

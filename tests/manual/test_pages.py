@@ -72,6 +72,8 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
     lab = reader
     if page == "docs/python.md":
         (lab.root / "t1.csv").unlink()
+    if page == "docs/scores.md":
+        lab.run("label", "t1-q04", "--status", "SHORT_T1")
     if page == "docs/loop.md":
         lab.git("rm", "-rq", "knowledge")
     with QDashServer() as qdash:

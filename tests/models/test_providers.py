@@ -127,7 +127,7 @@ def test_a_provider_sends_its_own_form_and_counts_alike(lab, server, dialect):
     _, reply, path, fields, _ = dialect
     run = lab.evaluate("--target", "0", "--examples", "in-context")
     assert (run["totals"]["success"], run["totals"]["input_tokens"], run["totals"]["output_tokens"]) == (1, 4200, 180)
-    assert lab.stored_text().count('"reasoning": "Status: NO_SIGNAL"') == 6
+    assert lab.stored_text().count('"reasoning":"Status: NO_SIGNAL"') == 6
     for call in server.calls:
         assert call.path == path
         assert {key: value for key, value in call.body.items() if key not in ("model", "messages", "input")} == fields

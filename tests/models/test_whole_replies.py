@@ -73,7 +73,7 @@ def test_commentary_is_set_apart_from_the_answer(lab, server):
     server.script = lambda asked: Raw({"output": [message("Status: SUCCESS", phase="commentary"), message(answer)]})
     evaluation = lab.json("evaluate", "CheckT1", "--yes", "--target", "0")["evaluations"][0]
     assert (evaluation["status"], evaluation["significance"]) == ("NO_SIGNAL", answer)
-    assert lab.stored_text().count('"reasoning": "Status: SUCCESS"') == 6
+    assert lab.stored_text().count('"reasoning":"Status: SUCCESS"') == 6
 
 
 class Counting:
@@ -143,7 +143,7 @@ def test_a_trial_whose_prompts_were_cut_opens_with_that(lab, server, refuses):
     cutting, overflow = Counting(window=2048), Raw({"error": {"type": "exceed_context_size_error"}}, 400)
     server.script = lambda asked: overflow if refuses and len(asked.text) > 9000 else cutting(asked)
     said = lab.run("try", "draft", "--yes", "--target", "0", exit=1).stdout
-    assert said.strip().splitlines()[1].startswith("The server cut, or had no room for, 5 prompts of B")
+    assert said.strip().startswith("Not tested. The server cut, or had no room for, 5 prompts of B")
     assert not any(words in said for words in ("decision changed", "retry"))
     server.script = Counting()
     lab.run("try", "draft", "--yes", "--target", "0")

@@ -174,6 +174,7 @@ def test_a_named_model_is_asked_at_temperature_0_and_its_text_stays_text(lab, se
         (["--model", "http://203.0.113.7/v1"], "pass --allow-remote"),
         (["--model", "ftp://127.0.0.1/v1"], "not an HTTP address"),
         (["--model", "127.0.0.1:8080"], "a server's whole address"),
+        (["--model", "big", "--model", "small"], "takes one"),
         (["--out", "notes.json"], "was not written by `qverdict programs run`"),
         (["--out", "notes.json/r.json"], "cannot be written"),
         (["--energy-pid", 2**30], "shows no process"),
@@ -183,7 +184,8 @@ def test_a_named_model_is_asked_at_temperature_0_and_its_text_stays_text(lab, se
 def test_a_bad_request_is_refused_before_the_model_is_asked(folder, server, arguments, cause):
     folder.git("init")
     folder.write("notes.json", '{"mine": true}')
-    assert cause in folder.refused("programs", "run", "--model", server.url, "--out", "r.json", *arguments)
+    model = [] if "--model" in arguments else ["--model", server.url]
+    assert cause in folder.refused("programs", "run", *model, "--out", "r.json", *arguments)
     assert folder.read("notes.json") == '{"mine": true}'
 
 

@@ -20,6 +20,7 @@ PATTERNS = {
     "run": "*/*/*/run.json",
     "attempt": "*/*/*/attempts/*.json",
     "verdict": "verdicts/*/*/*.json",
+    "label": "labels/*/*.json",
     "note": "notes/*/*/*.json",
     "pull": "pulls/*/*/*.json",
 }
@@ -96,3 +97,19 @@ def test_the_configs_schema_agrees_with_its_reader(text, is_valid):
     else:
         with pytest.raises(Refusal):
             parse_config(text)
+
+
+def test_runs_of_both_formats_compare_and_share_their_verdicts(tmp_path):
+    lab = opened(tmp_path, 1)
+    assert lab.json("show", "latest")["evaluations"][0]["reviewed_status"] == "SUCCESS"
+    shutil.copytree(STORED / "format-2/runs", lab.root / "runs", dirs_exist_ok=True)
+    lab.commit()
+    old, new = (json.loads((STORED / f"format-{version}/expected.json").read_text("utf-8")) for version in (1, 2))
+    comparison = lab.json("compare", old["model"]["id"], new["trial, draft"]["id"])
+    assert [(row["result_id"], row["difference"]) for row in comparison["rows"]] == [
+        ("r0", "same"),
+        ("later", "only_b"),
+    ]
+    assert comparison["rows"][0]["a"]["reviewed_status"] == "SHORT_T1"
+    trial = lab.json("compare", new["trial, shared"]["id"], new["trial, draft"]["id"])
+    assert (trial["fixed"], trial["gate"]["passes"]) == (1, True)

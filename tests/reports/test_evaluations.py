@@ -83,6 +83,7 @@ def test_contradicting_answers_are_flagged_and_come_first(lab, server):
     )
     run = lab.evaluate()
     assert [bool(e["contradictions"]) for e in run["evaluations"]] == [case[-1] for case in cases]
+    assert [e["next_action"]["action"] for e in run["evaluations"][:4]] == ["continue"] * 2 + ["request_human"] * 2
     assert "the status is SUCCESS, but the fit is unreliable" in lab.run("show", "latest").stdout
     lab.run("site", "build")
     page = lab.read(f"_site/runs/{run['id']}.html")

@@ -30,7 +30,8 @@ def test_the_latest_result_of_each_target_is_judged_and_the_unready_are_skipped(
         "4": "its figure task_results/chip/CheckT1/r4/plot.png is missing",
     }
     assert [e["result_id"] for e in lab.evaluate("--result", "tokyo")["evaluations"]] == ["tokyo"]
-    assert "two runs" in lab.refused("evaluate", "CheckT1", "--yes", "--result", "tokyo", "--result", "later")
+    both = lab.evaluate("--result", "tokyo", "--result", "later")["evaluations"]
+    assert [evaluation["name"] for evaluation in both] == ["tokyo", "later"]
 
 
 def test_targets_are_narrowed_as_people_type_them(lab):

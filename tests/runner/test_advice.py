@@ -48,8 +48,8 @@ def test_verify_finds_an_answer_that_hides_its_raised_limit(lab, server):
     lab.evaluate("--target", "0", exit=1)
     lab.configure(max_output_tokens=4096)
     lab.run("retry", "latest", "--yes")
-    path = next(path for path in lab.root.glob("runs/*/*/*/attempts/*") if ": 4096," in path.read_text())
-    lab.edit(path, ": 4096,", ": null,")
+    path = next(path for path in lab.root.glob("runs/*/*/*/attempts/*") if ":4096," in path.read_text())
+    lab.edit(path, ":4096,", ":null,")
     assert "not to the prompts" in lab.run("verify", exit=1).output
 
 
@@ -195,4 +195,6 @@ def test_a_trial_that_was_stopped_opens_with_that(lab, server):
     with lab.branch():
         lab.edit(TASK_FILE, "ends early", "ends very early")
     server.script = lambda asked: Raw({}, 401)
-    assert lab.json("try", "draft", "--yes", exit=1)[0]["headline"].startswith("Unfinished: A and B stopped early.")
+    assert lab.json("try", "draft", "--yes", exit=1)[0]["headline"].startswith(
+        "Not tested. Unfinished: A and B stopped early."
+    )

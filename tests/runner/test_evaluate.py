@@ -256,7 +256,7 @@ def test_thinking_counted_only_in_the_total_is_output(lab, server):
     usage = {"prompt_tokens": 10, "completion_tokens": 20, "total_tokens": 130}
     server.script = lambda asked: completion(f"<think>hmm</think>{GOOD_ANSWERS[asked.question]}", usage=usage)
     assert lab.evaluate("--target", "0")["totals"]["output_tokens"] == 6 * 120
-    assert '"reasoning": "hmm"' in lab.stored_text()
+    assert '"reasoning":"hmm"' in lab.stored_text()
 
 
 def test_retry_uses_the_runs_own_model_knowledge_and_figures(lab, server):

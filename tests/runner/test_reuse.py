@@ -16,7 +16,7 @@ def pinned(lab):
     return lab
 
 
-@pytest.mark.parametrize(("revision", "calls_per_figure"), [("1", 1), (None, 7)])
+@pytest.mark.parametrize(("revision", "calls_per_figure"), [("1", 1), (None, 2)])
 def test_the_cost_of_editing_one_failure_in_a_fresh_clone(lab, server, revision, calls_per_figure):
     lab.configure(revision=revision)
     lab.commit()
@@ -27,7 +27,7 @@ def test_the_cost_of_editing_one_failure_in_a_fresh_clone(lab, server, revision,
     clone = lab.clone("fresh")
     summary = clone.run("try", "draft", "--yes").stderr
     assert len(server.calls) == 3 * calls_per_figure
-    assert "3 to ask (3: changed criteria), 15 reused" in summary
+    assert f"3 to ask (3: changed criteria), {15 if revision else 0} reused" in summary
     assert ("no `revision`" in summary) == (revision is None)
     b, a, _ = clone.json("runs")
     assert (b["totals"]["asked"], b["totals"]["reused"]) == (3, 15)
@@ -119,5 +119,5 @@ def test_new_weights_behind_a_pinned_name_are_asked_again_on_both_sides(pinned, 
     server.take()
     server.served_model = "weights-2"
     pinned.run("try", "draft", "--yes")
-    assert len(server.calls) == 3 * 7
+    assert len(server.calls) == 3 * 2
     assert all(run["notes"] == [] for run in pinned.json("runs"))

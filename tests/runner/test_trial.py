@@ -39,8 +39,8 @@ def tried(lab, *arguments, exit=0):
         (["SUCCESS", "NO_SIGNAL", "SHORT_T1"], ["NO_SIGNAL", "SUCCESS", "SHORT_T1"], 1, 1, (0, 0), 0),
         (["SUCCESS", "SUCCESS", "SHORT_T1"], ["NO_SIGNAL", "SUCCESS", "SHORT_T1"], 0, 1, (0, 0), 1),
         (["NO_SIGNAL", "NO_SIGNAL", "NO_SIGNAL"], ["SUCCESS", "SUCCESS", "SUCCESS"], 2, 0, (0, 1), 1),
-        (["SUCCESS", "SUCCESS", "SHORT_T1"], ["SUCCESS", "SUCCESS", "no idea"], 0, 1, (0, 0), 1),
-        (["SUCCESS", "SUCCESS", Raw({}, 400)], ["SUCCESS", "SUCCESS", "SHORT_T1"], 0, 0, (0, 0), 1),
+        (["SUCCESS", "SUCCESS", "SHORT_T1"], ["SUCCESS", "SUCCESS", "no idea"], 0, 0, (0, 0), 1),
+        (["SUCCESS", "SUCCESS", Raw({}, 400)], ["SUCCESS", "SUCCESS", "SHORT_T1"], 0, 0, (0, 0), 0),
     ],
     ids=["fixes", "even", "breaks", "adds-false-accept", "fails-to-answer", "outage-is-no-fix"],
 )
@@ -171,9 +171,10 @@ def test_try_finds_the_drafts_tasks_against_the_merge_base(drafted):
     with drafted.branch():
         drafted.write("knowledge/cw/Added/task.md", "# Added\n\nNew.")
         drafted.write("knowledge/cw/Unmeasured/task.md", "# Unmeasured")
-    outcomes = drafted.json("try", "draft", "--yes")
-    assert [(o["task"], bool(o["a"])) for o in outcomes] == [("Added", True), ("CheckT1", True), ("Unmeasured", False)]
-    assert [span["text"] for span in outcomes[1]["prompt_diffs"][0]["spans"] if span["kind"] != "same"] == ["very "]
+    outcomes = drafted.json("try", "draft", "--yes", exit=1)
+    assert [(o["task"], bool(o["a"])) for o in outcomes] == [("Unmeasured", False), ("Added", True), ("CheckT1", True)]
+    assert [o["gate"]["passes"] for o in outcomes] == [False, True, True]
+    assert [span["text"] for span in outcomes[2]["prompt_diffs"][0]["spans"] if span["kind"] != "same"] == ["very "]
     assert "does not change Later" in drafted.refused("try", "draft", "--task", "Later", "--yes")
 
 
@@ -194,7 +195,6 @@ def test_uncommitted_edits_are_tried_as_the_folder(lab):
     ("path", "old", "new", "model", "expected"),
     [
         ("task.md", "colleague", "friend", "lab", "the edit reaches no prompt."),
-        ("examples/2-short.md", "About", "On", "lab", "only with --examples in-context"),
         ("task.md", "ends early", "ends soon", "baseline", "the baseline reads no prose"),
         ("task.md", "colleague", "colleague", "lab", "changes no task"),
     ],
@@ -202,7 +202,7 @@ def test_uncommitted_edits_are_tried_as_the_folder(lab):
 def test_an_edit_that_cannot_matter_is_said_to_be_untested(lab, server, path, old, new, model, expected):
     with lab.branch():
         lab.edit(f"{TASK}/{path}", old, new)
-    output = lab.run("try", "draft", "--yes", "--model", model).stdout
+    output = lab.run("try", "draft", "--yes", "--model", model, exit=int(model == "baseline")).stdout
     assert expected in output
     assert "0 fixed" not in output
     assert (server.calls, lab.json("runs")) == ([], [])

@@ -9,25 +9,26 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from qverdict.core.targets import Target
 from qverdict.records.verdict import PullLink
-from qverdict.reports.difference import DifferenceKeys, difference
+from qverdict.reports.difference import DifferenceKeys, difference, paired
 from qverdict.results.topology import parse_topology
 from qverdict.site.chip_map import lay_out
 from qverdict.store.pull_links import add_link
 from qverdict.store.run_files import Store
-from qverdict.verdicts.comment_syntax import Judgment, commands_in, parse_judgment
+from qverdict.verdicts.comment_syntax import Judgment
 from qverdict.workspace.checkout import Workspace
-from support.lab import TASK_FILE, plot, targets_of
+from support.lab import TASK_FILE, judgments_in, plot, targets_of
 
 AXE = Path(__file__).parents[2] / ".venv/js/node_modules/axe-core/axe.min.js"
-CASES = [
-    {
-        **case,
-        **{side: case[side] and dict(zip(DifferenceKeys.__struct_fields__, case[side], strict=True)) for side in "ab"},
-    }
-    for case in json.loads(Path(__file__).with_name("join_cases.json").read_text())
-]
+JOIN_CASES = json.loads(Path(__file__).with_name("join_cases.json").read_text())
+
+
+def keys(figure, decisions=(), content=(), is_complete=True, target="0", result="r"):
+    values = (target, result, figure, list(decisions), list(content), is_complete)
+    return dict(zip(DifferenceKeys.__struct_fields__, values, strict=True))
+
+
+CASES = [{**case, **{side: case[side] and keys(*case[side]) for side in "ab"}} for case in JOIN_CASES["differences"]]
 NOTE = 'it\'s `flat <pre> "$(x)" status=SUCCESS'
 
 
@@ -109,6 +110,10 @@ def test_python_and_the_browser_join_alike(page, site):
     for case in CASES:
         assert list(difference(*(case[side] and DifferenceKeys(**case[side]) for side in "ab"))) == case["gives"]
         assert page.evaluate("({a, b}) => qverdict.difference(a, b)", case) == case["gives"]
+    for case in JOIN_CASES["pairs"]:
+        a, b = ([keys(figure, target=target, result=result) for target, result, figure in case[side]] for side in "ab")
+        in_python = paired(*([DifferenceKeys(**one) for one in side] for side in (a, b)))
+        assert list(map(list, in_python)) == page.evaluate("([a, b]) => qverdict.paired(a, b)", [a, b]) == case["gives"]
     for a, b in [("a b c", "a x c d"), ("", "μs"), ("same", "same"), ("w " * 3000, "v " * 3000)]:
         spans = page.evaluate("([a, b]) => qverdict.wordDiff(a, b)", [a, b])
         assert ["".join(text for kind, text in spans if kind != left_out) for left_out in ("added", "removed")] == [
@@ -141,7 +146,7 @@ def test_the_basket_gives_a_comment_that_the_real_parser_reads(page, site):
     url = "https://github.invalid/lab/knowledge/pull/7"
     add_link(Store(Workspace(site.root)), PullLink(pull=7, url=url, run=site.b, role="draft"))
     site.run("site", "build")
-    assert [parse_judgment(command) for command in commands_in(review_by_keyboard(page, site))] == [
+    assert judgments_in(review_by_keyboard(page, site)) == [
         (site.b, Judgment(True, targets_of("0", "1"))),
         (site.b, Judgment(False, targets_of("2"), "diagnosis", "NO_SIGNAL", NOTE.replace("<pre", "< pre"))),
     ]
@@ -175,7 +180,7 @@ def test_pages_are_read_without_javascript(page, site):
     expect(plain.get_by_text("Too fast")).to_be_visible()
     expect(plain.get_by_role("button", name="Agree")).to_have_count(0)
     plain.goto(site.url(f"compare/{site.a}-{site.b}.html"))
-    plain.get_by_label("Only differences").check()
+    plain.get_by_label("Only changed decisions").check()
     expect(plain.locator(".qv-rows details[id]:visible")).to_have_count(1)
 
 
@@ -211,7 +216,7 @@ def test_real_topologies_give_every_target_a_place_of_its_own(data, name):
     topology = parse_topology((data / f"qdash/topologies/{name}.yaml").read_text("utf-8"), name)
     directed = [f"{a}-{b}" for pair in topology.couplings for a, b in (pair, pair[::-1])]
     targets = [*map(str, topology.positions), *directed, "5000", "plot:allxy"]
-    chip = lay_out(list(map(Target, targets)), topology)
+    chip = lay_out(targets, topology)
     assert sorted(node.target for node in chip.nodes) == sorted(targets)
     assert len({(node.x, node.y) for node in chip.nodes}) == len(targets)
     assert all(0 < node.x < chip.width and 0 < node.y < chip.height for node in chip.nodes)

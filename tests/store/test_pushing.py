@@ -102,9 +102,9 @@ def test_a_held_git_lock_loses_nothing(lab, server):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ('"format": 1', '"format": 2, "subjects": 0', "newer qverdict"),
+        ('"format": 2', '"format": 3, "subjects": 0', "newer qverdict"),
         ('"task"', "task", "is damaged"),
-        ('"prompt_set": 0', '"prompt_set": 9', "was altered"),
+        ('"prompt_set":0', '"prompt_set":9', "was altered"),
     ],
 )
 def test_a_damaged_or_newer_run_is_named_and_hides_no_other(lab, old, new, expected):

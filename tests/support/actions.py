@@ -49,11 +49,13 @@ class Actions:
         payload = {"issue": {"number": 1, "pull_request": {"url": "…"}}, "comment": {"body": body}}
         payload = {"issue_comment": payload, "push": {}, "workflow_dispatch": {}}.get(event, {"pull_request": pull})
         is_from_fork = "pull_request" in payload and pull["head"]["repo"]["full_name"] != REPOSITORY
-        github = {"event_name": event, "repository": REPOSITORY, "ref_name": "main"}
-        github |= {"event": {**payload, "repository": {"default_branch": "main"}}}
+        github = {"event_name": event, "repository": REPOSITORY, "ref_name": self.github.trunk}
+        github |= {"event": {**payload, "repository": {"default_branch": self.github.trunk}}}
         results = {}
-        for path in git(self.github.remote, "ls-tree", "--name-only", "main", ".github/workflows/").splitlines():
-            workflow = yaml.load(git(self.github.remote, "show", f"main:{path}"), yaml.BaseLoader)
+        for path in git(
+            self.github.remote, "ls-tree", "--name-only", self.github.trunk, ".github/workflows/"
+        ).splitlines():
+            workflow = yaml.load(git(self.github.remote, "show", f"{self.github.trunk}:{path}"), yaml.BaseLoader)
             types = (workflow["on"].get(event) or {}).get("types", [action])
             if event in workflow["on"] and action in types and only in (None, Path(path).name):
                 context = {"github": github, "inputs": inputs, "vars": {"QVERDICT_SOURCE": "installed"}, "needs": {}}

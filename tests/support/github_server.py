@@ -20,6 +20,8 @@ def now():
 class GitHub(LoopbackServer):
     """It holds one pull request, number 1."""
 
+    trunk = "main"
+
     def __init__(self, remote):
         self.remote = remote
         self.author, self.head_repository, self.head = "alice", REPOSITORY, None
@@ -68,7 +70,7 @@ class GitHub(LoopbackServer):
             "html_url": f"https://github.invalid/{REPOSITORY}/pull/1",
             "user": {"login": self.author},
             "head": {"sha": self.head, "ref": "draft", "repo": {"full_name": self.head_repository}},
-            "base": {"ref": "main", "repo": {"full_name": REPOSITORY, "default_branch": "main"}},
+            "base": {"ref": self.trunk, "repo": {"full_name": REPOSITORY, "default_branch": self.trunk}},
         }
 
     def respond(self, method, path, headers, body):

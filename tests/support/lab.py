@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 
 from qverdict.cli import main
 from qverdict.core.targets import Target
+from qverdict.verdicts.comment_syntax import commands_in, parse_judgment, split_run
 
 TASK = "knowledge/one_qubit_coarse/CheckT1"
 TASK_FILE = f"{TASK}/task.md"
@@ -50,9 +51,13 @@ Ask a colleague.
 """
 
 
-def plot(lifetime, **options):
+def plot(lifetime, mark=0, **options):
+    """A decay. `mark` makes it another measurement, by a row of dots that spells the number."""
     image = Image.new("RGB", (120, 80), "white")
-    ImageDraw.Draw(image).line([(x, 75 - 70 * math.exp(-x / lifetime)) for x in range(120)], "black", 3)
+    draw = ImageDraw.Draw(image)
+    draw.line([(x, 75 - 70 * math.exp(-x / lifetime)) for x in range(120)], "black", 3)
+    for bit in (bit for bit in range(16) if mark >> bit & 1):
+        draw.rectangle((50 + 4 * bit, 1, 52 + 4 * bit, 3), "black")
     return encoded(image, **options)
 
 
@@ -174,7 +179,13 @@ class Lab:
 
 
 def targets_of(*keys):
-    return tuple(map(Target, keys))
+    return tuple(Target(key).label for key in keys)
+
+
+def judgments_in(body, results=()):
+    """Each verdict command of a comment, as its run and its judgment."""
+    split = (split_run(c, results.__contains__) for c in commands_in(body) if c.verb in ("agree", "disagree"))
+    return [(run, parse_judgment(rest, results.__contains__)) for run, rest in split]
 
 
 def shared_runs(repository, tree="main:runs"):

@@ -27,12 +27,23 @@ def make_runs(lab, server):
     lab.add_result(0, plot(50), label={"status": "SUCCESS"}, output_parameters={"t1": {"value": 50, "unit": "μs"}})
     lab.configure('planner = "lab"', revision="1")
     lab.commit()
+    lab.git("branch", "-M", "main")
     runs = {"model": lab.evaluate("--examples", "in-context"), "baseline": lab.evaluate("--model", "baseline")}
 
     lab.edit(TASK_FILE, "ends early", "ends very early")
     lab.run("knowledge", "zip", "CheckT1")
     lab.git("restore", TASK_FILE)
     runs["draft from a zip"] = lab.evaluate("--draft", "CheckT1.zip", "--examples", "in-context")
+
+    lab.add_result(0, plot(5), "later", finished_at="2026-09-12", label={"status": "SHORT_T1"})
+    lab.commit()
+    with lab.branch():
+        lab.edit(TASK_FILE, "ends early", "ends too early")
+    server.script = lambda asked: "SHORT_T1" if "too early" in asked.text and plot(5) in asked.images else None
+    (trial,) = lab.json("try", "draft", "--yes")
+    runs |= {"trial, shared": {"id": trial["a"]}, "trial, draft": {"id": trial["b"]}}
+    lab.run("label", "later", "--status", "SHORT_T1", "--reviewer", "script")
+    shutil.rmtree(lab.root / "task_results/chip/CheckT1/later")
 
     server.script = planning
     runs["via Copilot"] = lab.evaluate("--prompt", "copilot")

@@ -3,12 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qverdict.core.errors import Refusal
-from qverdict.verdicts.comment_syntax import Judgment, commands_in, parse_judgment
-from support.lab import targets_of
-
-
-def judgments(body):
-    return [parse_judgment(command) for command in commands_in(body) if command.verb != "evaluate"]
+from qverdict.verdicts.comment_syntax import Judgment, commands_in
+from support.lab import judgments_in, targets_of
 
 
 @pytest.mark.parametrize(
@@ -43,12 +39,12 @@ def judgments(body):
     ],
 )
 def test_commands_as_people_type_them(body, run, judgment):
-    assert judgments(body) == [(run, judgment)]
+    assert judgments_in(body) == [(run, judgment)]
 
 
 def test_several_lines_leave_no_carriage_return():
-    found = judgments("/agree Q1\r\n/disagree Q2 other wrong fit\r\n")
-    assert [(judgment.targets, judgment.note) for _, judgment in found] == [
+    found = judgments_in("/agree Q1\r\n/disagree Q2 other wrong fit\r\n")
+    assert [(judgment.names, judgment.note) for _, judgment in found] == [
         (targets_of("1"), None),
         (targets_of("2"), "wrong fit"),
     ]
@@ -94,7 +90,7 @@ def test_quoted_commands_are_not_commands(body):
 )
 def test_a_doubtful_command_is_explained_and_not_guessed(body, expected):
     with pytest.raises(Refusal) as refusal:
-        judgments(body)
+        judgments_in(body)
     assert expected in str(refusal.value)
 
 
@@ -110,10 +106,10 @@ PIECES = st.lists(
 @given(PIECES)
 def test_any_comment_is_read_or_refused(body):
     try:
-        found = judgments(body)
+        found = judgments_in(body)
     except Refusal:
         found = []
-    assert all(j.targets and j.agree == (j.category is None) and "\r" not in (j.note or "") for _, j in found)
+    assert all(j.names and j.agree == (j.category is None) and "\r" not in (j.note or "") for _, j in found)
 
 
 @given(PIECES)

@@ -18,8 +18,8 @@ from qverdict.core.validation import expects, parse_json
 from qverdict.figures import Picture
 from qverdict.knowledge.sources import KnowledgeSource
 from qverdict.records.task_result import ParameterTable, TaskResult
-from qverdict.results.result_folders import open_pictures
-from qverdict.results.selection import load_results
+from qverdict.results.result_files import ResultFiles
+from qverdict.results.result_folders import load_results, open_pictures
 from qverdict.results.topology import load_topology
 from qverdict.workspace.checkout import Workspace
 
@@ -82,7 +82,7 @@ class CaseBuilder:
 
     def case_of(self, result: TaskResult) -> Case:
         briefing, chip = self._briefing(result.task), self._chip(result.chip)
-        pictures = open_pictures(self._workspace.root, result)
+        pictures = open_pictures(ResultFiles(self._workspace), result)
         warnings = [*briefing.warnings, *chip.warnings]
         if len(pictures) < len(result.figures):
             warnings.append(f"{result.path}: only {len(pictures)} of its figures are sent.")
@@ -129,7 +129,7 @@ class _Chip:
         results = []
         for task in subfolders(workspace.root / TASK_RESULTS / name):
             try:
-                results += load_results(workspace, name, task.name)
+                results += load_results(ResultFiles(workspace), name, task.name)
             except Refusal as refusal:
                 self.warnings.append(f"The context has no values from {task.name}. {refusal}")
         self._oldest_first: dict[Target, list[TaskResult]] = {}

@@ -20,6 +20,7 @@ from qverdict.knowledge.sources import working_tree
 from qverdict.models.caller import Progress, ignore_progress
 from qverdict.records.note import Note
 from qverdict.records.task_result import Figure, TaskResult
+from qverdict.results.result_files import ResultFiles
 from qverdict.results.selection import reason_to_skip
 from qverdict.store.holds import PrivateFile
 from qverdict.store.note_files import add_note, commit_notes, new_note_id, notes_of
@@ -178,7 +179,7 @@ class _Production:
         settings = self._reviewer.settings
         if reason := why_not_reviewed(result, settings):
             return reason
-        reason = reason_to_skip(self._workspace, result)
+        reason = reason_to_skip(ResultFiles(self._workspace), result)
         # A fit that failed may leave no figure, and the guard needs none.
         if reason and (result.figures or result.status not in ("completed", "failed")):
             return reason

@@ -11,7 +11,9 @@ from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.wording import closest, listed, suggestion
 from qverdict.records.task_result import TaskResult
-from qverdict.results.selection import chips, latest_results, load_results
+from qverdict.results.result_files import ResultFiles
+from qverdict.results.result_folders import load_results
+from qverdict.results.selection import latest_results
 from qverdict.workspace.checkout import Workspace
 
 
@@ -20,14 +22,14 @@ class ResultFinder:
 
     def __init__(self, workspace: Workspace, chip: str | None = None, task: str | None = None) -> None:
         self.workspace, self.chip, self.task = workspace, chip, task
-        self._load = cache(lambda chip, task: load_results(workspace, chip, task))
+        self._load = cache(lambda chip, task: load_results(ResultFiles(workspace), chip, task))
 
     def named(self, names: Sequence[str | Path], tasks: Sequence[str] | None) -> list[TaskResult]:
         """The results that these names give.
 
         Each name is an id, a result's path or a chip. A whole chip is the latest results of these tasks.
         """
-        known = chips(self.workspace)
+        known = ResultFiles(self.workspace).chips()
         if self.chip and self.chip not in known:
             raise Refusal(f"{TASK_RESULTS}/ has no chip {self.chip}. {suggestion(self.chip, known)}")
         if not names and not self.chip and not (self.task and len(known) == 1):
@@ -43,7 +45,9 @@ class ResultFinder:
     def identified(self, source: ResultIdentifiers) -> TaskResult:
         chip, task = source.chip_id, source.task_name
         # Names from a snapshot are looked up among the folders, and never joined into a path.
-        results = self._load(chip, task) if chip in chips(self.workspace) and task in self._tasks(chip) else []
+        results = (
+            self._load(chip, task) if chip in ResultFiles(self.workspace).chips() and task in self._tasks(chip) else []
+        )
         result = next((result for result in results if result.id == source.task_id), None)
         if not result:
             near = closest(source.task_id, (result.id for result in results), cutoff=0.8)
@@ -86,7 +90,7 @@ class ResultFinder:
     def _by_id(self, name: str) -> TaskResult:
         results: list[TaskResult] = []
         problems = []
-        for chip in [self.chip] if self.chip else chips(self.workspace):
+        for chip in [self.chip] if self.chip else ResultFiles(self.workspace).chips():
             for task in (task for task in self._tasks(chip) if self.task in (None, task)):
                 try:
                     results += self._load(chip, task)
@@ -99,7 +103,7 @@ class ResultFinder:
                 "Name the folder, or add --chip and --task."
             )
         if not found:
-            cure = suggestion(name, [*chips(self.workspace), *(result.id for result in results)])
+            cure = suggestion(name, [*ResultFiles(self.workspace).chips(), *(result.id for result in results)])
             unread = [f"It may be among the {RESULT_FILE} files that cannot be read:", *problems] if problems else []
             raise Refusal("\n".join([f"{TASK_RESULTS}/ has no result or chip {name}. {cure}", *unread]))
         return found[0]

@@ -19,6 +19,7 @@ from qverdict.cli import (
     program_commands,
     report_commands,
     run_commands,
+    score_commands,
     verdict_commands,
     workspace_commands,
 )
@@ -39,13 +40,16 @@ _SECTIONS: dict[str, tuple[click.Command, ...]] = {
         knowledge_commands.draft,
         run_commands.try_source,
         report_commands.compare,
+        score_commands.scores,
     ),
     "Read and review": (
+        score_commands.results,
         report_commands.runs,
         report_commands.show_one,
         report_commands.site,
         verdict_commands.agree,
         verdict_commands.disagree,
+        verdict_commands.label,
     ),
     "Share": (
         workspace_commands.sync,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from qverdict.results.loose_figures import AddedResults
 
 _PATH = click.Path(path_type=Path)
-_model = click.option("--model", "entry", metavar="NAME", help="The model of qverdict.toml that reviews.")
+_model = options.once("--model", "entry", metavar="NAME", help="The model of qverdict.toml that reviews.")
 _overrides = options.together(
     _model,
     click.option("--model-provider", "provider", metavar="P", help="Override its provider."),

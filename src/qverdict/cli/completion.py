@@ -41,9 +41,9 @@ def _tasks() -> list[str]:
 
 
 def _chips() -> list[str]:
-    from qverdict.results.selection import chips
+    from qverdict.results.result_files import ResultFiles
 
-    return chips(options.workspace_here())
+    return ResultFiles(options.workspace_here()).chips()
 
 
 def _models() -> list[str]:

@@ -60,7 +60,7 @@ def reviews(number: int, as_json: bool) -> None:
 def _opened(number: int) -> Iterator[tuple["History", "PullRequest"]]:
     from qverdict.github.github_client import GitHubClient
     from qverdict.github.pull_request import PullRequest
-    from qverdict.github.trusted_side import trusted_history
+    from qverdict.github.trusted_checkout import trusted_history
 
     with GitHubClient() as api:
         pull = PullRequest(api, number)

@@ -80,7 +80,12 @@ def labels(file: Path, decimal: str | None, as_json: bool, **settings: Any) -> N
     from qverdict.importers.label_import import LabelOptions, import_labels
 
     mark = {"point": ".", "comma": ","}.get(decimal or "")
-    imported = import_labels(options.workspace_here(), file, LabelOptions(decimal_mark=mark, **settings))
+    workspace = options.workspace_here()
+    imported = import_labels(workspace, file, LabelOptions(decimal_mark=mark, **settings))
+    if workspace.default_branch.commit and workspace.branch_name() != (default := workspace.default_branch.name):
+        imported.warnings.append(
+            f"The labels of committed results count only once they are on {default}. Import them there."
+        )
     print_warnings(imported.warnings)
     if as_json:
         return print_json(imported)

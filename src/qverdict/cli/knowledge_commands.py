@@ -153,7 +153,7 @@ def promote(run: str, target: str, branch: str | None, push: bool, as_json: bool
 @options.draft
 @options.chip
 @click.option("--target", metavar="Q", help="Fill in the context of this target's latest result.")
-@click.option("--model", metavar="NAME", help="Estimate the tokens for this model. [default: the first]")
+@options.once("--model", metavar="NAME", help="Estimate the tokens for this model. [default: the first]")
 @options.as_json
 def preview(
     task: str,

@@ -51,15 +51,33 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def once(flag: str, *names: str, **settings: Any) -> Decorator:
+    """An option that is refused if it is given twice, where Click would silently take the last."""
+
+    def only_value(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> str | None:
+        if len(set(values)) > 1:
+            raise click.BadParameter("this command takes one. Run it once for each.")
+        return values[0] if values else None
+
+    return click.option(flag, *names, multiple=True, callback=only_value, **settings)
+
+
 what_and_who = together(
     chip,
-    click.option("--target", "targets", metavar="Q", multiple=True, help="Only this target, such as Q04 or Q0-Q1."),
-    click.option("--exclude", metavar="Q", multiple=True, help="Leave this target out."),
+    click.option("--target", "targets", metavar="Q", multiple=True, help="Only this target, such as Q04, or result."),
+    click.option("--exclude", metavar="Q", multiple=True, help="Leave this target or result out."),
     click.option("--result", "results", metavar="ID", multiple=True, help="This result, rather than the latest."),
-    click.option("--model", metavar="NAME", help="A model of qverdict.toml, or baseline. [default: the first]"),
+    click.option(
+        "--model",
+        "models",
+        metavar="NAME",
+        multiple=True,
+        help="A model of qverdict.toml, or baseline. [default: the first]",
+    ),
 )
 how_to_ask = together(
     examples,
+    click.option("--questions", metavar="all|ID,ID", multiple=True, help="The questions to ask, such as status,fit."),
     click.option("--fresh", is_flag=True, help="Reuse no answer."),
     click.option(
         "--repeats", metavar="N", type=click.IntRange(1, limits.REPEATS), default=1, help="Ask N times, to see noise."
@@ -73,11 +91,15 @@ def split_at_commas(arguments: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def options_from(settings: dict[str, Any]) -> "RunOptions":
+    from qverdict.questions.table import questions_named
     from qverdict.results.selection import Selection
     from qverdict.runner.plan_builder import RunOptions
 
-    targets, exclude = split_at_commas(settings.pop("targets")), split_at_commas(settings.pop("exclude"))
-    return RunOptions(Selection(settings.pop("chip"), targets, exclude, settings.pop("results")), **settings)
+    targets, exclude, questions = (split_at_commas(settings.pop(name)) for name in ("targets", "exclude", "questions"))
+    selection = Selection(
+        settings.pop("chip"), targets, exclude, settings.pop("results"), settings.pop("labelled", False)
+    )
+    return RunOptions(selection, questions=tuple(questions_named(questions)), **settings)
 
 
 def workspace_here() -> "Workspace":

@@ -26,7 +26,7 @@ def programs() -> None:
 
 @programs.command(epilog="Example: qverdict programs run --model http://127.0.0.1:8080/v1 --repair 2 --out report.json")
 @_tasks
-@click.option("--model", metavar="URL_OR_NAME", required=True, help="A server's address, or a model of qverdict.toml.")
+@options.once("--model", metavar="URL_OR_NAME", required=True, help="A server's address, or a model of qverdict.toml.")
 @click.option(
     "--form",
     type=click.Choice(["program", "layer"], case_sensitive=False),

@@ -39,42 +39,57 @@ def runs(every: bool, as_json: bool) -> None:
         print_runs(reports)
     if next(stored, None):
         to_stderr(f"These are the latest {_RECENT}. --all lists the rest.")
-    for damage in history.damaged + history.verdicts.damaged:
+    for damage in history.damaged:
         to_stderr(f"Error: {damage}")
-    raise SystemExit(1 if history.damaged + history.verdicts.damaged else 0)
+    raise SystemExit(1 if history.damaged else 0)
 
 
 @click.command("show", epilog="Example: qverdict show latest Q04")
-@click.argument("run")
+@click.argument("run", metavar="RUN|TASK")
 @click.argument("target", required=False)
+@options.once("--model", metavar="NAME", help="With a TASK: whose mistakes. [default: the first]")
 @options.as_json
-def show_one(run: str, target: str | None, as_json: bool) -> None:
-    """Show a run, or one of its evaluations in full. RUN is an id, a unique prefix or `latest`."""
+def show_one(run: str, target: str | None, model: str | None, as_json: bool) -> None:
+    """Show a run, one of its evaluations in full, or a task's mistakes over its labelled set.
+
+    RUN is an id, a unique prefix or `latest`. TARGET is a target or a result's id.
+    """
     import msgspec
 
-    from qverdict.cli.terminal_reports import print_evaluation, print_run
+    from qverdict.cli.terminal_reports import print_evaluation, print_mistakes, print_run
+    from qverdict.records.subject_names import SubjectNames
+    from qverdict.scoreboard import Scoreboard
 
     history = options.history_here()
-    report = history.report(history.load(run))
+    if not target and run in history.trusted.files.chips_by_task():
+        board = Scoreboard(history, run)
+        mistakes = board.mistakes(model)
+        for note in (*board.notes, *board.gaps([mistakes.model_name])):
+            to_stderr(f"Note: {note}")
+        return print_json(mistakes) if as_json else print_mistakes(mistakes)
+    if model:
+        raise click.UsageError("--model goes with a TASK. A run has its own model.")
+    stored = history.load(run)
+    report = history.report(stored)
     if target:
-        report = msgspec.structs.replace(report, evaluations=[report.evaluation_of(target)])
+        subject = SubjectNames(report.id, stored.plan.subjects).find(target)
+        report = msgspec.structs.replace(report, evaluations=[report.evaluation_of(subject)])
     if as_json:
-        print_json(report)
-    elif target:
-        print_evaluation(report, report.evaluations[0])
-    else:
-        print_run(report)
+        return print_json(report)
+    return print_evaluation(report, report.evaluations[0]) if target else print_run(report)
 
 
 @click.command(epilog="Example: qverdict compare c41f latest --only-differences")
 @click.argument("a", metavar="RUN_A")
 @click.argument("b", metavar="RUN_B")
-@click.option("--only-differences", is_flag=True, help="Leave out the targets that are the same.")
+@click.option("--only-differences", is_flag=True, help="Also list the figures whose answers differ only in wording.")
+@click.option("--all", "every", is_flag=True, help="List every figure.")
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @options.as_json
-def compare(a: str, b: str, only_differences: bool, markdown: bool, as_json: bool) -> None:
-    """Compare two runs of one task."""
+def compare(a: str, b: str, only_differences: bool, every: bool, markdown: bool, as_json: bool) -> None:
+    """Compare two runs of one task. It lists the figures whose decision changed; --json has every one."""
     from qverdict.cli.terminal_reports import print_comparison
+    from qverdict.reports.run_report import CAVEAT
     from qverdict.views.markdown import comparison_markdown
 
     if markdown and as_json:
@@ -82,12 +97,15 @@ def compare(a: str, b: str, only_differences: bool, markdown: bool, as_json: boo
     comparison = options.history_here().compare_by_name(a, b)
     if only_differences:
         comparison = comparison.only_differences()
+    elif not (every or as_json):
+        comparison = comparison.only_changed_decisions()
     if as_json:
         print_json(comparison)
     elif markdown:
         to_stdout(comparison_markdown(comparison))
     else:
         print_comparison(comparison)
+        to_stdout(f"\n{CAVEAT}")
 
 
 @click.command(epilog="Example: qverdict export latest --format csv --out t1.csv")

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_result
+from qverdict.cli.output import print_result, to_stderr
 
 if TYPE_CHECKING:
     from qverdict.records.run import Shard
 
 
 @click.command(epilog="Example: qverdict evaluate CheckT1 --examples in-context --exclude Q07")
-@click.argument("task")
+@click.argument("task", required=False)
+@click.option("--all", "every_task", is_flag=True, help="Every task that has results, in place of TASK.")
+@click.option("--labelled", is_flag=True, help="Every result that has a label, on all chips and days.")
 @options.what_and_who
 @options.prompt
 @options.how_to_ask
@@ -23,16 +25,34 @@ if TYPE_CHECKING:
 @options.yes
 @options.as_json
 def evaluate(
-    task: str, draft: str | None, plan_only: bool, push: bool, yes: bool, as_json: bool, **settings: Any
+    task: str | None,
+    every_task: bool,
+    draft: str | None,
+    plan_only: bool,
+    push: bool,
+    yes: bool,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
-    """Ask the six questions about the latest result of each target, and commit the run."""
+    """Ask the questions about the latest result of each target, and commit the run.
+
+    Give --model several times for a run with each. `scores` then ranks them.
+    """
     from qverdict.cli.terminal_supervisor import TerminalSupervisor
+    from qverdict.runner.planning import AllPlanned, plan_every_task, plan_runs
     from qverdict.runner.runs import Runner
 
-    history = options.history_here()
-    runner = Runner(history, TerminalSupervisor(history, yes=yes, as_json=as_json), push=push)
-    (run,) = runner.evaluate([task], options.options_from(settings), draft, plan_only=plan_only)
-    raise SystemExit(1 if run.owed_answers() and not plan_only else 0)
+    if bool(task) == every_task:
+        raise click.UsageError("Name a TASK, or pass --all.")
+    history, chosen = options.history_here(), options.options_from(settings)
+    planned = AllPlanned(plan_runs(history, task, chosen, draft)) if task else plan_every_task(history, chosen, draft)
+    for note in planned.passed_over:
+        to_stderr(f"Note: {note}")
+    runner = Runner(history, TerminalSupervisor(history, yes=yes, as_json=as_json, as_list=every_task), push=push)
+    runs = runner.evaluate_planned(planned.runs, plan_only=plan_only)
+    for problem in planned.problems:
+        to_stderr(f"Error: {problem}")
+    raise SystemExit(1 if planned.problems or (not plan_only and any(run.owed_answers() for run in runs)) else 0)
 
 
 @click.command(epilog="Example: qverdict retry latest --yes")
@@ -43,7 +63,10 @@ def evaluate(
 @options.yes
 @options.as_json
 def retry(run: str, shard: str | None, allow_remote: bool, push: bool, yes: bool, as_json: bool) -> None:
-    """Finish a run with its own model: ask what is missing, failed, cut off or unreadable."""
+    """Finish a run with its own model: ask what is missing, failed, cut off or unreadable.
+
+    For the draft's run of a trial, it finishes both sides and their rechecks.
+    """
     from qverdict.cli.terminal_supervisor import TerminalSupervisor
     from qverdict.runner.runs import Runner
 
@@ -76,20 +99,25 @@ def cancel(run: str, push: bool, as_json: bool) -> None:
 @click.option("--task", metavar="T", help="Only this one of the changed tasks.")
 @options.what_and_who
 @options.how_to_ask
+@click.option("--max-calls", metavar="N", type=click.IntRange(0), help="Make no more calls than this.")
 @options.push
 @options.yes
 @options.as_json
-def try_source(source: str, task: str | None, push: bool, yes: bool, as_json: bool, **settings: Any) -> None:
-    """Evaluate both sides of a draft, and say whether it helped. SRC is a Git ref, a folder or a zip.
+def try_source(
+    source: str, task: str | None, max_calls: int | None, push: bool, yes: bool, as_json: bool, **settings: Any
+) -> None:
+    """Try a draft on the labelled set and the latest results, and say whether it helped.
 
-    Exits 1 if the draft adds a false accept or breaks more than it fixes; `gate` in qverdict.toml changes that.
+    SRC is a Git ref, a folder or a zip. Only the status and the questions that the edit changes are asked. Exits 1 if
+    the gate fails: by default, if the draft adds a false accept or breaks more than it fixes.
     """
     from qverdict.cli.terminal_supervisor import TerminalSupervisor
     from qverdict.knowledge.drafts import open_draft
     from qverdict.runner.trial import try_draft
 
     history = options.history_here()
-    draft, supervisor = open_draft(history.workspace, source), TerminalSupervisor(history, yes=yes, as_json=as_json)
+    draft = open_draft(history.workspace, source)
+    supervisor = TerminalSupervisor(history, yes=yes, as_json=as_json, max_calls=max_calls)
     trial = try_draft(history, draft, options.options_from(settings), supervisor, only_task=task, push=push)
     raise SystemExit(0 if trial.has_passed else 1)
 

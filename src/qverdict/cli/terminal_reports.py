@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from qverdict.cli.output import print_table, to_stdout
 from qverdict.core.targets import Target
 from qverdict.core.wording import counted
+from qverdict.labelled_set import ListedResult
 from qverdict.questions.table import QUESTIONS
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.evaluation import Evaluation
+from qverdict.reports.pooled import TaskMistakes
 from qverdict.reports.run_report import CAVEAT, Report
+from qverdict.runner.trial import Trial
 from qverdict.views import tables
 
 _MOST_PROBLEMS = 8
@@ -38,7 +41,7 @@ def print_run(report: Report) -> None:
         ("Target", "State", "Status", "Outcome", "Fit", "Parameters", "Missing"),
         [
             (
-                *(Target(e.target).label, e.state, e.status, e.outcome, e.fit),
+                *(e.title, e.state, e.status, e.outcome, e.fit),
                 ", ".join(f"{c.name} {c.extracted}" for c in e.parameter_checks if c.extracted.value is not None)
                 or None,
                 (", ".join(QUESTIONS[q].title for q in e.missing) if e.has_answers else "all") or None,
@@ -48,8 +51,10 @@ def print_run(report: Report) -> None:
     )
     to_stdout()
     print_table(("", ""), tables.run_rows(report))
+    if report.score.confusion:
+        print_text_table(tables.confusion_table(report.score))
     notes = [f"Skipped {Target(skipped.target)}: {skipped.reason}" for skipped in report.skipped]
-    notes += [f"Warning, {Target(e.target)}: {warning}" for e in report.evaluations for warning in e.warnings]
+    notes += [f"Warning, {e.title}: {warning}" for e in report.evaluations for warning in e.warnings]
     problems = list(report.problems.items())[:_MOST_PROBLEMS]
     notes += [f"{counted(count, 'answer')} missing: {why}" for why, count in problems]
     notes += [*report.notes, *filter(None, [report.advice])]
@@ -57,9 +62,7 @@ def print_run(report: Report) -> None:
 
 
 def print_evaluation(report: Report, evaluation: Evaluation) -> None:
-    to_stdout(
-        f"{Target(evaluation.target)} in run {report.id}: {report.task}, {report.model_title}, {evaluation.state}\n"
-    )
+    to_stdout(f"{evaluation.title} in run {report.id}: {report.task}, {report.model_title}, {evaluation.state}\n")
     rows = [("Result", evaluation.result_id), ("Figure", evaluation.figure.path), *tables.evaluation_rows(evaluation)]
     rows += [("Missing", f"{which}: {why}") for why, which in tables.problems_by_cause(evaluation).items()]
     rows += [
@@ -71,13 +74,60 @@ def print_evaluation(report: Report, evaluation: Evaluation) -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    to_stdout(f"{comparison.task}: A is run {comparison.a}, B is run {comparison.b}\n{comparison.headline}")
+    to_stdout("\n".join([comparison.headline, *tables.verdict_lines(comparison)]))
+    to_stdout(f"\n{comparison.task}, {comparison.examples}: A is run {comparison.a}, B is run {comparison.b}")
     to_stdout(tables.coverage(comparison))
     for note in comparison.notes:
         to_stdout(f"Note: {note}")
     for table in tables.comparison_tables(comparison):
-        to_stdout()
-        print_table(table.headings, table.rows)
+        print_text_table(table)
     for diff in comparison.prompt_diffs:
         to_stdout(f"\n{tables.diff_title(diff)}\n{tables.diff_excerpt(diff)}")
-    to_stdout(f"\n{CAVEAT}")
+
+
+def print_trial(trial: Trial) -> None:
+    is_of_several = len(trial.outcomes) > 1
+    if is_of_several:
+        to_stdout(f"\n{trial.headline}\nThe gate {'passes' if trial.has_passed else 'fails'}.")
+    for outcome in trial.outcomes:
+        to_stdout(f"\n== {outcome.task} ==" if is_of_several else "")
+        if isinstance(outcome, Comparison):
+            print_comparison(outcome.only_changed_decisions())
+        else:
+            to_stdout("\n".join([outcome.headline, *outcome.gate.lines()]))
+    if trial.comparisons:
+        to_stdout(f"\n{CAVEAT}")
+
+
+def print_mistakes(mistakes: TaskMistakes) -> None:
+    to_stdout(f"{mistakes.task}, pooled over its labelled figures. {mistakes.model}: {mistakes.status}")
+    print_text_table(tables.confusion_table(mistakes))
+    for cell in (cell for cell in mistakes.cells if cell.label != cell.answer):
+        held_out = f", of which {cell.held_out} held out and not shown" if cell.held_out else ""
+        to_stdout(f"\nLabelled {cell.label}, judged {cell.answer}: {cell.count}{held_out}")
+        for figure in cell.figures:
+            to_stdout(f"  {Target(figure.target)} ({figure.result_id}): {figure.figure.path}")
+            for note in filter(None, [figure.notes and f"Model: {figure.notes}", *figure.reviewers_notes]):
+                to_stdout(f"    {' '.join(note.split())}")
+
+
+def print_results(results: Sequence[ListedResult]) -> None:
+    if not results:
+        to_stdout("There are no results yet. Add figures with `qverdict add FOLDER --task TASK`.")
+        return
+    print_table(
+        ("Task", "Chip", "Target", "Result", "Finished", "Label", "Held out"),
+        [
+            (
+                *(r.task, r.chip, Target(r.target).label, r.id, r.finished_at and f"{r.finished_at:%Y-%m-%d %H:%M}"),
+                *("disputed" if r.disputed else tables.label_text(r.label), "yes" if r.held_out and r.label else None),
+            )
+            for r in results
+        ],
+    )
+    to_stdout(f"\n{counted(len(results), 'result')}, {sum(bool(result.label) for result in results):,} with a label.")
+
+
+def print_text_table(table: tables.TextTable) -> None:
+    to_stdout()
+    print_table(table.headings, table.rows)

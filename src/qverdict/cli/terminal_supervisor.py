@@ -5,38 +5,46 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
+import msgspec
 
 from qverdict.cli.output import print_json, print_warnings, progress_bar, to_stderr, to_stdout
-from qverdict.cli.terminal_reports import print_comparison, print_run
+from qverdict.cli.terminal_reports import print_run, print_trial
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.targets import Target
 from qverdict.core.wording import counted, listed
 from qverdict.history import History
-from qverdict.knowledge.drafts import Draft
 from qverdict.models.caller import Progress, signals_cancel
+from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import StoredRun
-from qverdict.runner.runs import RunCost
-from qverdict.runner.trial import Trial, TrialSupervisor, UntestedTask
+from qverdict.reports.comparison import Comparison
+from qverdict.runner.asker import CallAllowance
+from qverdict.runner.trial import Trial, TrialSupervisor
+from qverdict.runner.trial_plans import UntestedTask
+from qverdict.runner.trial_rounds import RECHECKS, most_calls
+from qverdict.runner.workload import RunCost
+from qverdict.views import tables
 
 
 class TerminalSupervisor(TrialSupervisor):
     """Shows a person what the work will cost, asks for a yes, and prints what came of it."""
 
-    def __init__(self, history: History, *, yes: bool, as_json: bool) -> None:
-        self._history, self._yes, self._as_json = history, yes, as_json
+    def __init__(
+        self, history: History, *, yes: bool, as_json: bool, as_list: bool = False, max_calls: int | None = None
+    ) -> None:
+        self._history, self._yes, self._as_json, self._as_list = history, yes, as_json, as_list
+        self._max_calls = max_calls
 
-    def see_plan(self, draft: Draft, untested: Sequence[UntestedTask], tested: Sequence[str]) -> None:
-        super().see_plan(draft, untested, tested)
-        notes = draft.notes + [warning for task in untested for warning in task.warnings]
-        is_empty = not (untested or tested)
-        if is_empty:
-            notes.append(f"{draft.name} changes no task and no template.")
-        for note in notes:
-            if is_empty and not self._as_json:
-                to_stdout(note)
-            else:
+    def allowance(self) -> CallAllowance:
+        return CallAllowance(self._max_calls, "Raise --max-calls.")
+
+    def see_plan(self, notes: Sequence[str], untested: Sequence[UntestedTask], tested: Sequence[str]) -> None:
+        super().see_plan(notes, untested, tested)
+        for note in [*notes, *(warning for task in untested for warning in task.warnings)]:
+            if untested or tested or self._as_json:
                 to_stderr(f"Note: {note}")
+            else:
+                to_stdout(note)
 
     def check(self, costs: Sequence[RunCost]) -> None:
         for cost in costs:
@@ -44,6 +52,8 @@ class TerminalSupervisor(TrialSupervisor):
         if len(costs) > 1:
             asked, reused = sum(cost.asked for cost in costs), sum(cost.reused for cost in costs)
             to_stderr(f"In all: {counted(asked, 'call')} to ask, {counted(reused, 'answer')} to reuse.")
+        if most := sum(most_calls(cost.plan) for cost in costs):
+            to_stderr(_the_most(costs, most if self._max_calls is None else min(most, self._max_calls)))
         if self._needs_a_yes(costs) and not sys.stdin.isatty():
             raise Refusal("There is no terminal to confirm on. Pass --yes to go ahead.")
 
@@ -60,9 +70,11 @@ class TerminalSupervisor(TrialSupervisor):
             yield progress
 
     def see_runs(self, runs: Sequence[StoredRun]) -> None:
-        for report in map(self._history.report, runs):
+        reports = [self._history.report(run) for run in runs]
+        if self._as_json:
+            print_json(reports if self._as_list or len(reports) > 1 else reports[0])
+        for report in reports:
             if self._as_json:
-                print_json(report)
                 for note in report.notes:
                     to_stderr(f"Note: {note}")
             else:
@@ -72,16 +84,15 @@ class TerminalSupervisor(TrialSupervisor):
 
     def see_trial(self, trial: Trial) -> None:
         if self._as_json:
-            print_json(trial.outcomes)
+            print_json([_with_other_mode(*outcomes) for outcomes in trial.by_task.values()])
+            if trial.outcomes:
+                to_stderr(trial.headline)
+        else:
+            print_trial(trial)
         for outcome in trial.outcomes:
-            if isinstance(outcome, UntestedTask):
-                write = to_stderr if self._as_json else to_stdout
-                write(f"\n{outcome.task}. {outcome.headline}")
-            elif not self._as_json:
-                to_stdout()
-                print_comparison(outcome.only_differences())
-            for failure in trial.gate_failures.get(outcome.task, []):
-                to_stderr(f"Gate failed for {outcome.task}: {failure}.")
+            for failure in outcome.gate.failures if outcome.gate else ():
+                cure = f" {failure.cure}" if self._as_json else ""
+                to_stderr(f"Gate failed for {outcome.task}: {failure.reason}.{cure}")
         self._name_holds([run for comparison in trial.comparisons for run in (comparison.a, comparison.b)])
 
     def _name_holds(self, runs: Sequence[str]) -> None:
@@ -90,6 +101,24 @@ class TerminalSupervisor(TrialSupervisor):
 
     def _needs_a_yes(self, costs: Sequence[RunCost]) -> bool:
         return not self._yes and any(cost.asked or cost.reused for cost in costs)
+
+
+def _with_other_mode(worst: Comparison | UntestedTask, other: Comparison | UntestedTask | None = None) -> object:
+    """A task's entry in the JSON."""
+    return {**msgspec.to_builtins(worst), "other_mode": other} if other else worst
+
+
+def _the_most(costs: Sequence[RunCost], calls: int) -> str:
+    prices = [
+        cost.plan.settings.model.cost_of(cost.budget.largest_prompt, cost.plan.settings.model.max_output_tokens)
+        for cost in costs
+        if cost.budget
+    ]
+    price = max(filter(None, prices), default=None)
+    return (
+        f"A changed decision takes {2 * RECHECKS} more calls, and a missing answer one. The whole trial takes at most "
+        f"{counted(calls, 'call')}{f', which cost at most about {tables.money(price * calls)}' if price else ''}."
+    )
 
 
 def _described(cost: RunCost) -> Iterator[str]:
@@ -103,8 +132,11 @@ def _described(cost: RunCost) -> Iterator[str]:
         yield f"  Statuses   {', '.join(knowledge.reference.codes)}"
         yield f"  Parameters {', '.join(parameter.name for parameter in knowledge.reference.parameters) or 'any'}"
         yield f"  Examples   {len(knowledge.examples)}"
-    names = f": {listed(map(Target, cost.targets))}" if cost.targets else ""
-    yield f"  Targets    {len(cost.targets)}{names}"
+    targets = list(dict.fromkeys(Target(subject.target) for subject in cost.subjects))
+    results = f" ({len(cost.subjects):,} results)" if len(cost.subjects) > len(targets) else ""
+    yield f"  Targets    {len(targets)}{results}{f': {listed(targets)}' if targets else ''}"
+    if plan.questions != plan.all_questions:
+        yield f"  Questions  {', '.join(QUESTIONS[question].title for question in plan.questions)}"
     why = "; ".join(f"{count:,}: {reason}" for reason, count in cost.why_asked.items())
     yield f"  Calls      {cost.asked:,} to ask{f' ({why})' if why else ''}, {cost.reused:,} reused"
     if plan.settings.planner:

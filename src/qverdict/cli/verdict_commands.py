@@ -1,20 +1,23 @@
-"""Commands that record verdicts."""
+"""Commands that record verdicts and labels."""
 
 from typing import Any
 
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_json, to_stdout
+from qverdict.cli.output import print_result
 from qverdict.core.vocabulary import CATEGORIES, Category
 
-_shared = options.together(
-    click.argument("run"),
-    click.argument("targets", metavar="TARGET...", nargs=-1, required=True),
+_who_and_why = options.together(
     click.option("--note", metavar="N", help="Why."),
     click.option("--reviewer", metavar="NAME", help="Who says so. [default: Git's user.name]"),
     options.push,
     options.as_json,
+)
+_shared = options.together(
+    click.argument("run"),
+    click.argument("targets", metavar="TARGET...", nargs=-1, required=True),
+    _who_and_why,
 )
 
 
@@ -34,6 +37,23 @@ def disagree(**given: Any) -> None:
     _record(**given)
 
 
+@click.command(epilog="Example: qverdict label t1-q04 t1-q07 --status SHORT_T1")
+@click.argument("results", metavar="RESULT_ID...", nargs=-1, required=True)
+@click.option("--status", metavar="CODE", required=True, help="The right status.")
+@_who_and_why
+def label(
+    results: tuple[str, ...], status: str, note: str | None, reviewer: str | None, push: bool, as_json: bool
+) -> None:
+    """Give results their right status. This needs no run, and overrides any earlier label."""
+    from qverdict.verdicts.comment_syntax import Labelling
+    from qverdict.verdicts.given_labels import record_labels
+
+    labelling = Labelling(options.split_at_commas(results), status, note)
+    labels = record_labels(options.history_here(), labelling, reviewer, push=push)
+    lines = [f"{given.reviewer} labels {given.figure.result_path} as {given.status}." for given in labels]
+    print_result(labels, "\n".join(lines), as_json=as_json)
+
+
 def _record(
     category: Category | None,
     status: str | None,
@@ -45,14 +65,13 @@ def _record(
     push: bool,
     as_json: bool,
 ) -> None:
-    from qverdict.core.targets import Target
+    from qverdict.records.subject_names import SubjectNames
     from qverdict.verdicts.comment_syntax import Judgment
     from qverdict.verdicts.judgments import record_judgment
 
-    chosen = tuple(dict.fromkeys(map(Target.typed, options.split_at_commas(targets))))
-    judgment = Judgment(category is None, chosen, category, status, note)
-    verdicts = record_judgment(options.history_here(), run, judgment, reviewer, push=push)
-    if as_json:
-        return print_json(verdicts)
-    verb = "agrees" if judgment.agree else "disagrees"
-    return to_stdout("\n".join(f"{v.reviewer} {verb} with {Target(v.target)} of run {v.run}." for v in verdicts))
+    judgment = Judgment(category is None, options.split_at_commas(targets), category, status, note)
+    events = record_judgment(options.history_here(), run, judgment, reviewer, push=push)
+    plan, verb = events[0][0], "agrees" if judgment.agree else "disagrees"
+    names = SubjectNames(plan.id, plan.subjects)
+    lines = [f"{v.reviewer} {verb} with {names.name_of(subject)} of run {v.run}." for _, subject, v in events]
+    print_result([verdict for _, _, verdict in events], "\n".join(lines), as_json=as_json)

@@ -50,7 +50,7 @@ def demo(folder: Path, as_json: bool) -> None:
 
 
 @click.command(epilog="Example: qverdict doctor --model lab")
-@click.option("--model", metavar="NAME", help="Only this model.")
+@options.once("--model", metavar="NAME", help="Only this model.")
 @options.allow_remote
 @options.as_json
 def doctor(model: str | None, allow_remote: bool, as_json: bool) -> None:

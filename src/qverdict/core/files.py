@@ -14,16 +14,19 @@ from qverdict.core.errors import Refusal
 
 def read_bytes(path: Path, shown_as: str, limit: int) -> bytes:
     try:
-        size = path.stat().st_size
-        if size > limit:
-            most = limits.megabytes(limit)
-            found = f"{size:,} bytes" if limits.megabytes(size) == most else limits.megabytes(size)
-            raise Refusal(f"{shown_as}: is {found}, over the limit of {most}. Make it smaller.")
+        check_size(path.stat().st_size, shown_as, limit)
         return path.read_bytes()
     except OSError as error:
         raise Refusal.of_file(
             shown_as, f"cannot be read ({error.strerror}). Check its path and permissions."
         ) from error
+
+
+def check_size(size: int, shown_as: str, limit: int) -> None:
+    if size > limit:
+        most = limits.megabytes(limit)
+        found = f"{size:,} bytes" if limits.megabytes(size) == most else limits.megabytes(size)
+        raise Refusal(f"{shown_as}: is {found}, over the limit of {most}. Make it smaller.")
 
 
 def decode_text(data: bytes, shown_as: str) -> str:

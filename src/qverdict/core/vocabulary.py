@@ -21,3 +21,6 @@ def as_code(words: str) -> str:
 def is_no_range(text: str) -> bool:
     """Whether a suggested range is some spelling of "there is none"."""
     return not text.strip(" .-–—") or bool(re.match(r"\W*(n/?a|none|null|not applicable)\b", text, re.IGNORECASE))
+
+
+GateRule = Literal["false-accepts", "net-broke", "any-broke"]

@@ -23,16 +23,22 @@ from qverdict.github.report_comment import (
     PullFindings,
     render_comment,
 )
-from qverdict.github.trusted_side import fetch_head
+from qverdict.github.trusted_checkout import fetch_head
 from qverdict.history import History
 from qverdict.knowledge.drafts import Draft, draft_at_ref
 from qverdict.models.caller import Progress, ignore_progress, signals_cancel
+from qverdict.records.run import Plan
+from qverdict.records.task_result import TaskResult, chip_of
 from qverdict.records.verdict import PullLink
-from qverdict.results.selection import Selection
+from qverdict.results.portable_names import as_spelled_in
+from qverdict.runner.asker import CallAllowance
 from qverdict.runner.plan_builder import RunOptions
 from qverdict.runner.previews import check_draft, preview_knowledge
-from qverdict.runner.runs import NotStarted, RunCost
-from qverdict.runner.trial import PlanPair, Trial, TrialSupervisor, UntestedTask, try_draft
+from qverdict.runner.runs import NotStarted
+from qverdict.runner.trial import Trial, TrialSupervisor, try_draft
+from qverdict.runner.trial_plans import UntestedTask, examples_differ
+from qverdict.runner.trial_rounds import PlanPair
+from qverdict.runner.workload import RunCost
 from qverdict.store.pull_links import add_link, links_of
 from qverdict.verdicts.comment_syntax import commands_in, commit_named_by
 
@@ -73,9 +79,8 @@ def evaluate_pull(history: History, pull: PullRequest, *, check_only: bool, allo
             _preview(history, draft, [task.task for task in checked if not task.error], findings)
         elif not findings.errors:
             settings = history.workspace.config.github
-            options = RunOptions(
-                Selection(settings.chip), model=settings.model, examples=settings.examples, allow_remote=allow_remote
-            )
+            models = (settings.model,) if settings.model else ()
+            options = RunOptions(models=models, examples=settings.examples, allow_remote=allow_remote)
             supervisor = PullSupervisor(history, pull, permission.approval, findings)
             has_passed = try_draft(history, draft, options, supervisor, push=True).has_passed
     except (Refusal, Unfinished) as error:
@@ -142,6 +147,10 @@ def _places(history: History, pull: PullRequest) -> CommentLinks:
     )
 
 
+def _tested(plan: Plan) -> tuple[str, str, dict[str, str]]:
+    return plan.task, plan.knowledge_version, plan.knowledge.renamed
+
+
 class PullSupervisor(TrialSupervisor):
     """Supervises the trial of a pull request, and writes what it finds into the pull request's findings."""
 
@@ -150,8 +159,31 @@ class PullSupervisor(TrialSupervisor):
         self._settings = history.workspace.config.github
         self._links = links_of(history.store, pull.number)
 
-    def see_plan(self, draft: Draft, untested: Sequence[UntestedTask], tested: Sequence[str]) -> None:
-        self._findings.untested += [f"{task.task}. {task.headline}" for task in untested]
+    def unlabelled_to_try(self, task: str, every: Sequence[TaskResult], latest: list[TaskResult]) -> list[TaskResult]:
+        """Those of the first trial, so that each night's import does not reopen the review."""
+        own = {link.run for link in self._links if link.role == "draft"}
+        folders = [folder for folder, _ in self._history.store.runs_of(task) if folder.id in own] if own else []
+        if first := next(self._history.plans(reversed(folders)), None):
+            paths = {subject.result_path for subject in first.subjects}
+            if kept := [result for result in every if result.path in paths]:
+                return kept
+        chips = {chip_of(result.path) for result in latest}
+        chip = self._settings.chip and as_spelled_in(self._settings.chip, chips)
+        return [result for result in latest if not chip or chip_of(result.path) == chip]
+
+    def see_plan(self, notes: Sequence[str], untested: Sequence[UntestedTask], tested: Sequence[str]) -> None:
+        self._findings.warnings += [note for note in notes if note not in self._findings.warnings]
+
+    def allowance(self) -> CallAllowance:
+        store, most = self._history.store, self._settings.max_calls
+        paid = filter(None, map(store.folder_by_id, {link.run for link in self._links if link.paid}))
+        attempts = (attempt for folder in paid for attempt in store.attempts(folder))
+        spent = sum(not answer.reused_from for attempt in attempts for answer in attempt.answers)
+        return CallAllowance(
+            most - spent,
+            f"A pull request may make {most:,} calls, and this one had made {spent:,} before this job. "
+            "Raise `max_calls` under [github] in the default branch's qverdict.toml.",
+        )
 
     def earlier_pairs(self) -> list[PlanPair]:
         """This pull request's own runs, and those that `try` made of its commit. Newest first."""
@@ -171,18 +203,6 @@ class PullSupervisor(TrialSupervisor):
                 "`ask_model` is false in qverdict.toml, and the lab has pushed no finished runs for this commit."
             )
 
-    def check(self, costs: Sequence[RunCost]) -> None:
-        store = self._history.store
-        paid = filter(None, map(store.folder_by_id, {link.run for link in self._links if link.paid}))
-        attempts = (attempt for folder in paid for attempt in store.attempts(folder))
-        spent = sum(not answer.reused_from for attempt in attempts for answer in attempt.answers)
-        needed = sum(cost.asked for cost in costs if not cost.plan.settings.model.is_baseline)
-        if needed and spent + needed > self._settings.max_calls:
-            raise Refusal(
-                f"This would take {needed:,} calls, after {spent:,} so far, and a pull request may make "
-                f"{self._settings.max_calls:,}. Raise `max_calls` under [github] in the default branch's qverdict.toml."
-            )
-
     def confirm(self, costs: Sequence[RunCost]) -> None:
         # Before the calls, so that they count against the cap however the job ends.
         for cost in costs:
@@ -193,28 +213,40 @@ class PullSupervisor(TrialSupervisor):
         with signals_cancel():
             yield ignore_progress
 
-    def stand_ins(self, refusal: NotStarted, tasks: Sequence[str]) -> list[PlanPair]:
-        # The lab may have used another model, or only some targets. The comment's settings show which.
-        pull = self._pull
-        of_lab = {
-            pair.draft.task: pair for pair in reversed(self.earlier_pairs()) if pair.draft.origin.commit == pull.commit
-        }
-        if not all(task in of_lab for task in tasks):
+    def stand_ins(self, refusal: NotStarted, wanted: Sequence[PlanPair]) -> list[PlanPair]:
+        # The lab may have used another model. The comment's settings show which.
+        pull, default = self._pull, self._history.workspace.default_branch.name
+        of_lab = [pair for pair in self.earlier_pairs() if pair.draft.origin.commit == pull.commit]
+        found = [next((pair for pair in of_lab if self._can_stand_in(pair, needed)), None) for needed in wanted]
+        if None in found:
+            partial = " The runs that were pushed for this commit do not cover today's trial." if of_lab else ""
             raise Refusal(
-                f"{refusal}\nTo evaluate inside the lab instead, run `qverdict try {pull.branch} --push` there, on "
-                f"{self._history.workspace.default_branch.name}, and then comment `/evaluate {pull.commit}`."
+                f"{refusal}{partial}\nTo evaluate inside the lab instead, run `qverdict try {pull.branch} --push` "
+                f"there, on an up-to-date {default}, and then comment `/evaluate {pull.commit}`."
             ) from refusal
         self._findings.messages.append("No model was called from here. These runs were pushed for this commit.")
-        return [of_lab[task] for task in tasks]
+        return list(filter(None, found))
+
+    def _can_stand_in(self, pair: PlanPair, needed: PlanPair) -> bool:
+        """Whether a pair tried the same edit on every labelled figure, in the mode that its examples need."""
+        have, need = pair.draft, needed.draft
+        if not (have.trial and need.trial) or [_tested(plan) for plan in pair] != [_tested(plan) for plan in needed]:
+            return False
+        changes_examples = examples_differ(needed.shared.knowledge, need.knowledge)
+        if changes_examples and have.settings.examples != need.settings.examples:
+            return False
+        evidence = self._history.truth_of(need, check_figures=False).evidence
+        labelled = {need.judged(s).key for s in need.subjects if evidence[s.key].in_file or evidence[s.key].events}
+        judged = {have.judged(subject).key for subject in have.subjects}
+        is_as_able = need.settings.model.is_baseline or not have.settings.model.is_baseline
+        return is_as_able and labelled <= judged and {*need.questions} <= {*have.questions}
 
     def see_trial(self, trial: Trial) -> None:
         for comparison in trial.comparisons:
             self._link(comparison.a, "shared", paid=False)
             self._link(comparison.b, "draft", paid=False)
         self._history.store.commit_records(f"Link runs to pull request {self._pull.number}")
-        self._findings.comparisons += trial.comparisons
-        for task, failures in trial.gate_failures.items():
-            self._findings.gate_failures += [f"{task}: {failure}." for failure in failures]
+        self._findings.trial = trial
 
     def _link(self, run: str, role: Literal["shared", "draft"], *, paid: bool) -> None:
         """Adds a link, unless the links say it all already: a push that changes nothing must commit nothing."""

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from qverdict.core.targets import Target
 from qverdict.core.vocabulary import CATEGORIES
 from qverdict.core.wording import counted
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import Plan
-from qverdict.reports.comparison import Comparison, ComparisonRow
+from qverdict.reports.comparison import Comparison
+from qverdict.reports.comparison_rows import ComparisonRow
+from qverdict.reports.finding import FINDING_TITLES
 from qverdict.reports.run_report import CAVEAT
 from qverdict.runner.previews import Preview
+from qverdict.runner.trial import Trial
 from qverdict.verdicts.comment_syntax import OWN_MARK, OWN_TITLE
 from qverdict.views import tables
 from qverdict.views.markdown import escaped, fenced, table
@@ -24,7 +26,7 @@ _REVIEWS_START, _REVIEWS_END = "<!-- reviews: ", "<!-- /reviews -->"
 _MOST_REVIEWED_RUNS = 40
 _MOST_ROWS = (2000, 300, 100, 30, 10, 3, 0)
 _MOST_PICTURES = 12
-_LONGEST_TEXT = 500
+_LONGEST_TEXT = 1000
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,17 @@ class PullFindings:
     messages: list[str] = field(default_factory=list)  # our own Markdown
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
-    gate_failures: list[str] = field(default_factory=list)
-    untested: list[str] = field(default_factory=list)
+    trial: Trial | None = None
     previews: list[Preview] = field(default_factory=list)
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return self.trial.comparisons if self.trial else []
+
+    @property
+    def gate_failures(self) -> list[str]:
+        outcomes = self.trial.outcomes if self.trial else []
+        return [f"{o.task}: {failure}" for o in outcomes if o.gate for failure in o.gate.failures]
 
 
 def render_comment(findings: PullFindings, places: CommentLinks, most_bytes: int) -> str:
@@ -71,7 +80,7 @@ def render_comment(findings: PullFindings, places: CommentLinks, most_bytes: int
 
 def reviews_section(comparisons: Sequence[Comparison]) -> str:
     """The lines on reviewers' agreement, between marks, so that a later job can write them anew without the rest."""
-    shown = comparisons[:_MOST_REVIEWED_RUNS]
+    shown = sorted(comparisons, key=lambda comparison: (comparison.task, comparison.b))[:_MOST_REVIEWED_RUNS]
     if not shown:
         return ""
     lines = [
@@ -83,7 +92,7 @@ def reviews_section(comparisons: Sequence[Comparison]) -> str:
 def plans_in_reviews(body: str, candidates: Sequence[Plan]) -> list[Plan]:
     """Those of a pull request's draft runs that its comment reports on. Empty if it reports on any other."""
     section = body[body.rfind(_REVIEWS_START) :]
-    plans = sorted((plan for plan in candidates if plan.id in section), key=lambda plan: plan.task)
+    plans = sorted((plan for plan in candidates if plan.id in section), key=lambda plan: (plan.task, plan.id))
     return plans if section.startswith(_reviews_mark(plan.id for plan in plans)) else []
 
 
@@ -98,24 +107,32 @@ def _reviews_mark(runs: Iterable[str]) -> str:
 
 
 def _by_reviews(comparison: Comparison) -> str:
-    reviewed = comparison.by_label_source["reviews"]
-    return f"On labels from reviews: {reviewed}." if reviewed.labelled else ""
+    """What verdicts and labels have come to, since they arrive after the rest of the comment is written."""
+    reviewed, gate = comparison.by_label_source["reviews"], comparison.gate
+    on_reviews = f"On labels from reviews: {reviewed}. " if reviewed.labelled else ""
+    now = f"{FINDING_TITLES[comparison.finding].lower()}, and the gate {'passes' if gate and gate.passes else 'fails'}"
+    return f"{on_reviews}With today's labels: {now}."
 
 
 def _blocks(findings: PullFindings, places: CommentLinks, most: int) -> list[str]:
-    blocks = [*findings.messages]
+    trial, blocks = findings.trial, []
+    outcomes = trial.outcomes if trial else []
+    if trial and outcomes:
+        failures = findings.gate_failures
+        blocks += [
+            f"**{escaped(trial.headline)}**",
+            _listed("❌ The gate fails", failures, most) or "✅ The gate passes.",
+        ]
+    blocks += findings.messages
+    untested = [f"{outcome.task}. {outcome.headline}" for outcome in outcomes if not outcome.a]
     for title, texts in (
         ("❌ Not evaluated", findings.errors),
-        ("❌ The gate fails", findings.gate_failures),
         ("⚠️ Warnings", findings.warnings),
-        ("Not tested", findings.untested),
+        ("Not tested", untested if len(outcomes) > 1 else []),
     ):
-        if texts:
-            shown = texts[: max(most, 3)]
-            lines = [f"- {escaped(text[:_LONGEST_TEXT])}" for text in shown]
-            blocks.append("\n".join([f"**{title}**", *lines, *_more(len(texts) - len(shown), "\n")]))
+        blocks += filter(None, [_listed(title, texts, most)])
     for comparison in findings.comparisons:
-        blocks += _comparison_blocks(comparison, places, most)
+        blocks += _comparison_blocks(comparison, places, most, with_headline=len(outcomes) > 1)
     for preview in findings.previews:
         facts = f"Statuses: {', '.join(preview.statuses)}. Parameters: {', '.join(preview.parameters) or 'any'}."
         blocks.append(
@@ -127,17 +144,26 @@ def _blocks(findings: PullFindings, places: CommentLinks, most: int) -> list[str
     return blocks
 
 
-def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int) -> list[str]:
+def _listed(title: str, texts: Sequence[str], most: int) -> str:
+    shown = texts[: max(most, 3)]
+    lines = [f"- {escaped(text[:_LONGEST_TEXT])}" for text in shown]
+    return "\n".join([f"**{title}**", *lines, *_more(len(texts) - len(shown), "\n")]) if texts else ""
+
+
+def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int, *, with_headline: bool) -> list[str]:
     a, b = comparison.totals["a"], comparison.totals["b"]
     page = f" · [Open the comparison]({places.site}/compare/{comparison.a}-{comparison.b}.html)" if places.site else ""
-    changed = [row for row in comparison.rows_by_importance() if row.difference not in ("same", "content")]
+    changed = [row for row in comparison.rows_by_importance() if row.has_changed_decision]
+    headline = f"**{escaped(comparison.headline)}**\n\n" if with_headline else ""
     blocks = [
-        f"### {escaped(comparison.task)}\n\n**{escaped(comparison.headline)}**\n\n"
+        f"### {escaped(comparison.task)}, {comparison.examples}\n\n{headline}"
         f"Shared (A): run `{comparison.a}` · Draft (B): run `{comparison.b}` · "
         f"{a.asked + b.asked:,} calls asked, {a.reused + b.reused:,} reused{page}"
     ]
     if not most:
         return blocks
+    if comparison.evidence:
+        blocks.append("\n".join(f"- {escaped(line[:_LONGEST_TEXT])}" for line in comparison.evidence))
     if changed:
         rows = [_row(row, places, with_picture=at < _MOST_PICTURES) for at, row in enumerate(changed[:most])]
         header = "| Figure | Change | Shared | Draft | Label |\n|---|---|---|---|---|"
@@ -154,20 +180,21 @@ def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int) 
             details += [f"**{escaped(tables.diff_title(diff))}**", fenced(tables.diff_excerpt(diff)[: 200 * most])]
         blocks.append(_folded("Settings, totals and the prompts' difference", details))
     judged = [row for row in changed or comparison.rows[:1] if row.b and row.b.has_answers][:most]
-    if targets := [Target(row.target).label for row in judged]:
+    if targets := [row.evaluation.name for row in judged]:
         blocks.append(
             f"To review, paste a line into a comment and keep the targets that you mean:\n\n"
             f"{fenced(f'/agree {comparison.b} ' + ' '.join(targets))}\n"
             f"{fenced(f'/disagree {comparison.b} {targets[0]} diagnosis')}\n"
-            f"After the category ({', '.join(CATEGORIES)}) you can add `status=RIGHT_CODE` and a note."
+            f"After the category ({', '.join(CATEGORIES)}) you can add `status=RIGHT_CODE` and a note. "
+            "To change a label, write `/label`, the figures, and the status."
         )
     return blocks
 
 
 def _row(row: ComparisonRow, places: CommentLinks, *, with_picture: bool) -> str:
-    name = escaped(Target(row.target).label)
-    evaluation = row.b or row.a
-    if evaluation and evaluation.figure.is_stored:
+    evaluation = row.evaluation
+    name = escaped(evaluation.title)
+    if evaluation.figure.is_stored:
         url = f"{places.objects}/{quote(evaluation.figure.sent[:2])}/{quote(evaluation.figure.sent)}"
         name = f"[{name}]({url})" + (f'<br><img src="{url}?raw=true" width="240" alt="">' if with_picture else "")
     notes = f"<br>{escaped(row.b.notes[:200])}" if with_picture and row.b and row.b.notes else ""

@@ -1,4 +1,4 @@
-"""`github reviews`: reads every comment, records the verdicts, and answers."""
+"""`github reviews`: reads every comment, records the verdicts and labels, and answers."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from qverdict.github.github_client import GitHubError
 from qverdict.github.pull_request import PostedComment, PullRequest
 from qverdict.github.report_comment import STICKY_MARK, plans_in_reviews, with_reviews
 from qverdict.history import History
-from qverdict.records.verdict import PullLink
+from qverdict.records.verdict import GivenLabel, PullLink, Verdict
 from qverdict.store.pull_links import add_link, links_of
 from qverdict.verdicts.comment_syntax import OWN_MARK, OWN_TITLE
 from qverdict.verdicts.reconciliation import CommentMistake, reconcile
@@ -42,20 +42,23 @@ def review_pull(history: History, pull: PullRequest) -> ReviewedPull:
     for run in unlinked:
         add_link(store, PullLink(pull=pull.number, url=pull.url, run=run, role="reviewed"))
     history.verdicts.add(result.events)
-    store.commit_records(f"Record {counted(len(verdicts), 'verdict')} from pull request {pull.number}")
+    history.labels.add(result.labels)
+    labels = f" and {counted(len(result.labels), 'label')}" if result.labels else ""
+    store.commit_records(f"Record {counted(len(verdicts), 'verdict')}{labels} from pull request {pull.number}")
+    events: list[Verdict | GivenLabel] = [*verdicts, *result.labels]
     store.push()
 
     try:
         _explain(pull, result.mistakes, ours)
         _refresh_agreement(history, pull, ours, links)
-        sources = dict.fromkeys(verdict.comment for verdict in verdicts if verdict.comment and not verdict.retracted)
+        sources = dict.fromkeys(event.comment for event in events if event.comment and not event.retracted)
         for source in list(sources)[-_MOST_REACTIONS:]:
             pull.acknowledge(source)
     except GitHubError as error:
         raise Unfinished(f"The verdicts are recorded, but the pull request could not be answered: {error}") from error
-    retracted = sum(verdict.retracted for verdict in verdicts)
+    retracted = sum(event.retracted for event in events)
     mistakes = [f"{mistake.line[:200]}: {mistake.reason}" for mistake in result.mistakes]
-    return ReviewedPull(len(comments), len(verdicts) - retracted, retracted, mistakes)
+    return ReviewedPull(len(comments), len(events) - retracted, retracted, mistakes)
 
 
 def _explain(pull: PullRequest, mistakes: list[CommentMistake], ours: list[PostedComment]) -> None:

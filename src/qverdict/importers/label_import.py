@@ -17,8 +17,8 @@ from qverdict.importers.sheet import NumberReader, Sheet, SheetRow, read_sheet
 from qverdict.questions.table import DECISIONS
 from qverdict.records.task_result import Label, Quantity, TaskResult
 from qverdict.results.portable_names import as_spelled_in, folded
+from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import editing
-from qverdict.results.selection import chips_by_task
 from qverdict.workspace.checkout import Workspace
 
 # Each takes a search for what was meant, and only a dozen are shown.
@@ -97,7 +97,7 @@ class _Reader:
     def __init__(self, workspace: Workspace, sheet: Sheet, options: LabelOptions, path: Path) -> None:
         self._workspace, self._sheet, self._options, self._path = workspace, sheet, options, path
         self._columns = LabelColumns(sheet, f"{path}:{sheet.header.line}")
-        self._chips = chips_by_task(workspace)
+        self._chips = ResultFiles(workspace).chips_by_task()
         self._open = cache(self._opened)
         self._chosen = cache(self._choose)
         self._read_columns: set[int | None] = set()

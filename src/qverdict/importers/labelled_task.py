@@ -17,7 +17,9 @@ from qverdict.knowledge.sources import working_tree
 from qverdict.records.task_result import TaskResult
 from qverdict.results.measurement_time import UnclearDate, time_in_path
 from qverdict.results.portable_names import folded, portable_file_name
-from qverdict.results.selection import latest_results, load_results
+from qverdict.results.result_files import ResultFiles
+from qverdict.results.result_folders import load_results
+from qverdict.results.selection import latest_results
 from qverdict.workspace.checkout import Workspace
 
 # Label Studio puts eight digits before the name of an upload, and Roboflow a hash after it.
@@ -29,7 +31,7 @@ class LabelledTask:
 
     def __init__(self, workspace: Workspace, chip: str, task: str, new_statuses: Sequence[str], latest: bool) -> None:
         self._among, self._takes_latest = f"the {task} results of {chip}", latest
-        results = load_results(workspace, chip, task)
+        results = load_results(ResultFiles(workspace), chip, task)
         self.results = {result.id: result for result in results}
         self._by_target: dict[Target, list[TaskResult]] = defaultdict(list)
         self._by_file: dict[str, dict[str, TaskResult]] = defaultdict(dict)

@@ -29,15 +29,16 @@ from qverdict.importers.qdash_client import (
 )
 from qverdict.records.task_result import UNFINISHED, TaskResult
 from qverdict.results.portable_names import chip_folder_name, respelling_warnings, task_folder_name
+from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import (
     editing,
     encode_result,
     figure_name,
     is_in_qdash_order,
+    load_results,
     result_folder,
     staged,
 )
-from qverdict.results.selection import load_results
 from qverdict.workspace.checkout import Workspace
 
 PullState = Literal["new", "present", "unfinished", "failed"]
@@ -108,7 +109,7 @@ def import_qdash(workspace: Workspace, wanted: QDashQuery, progress: Callable[[i
     if wanted.day and wanted.results:
         raise Refusal("Choose one of --date and --result.")
     day = parse_day(wanted.day) if wanted.day else None
-    present = {result.id: result for result in load_results(workspace, imported.chip, imported.task)}
+    present = {result.id: result for result in load_results(ResultFiles(workspace), imported.chip, imported.task)}
     with closing(QDashClient()) as qdash, _pool() as pool:
         chip = find_chip(qdash, wanted.chip)
         named = list(pool.map(partial(named_result, qdash, wanted.chip, wanted.task), wanted.results))

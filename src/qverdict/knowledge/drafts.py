@@ -21,6 +21,7 @@ from qverdict.knowledge.sources import (
     at_commit,
     edits_since,
     list_workspace,
+    shared_knowledge,
     working_tree_draft,
 )
 from qverdict.knowledge.start_marks import MARK_BYTES, MARK_FILE
@@ -43,6 +44,8 @@ class Draft:
     base: KnowledgeSource  # the shared knowledge that the draft started from
     only_tasks: list[str] | None = None  # of a zip or a folder that is not a whole workspace
     notes: list[str] = field(default_factory=list)
+    commit: str | None = None  # of a draft that is a Git ref
+    is_the_checkout: bool = False
 
     @cached_property
     def changed_tasks(self) -> list[str]:
@@ -93,9 +96,9 @@ class Draft:
         return self.source.load(task)
 
 
-def open_draft(workspace: Workspace, typed: str) -> Draft:
+def open_draft(workspace: Workspace, typed: str, paths_from: Path = Path()) -> Draft:
     """Opens the Git ref, folder or zip that a user names."""
-    path, git = Path(typed), workspace.git
+    path, git = paths_from / typed, workspace.git
     commit = git.commit_of(typed) or git.fetched_tip(typed)
     if commit and path.exists():
         raise Refusal(
@@ -114,7 +117,7 @@ def open_draft(workspace: Workspace, typed: str) -> Draft:
 def draft_at_ref(workspace: Workspace, name: str, commit: str) -> Draft:
     git, default = workspace.git, workspace.default_branch
     source = at_commit(workspace, Origin(kind="draft", source="ref", name=name, commit=commit))
-    draft = _against_merge_base(workspace, name, source, commit)
+    draft = replace(_against_merge_base(workspace, name, source, commit), commit=commit)
     if git.current_branch() == name != default.name and edits_since(workspace, commit):
         draft.notes.append(
             f"{name} has uncommitted edits, which this draft leaves out. To try them, name the folder: `.`"
@@ -135,7 +138,7 @@ def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
     if folder == workspace.root:
         origin = working_tree_draft(workspace)
         source = KnowledgeSource.of_folder(folder, lambda _: origin)
-        return _against_merge_base(workspace, "the working tree", source, origin.commit)
+        return replace(_against_merge_base(workspace, "the working tree", source, origin.commit), is_the_checkout=True)
     origin = Origin(kind="draft", source="folder", name=folder.name)
     if (folder / KNOWLEDGE).is_dir():
         return _draft_of_other_workspace(workspace, folder, origin)
@@ -177,15 +180,10 @@ def _checked_out_from(workspace: Workspace, folder: Path) -> str | None:
     return next((commit for commit in other.commits_of(head) if commit in shared), None) if head else None
 
 
-def _shared(workspace: Workspace, commit: str | None = None) -> KnowledgeSource:
-    default = workspace.default_branch
-    return at_commit(workspace, Origin(kind="shared", source="ref", name=default.name, commit=commit or default.commit))
-
-
 def _laid_over_shared(
     workspace: Workspace, copies: dict[str, TaskFolder], origin: Origin, checked_out_from: str | None = None
 ) -> Draft:
-    base, merger = _shared(workspace), CopyMerger(workspace, checked_out_from)
+    base, merger = shared_knowledge(workspace), CopyMerger(workspace, checked_out_from)
     for copy in copies.values():
         copy.check_as_draft()
     tasks = {name: merger.merged(copy, base.folders.get(name)) for name, copy in copies.items()}
@@ -201,13 +199,13 @@ def _laid_over_shared(
 def _against_merge_base(workspace: Workspace, name: str, source: KnowledgeSource, commit: str | None) -> Draft:
     git, default = workspace.git, workspace.default_branch
     if not commit or not default.commit:
-        return Draft(name, source, _shared(workspace))
+        return Draft(name, source, shared_knowledge(workspace))
     merge_base = git.merge_base(default.commit, commit)
     if not merge_base:
         raise Refusal(f"{name} shares no history with {default.name}. In a shallow clone, run `git fetch --unshallow`.")
-    draft = Draft(name, source, _shared(workspace, merge_base))
+    draft = Draft(name, source, shared_knowledge(workspace, merge_base))
     if merge_base != default.commit:
-        since = Draft(default.name, _shared(workspace), draft.base)
+        since = Draft(default.name, shared_knowledge(workspace), draft.base)
         if overtaken := [t for t in draft.changed_tasks if since.changes_templates or t in since.changed_tasks]:
             draft.notes.append(
                 f"{default.name} has changed what {listed(overtaken)} is asked since {name} branched off. The shared "

@@ -18,7 +18,7 @@ from qverdict.core.vocabulary import Fit, Outcome, as_code, is_no_range
 from qverdict.core.wording import closest, suggestion
 from qverdict.figures import IMAGE_SUFFIXES, Picture, prepare
 from qverdict.knowledge.documents import Block, Document, key_and_value
-from qverdict.records.knowledge import Example, Reference
+from qverdict.records.knowledge import Example, Reference, StatusNames
 from qverdict.records.task_result import Figure
 
 _LABEL_KEYS = ("status", "outcome", "fit", "fit_quality", "suggested_range", "parameters", "title")
@@ -39,7 +39,7 @@ def is_example_file(path: str) -> bool:
 
 
 def read_example(
-    document: Document, path: str, files: Mapping[str, bytes], reference: Reference
+    document: Document, path: str, files: Mapping[str, bytes], reference: Reference, names: StatusNames
 ) -> tuple[Example, list[Picture]] | None:
     """Reads one example. Gives None, and a warning on the document, for one that cannot be used."""
     labels, diagnosis = _labels_and_diagnosis(document)
@@ -47,7 +47,7 @@ def read_example(
     status = None
     # A case's `status` is a ticket state such as `resolved`.
     if (label := labels.get("status")) and not is_case:
-        status = as_code(str(label.value))
+        status = names.offered_as(as_code(str(label.value)))
         if status not in reference.codes:
             cure = suggestion(status, reference.codes)
             document.warn(label.line, f"{label.value} is not a status of this task, so the example is dropped. {cure}")

@@ -145,5 +145,11 @@ def at_commit(workspace: Workspace, origin: Origin) -> KnowledgeSource:
     return KnowledgeSource.of_listing(listing, lambda _: origin)
 
 
+def shared_knowledge(workspace: Workspace, commit: str | None = None) -> KnowledgeSource:
+    """The knowledge as the default branch has it, at its tip or at an earlier commit."""
+    default = workspace.default_branch
+    return at_commit(workspace, Origin(kind="shared", source="ref", name=default.name, commit=commit or default.commit))
+
+
 def _is_template(name: str) -> bool:
     return not name.lower().startswith("readme") and not name.endswith("~")

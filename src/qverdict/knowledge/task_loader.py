@@ -6,13 +6,15 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.hashing import content_name
 from qverdict.core.validation import build
-from qverdict.core.vocabulary import as_code
+from qverdict.core.vocabulary import SUCCESS, as_code
 from qverdict.core.wording import closest, suggestion
 from qverdict.knowledge.documents import Document, parse_document
 from qverdict.knowledge.examples import check_pixels, is_example_file, read_example
 from qverdict.knowledge.reference import derive_reference, generic_reference
 from qverdict.knowledge.task_folders import TaskFolder, task_file_in
-from qverdict.records.knowledge import Knowledge, NextAction, Reference
+from qverdict.records.knowledge import OTHER, Knowledge, NextAction, Reference, StatusNames
+
+_KEYS = ("next_actions", "renamed_statuses")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ def load_task(folder: TaskFolder) -> LoadedTask:
     document = read_task_file(folder)
     _check_names(folder, document)
     reference = derive_reference(folder.name, document)
-    next_actions = _next_actions(document, reference)
+    renamed = _renamed_statuses(document, reference)
+    statuses = StatusNames(reference.codes, renamed)
+    next_actions = _next_actions(document, reference, statuses)
 
     names = {path: content_name(data, path[path.rindex(".") :]) for path, data in folder.files.items()}
     contents = {names[path]: data for path, data in folder.files.items()}
@@ -69,10 +73,12 @@ def load_task(folder: TaskFolder) -> LoadedTask:
     examples = []
     for path in filter(is_example_file, folder.files):
         example_document = read_document(folder, path)
-        if found := read_example(example_document, path, folder.files, reference):
+        if found := read_example(example_document, path, folder.files, reference, statuses):
             example, pictures = found
             examples.append(example)
             check_pixels([figure for known in examples for figure in known.figures], folder.path)
+            # An image is named by its real format, which its file's suffix may belie.
+            contents |= {picture.figure.source: folder.files[picture.figure.path] for picture in pictures}
             contents |= {picture.figure.sent: picture.sent_bytes for picture in pictures}
         warnings += example_document.warnings()
         not_sent += example_document.not_sent()
@@ -84,6 +90,7 @@ def load_task(folder: TaskFolder) -> LoadedTask:
         reference=reference,
         examples=examples,
         next_actions=next_actions,
+        renamed=renamed,
         warnings=warnings,
         files=names,
     )
@@ -108,11 +115,11 @@ def _check_names(folder: TaskFolder, document: Document) -> None:
         if expected and front_matter.values.get(key, expected) != expected:
             document.warn(front_matter.line_of(key), f"`{key}` differs from the folder's. Write `{key}: {expected}`.")
     for key in front_matter.values:
-        if key != "next_actions" and closest(key, ["next_actions"]):
-            document.warn(front_matter.line_of(key), f"the key `{key}` is not read. Did you mean next_actions?")
+        if key not in _KEYS and (meant := closest(key, _KEYS)):
+            document.warn(front_matter.line_of(key), f"the key `{key}` is not read. Did you mean {meant}?")
 
 
-def _next_actions(document: Document, reference: Reference) -> dict[str, NextAction]:
+def _next_actions(document: Document, reference: Reference, statuses: StatusNames) -> dict[str, NextAction]:
     front_matter = document.front_matter
     table = front_matter.values.get("next_actions") or {}
     if not isinstance(table, dict):
@@ -122,7 +129,7 @@ def _next_actions(document: Document, reference: Reference) -> dict[str, NextAct
         )
     actions = {}
     for key, entry in table.items():
-        line, code = front_matter.line_of("next_actions", key), as_code(key)
+        line, code = front_matter.line_of("next_actions", key), statuses.offered_as(as_code(key))
         action = build(NextAction, entry, f"{document.path}:{line}: next_actions.{key}")
         if action.action == "run_task" and not action.task:
             raise Refusal(f"{document.path}:{line}: next_actions.{key}: `run_task` needs a `task`. Add its name.")
@@ -134,3 +141,21 @@ def _next_actions(document: Document, reference: Reference) -> dict[str, NextAct
         else:
             actions[code] = action
     return actions
+
+
+def _renamed_statuses(document: Document, reference: Reference) -> dict[str, str]:
+    front_matter = document.front_matter
+    table = front_matter.values.get("renamed_statuses") or {}
+    where = f"{document.path}:{front_matter.line_of('renamed_statuses')}: `renamed_statuses`"
+    if not (isinstance(table, dict) and all(isinstance(new, str) for new in table.values())):
+        raise Refusal(f"{where} must map each old code to its new one: `{{SHORT_T1: FAST_DECAY}}`.")
+    renamed = {as_code(str(old)): as_code(new) for old, new in table.items()}
+    names = StatusNames(reference.codes, renamed)
+    for old, new in renamed.items():
+        if fixed := {old, new} & {SUCCESS, OTHER}:
+            raise Refusal(f"{where} names {min(fixed)}, whose meaning is fixed. Relabel figures with `qverdict label`.")
+        if old in reference.codes:
+            raise Refusal(f"{where} renames {old}, which is still a status. Write `OLD: NEW`, or remove the entry.")
+        if names.offered_as(old) not in reference.codes:
+            raise Refusal(f"{where} names {new}, which is no status of this task. {suggestion(new, reference.codes)}")
+    return renamed

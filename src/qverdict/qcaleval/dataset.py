@@ -32,8 +32,8 @@ from qverdict.qcaleval.splits import SplitSize, image_bytes, read_rows
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import AnswerKey, FieldTolerance
 from qverdict.records.task_result import Label, TaskResult
-from qverdict.results.result_folders import encode_result, figure_name, result_folder, staged
-from qverdict.results.selection import load_results
+from qverdict.results.result_files import ResultFiles
+from qverdict.results.result_folders import encode_result, figure_name, load_results, result_folder, staged
 from qverdict.workspace.checkout import Workspace
 
 EXPERIMENTS_FILE = "experiment_config.json"
@@ -149,7 +149,7 @@ class ImportedBenchmark:
 def import_qcaleval(workspace: Workspace, path: Path) -> ImportedBenchmark:
     """Reads the copy twice, so that it is checked whole before a file is written, and is never all in memory."""
     copy, imported = find_copy(path), ImportedBenchmark()
-    present = {result.id: result for result in load_results(workspace, QCALEVAL_CHIP, QCALEVAL_TASK)}
+    present = {result.id: result for result in load_results(ResultFiles(workspace), QCALEVAL_CHIP, QCALEVAL_TASK)}
     checked = _check_entries(copy, present, imported.warnings)
     _add_in_context(copy, checked, imported.warnings)
     texts = {name: _text_files(name, entry, present.get(name)) for name, entry in checked.items()}

@@ -143,7 +143,7 @@ def score_run(plan: Plan, answers: Mapping[AnswerId, Answer]) -> QCalEvalScore |
 
     scored = {name: question for name, question in _SCORED.items() if question in asked_in(plan)}
     entries = {
-        subject.result_id: {name: score_entry_answer(q, text(subject.target, q), key) for name, q in scored.items()}
+        subject.result_id: {name: score_entry_answer(q, text(subject.key, q), key) for name, q in scored.items()}
         for subject in plan.subjects
         if (key := subject.answer_key)
     }
@@ -252,7 +252,7 @@ def for_qcaleval_judge(run: StoredRun) -> dict[str, Any]:
             "id": subject.result_id,
             "experiment_type": subject.answer_key.experiment_type,
             "error": None,
-            "responses": {q: _response(answers.get(AnswerId(subject.target, q, 0))) for q in asked_in(plan)},
+            "responses": {q: _response(answers.get(AnswerId(subject.key, q, 0))) for q in asked_in(plan)},
         }
         for subject in plan.subjects
         if subject.answer_key

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from qverdict.core.errors import Refusal
+from qverdict.core.wording import suggestion
 from qverdict.questions import answers
 from qverdict.questions.answers import JsonSchema
 from qverdict.questions.parameter_values import read_parameters
@@ -89,7 +91,18 @@ QUESTIONS = {
 }
 # The fields that are a choice among options, and can be labelled. The others are content.
 DECISIONS = ("status", "outcome", "fit")
-ANSWER_FIELDS = tuple(name for question in QUESTIONS.values() for name in question.fields)
+SCORED_FIELDS = (*DECISIONS, "parameters")
+QUESTION_OF_FIELD = {name: question_id for question_id, question in QUESTIONS.items() for name in question.fields}
+ANSWER_FIELDS = tuple(QUESTION_OF_FIELD)
+
+
+def questions_named(typed: Sequence[str]) -> list[str]:
+    """The ids of the questions that a user names by id or title, in the order of asking. `all` names every one."""
+    known = {name: question_id for question_id, question in QUESTIONS.items() for name in (question.title, question_id)}
+    names = {name.strip().lower().replace("-", "_") for name in typed}
+    for name in sorted(names - known.keys() - {"all"}):
+        raise Refusal(f"There is no question {name}. {suggestion(name, ['all', *known])}")
+    return [question for question in QUESTIONS if "all" in names or question in map(known.get, names)]
 
 
 def read_answer(question: str, text: str, reference: Reference) -> Any:

@@ -7,7 +7,8 @@ import msgspec
 from qverdict.core.errors import Refusal
 from qverdict.core.validation import decode_versioned
 
-FORMAT = 1
+# Format 2 only adds keys, so the same structs read format 1.
+FORMAT = 2
 
 
 class DamagedRecord(Refusal):
@@ -18,7 +19,14 @@ Record = TypeVar("Record", bound=msgspec.Struct)
 
 
 def encode_record(record: msgspec.Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
+    """JSON with a line for each key and for each object in a list: small, and still readable in a diff."""
+    encode, lines = msgspec.json.encode, []
+    for key, value in msgspec.json.decode(encode(record), type=dict[str, msgspec.Raw]).items():
+        text = bytes(value)
+        if text.startswith(b"[{"):
+            text = b"[\n%s\n]" % b",\n".join(msgspec.json.decode(text, type=list[msgspec.Raw]))
+        lines.append(b"%s: %s" % (encode(key), text))
+    return b"{\n%s\n}\n" % b",\n".join(lines)
 
 
 def decode_record(data: bytes, kind: type[Record], shown_as: str) -> Record:

@@ -2,6 +2,8 @@
 
 import re
 import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -98,6 +100,7 @@ class Knowledge(msgspec.Struct, frozen=True, kw_only=True):
     reference: Reference
     examples: list[Example] = []
     next_actions: dict[str, NextAction] = {}
+    renamed: dict[str, str] = {}  # each status's old code, with its new one
     warnings: list[str] = []
     files: dict[str, str] = {}  # path in the folder -> content name
 
@@ -113,6 +116,36 @@ class Knowledge(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def labelled_examples(self) -> list[Example]:
         return [example for example in self.examples if example.status]
+
+
+@dataclass(frozen=True)
+class StatusNames:
+    """The codes that a task offers, and the renames by which older or newer codes mean the same."""
+
+    codes: Sequence[str]
+    renamed: Mapping[str, str]
+
+    @classmethod
+    def of(cls, knowledge: Knowledge) -> "StatusNames":
+        return cls(knowledge.reference.codes, knowledge.renamed)
+
+    def knowing(self, renamed: Mapping[str, str]) -> "StatusNames":
+        return StatusNames(self.codes, {**renamed, **self.renamed})
+
+    def offered_as(self, code: str) -> str:
+        """The offered code that this one was renamed to, or from. Any other stays as it is."""
+        if code in self.codes or not self.renamed:
+            return code
+        if later := next((name for name in self._later_names(code) if name in self.codes), None):
+            return later
+        earlier = [name for name in self.codes if code in self._later_names(name)]
+        return earlier[0] if len(earlier) == 1 else code
+
+    def _later_names(self, code: str) -> list[str]:
+        names: list[str] = []
+        while code in self.renamed and (code := self.renamed[code]) not in names:
+            names.append(code)
+        return names
 
 
 class Origin(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

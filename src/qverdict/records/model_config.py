@@ -87,6 +87,12 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
             return "raise `context_window`"
         return "serve a larger context window" + (" and raise `context_window`" if self.context_window else "")
 
+    def cost_of(self, input_tokens: int, output_tokens: int) -> float | None:
+        """In the currency of the entry's prices. None if it has none."""
+        if self.input_price is None and self.output_price is None:
+            return 0.0 if self.is_baseline else None
+        return (input_tokens * (self.input_price or 0) + output_tokens * (self.output_price or 0)) / 1e6
+
     def answering_settings(self) -> dict[str, Any]:
         """All that can change an answer. Built by leaving out, so that a new setting counts by default.
 

@@ -13,7 +13,7 @@ from qverdict.records.encoding import FORMAT
 from qverdict.records.knowledge import Knowledge, Origin
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.prompt import FigurePlaceholder, PromptSet, example_figures, fill
-from qverdict.records.task_result import Figure, Label, Quantity, SkippedResult
+from qverdict.records.task_result import Figure, JudgedFigure, Label, Quantity, SkippedResult, chip_of
 
 Ending = Literal["running", "finished", "cancelled", "interrupted"]
 # What must change before asking again can help: the context window, or a setting that is fixed for the run.
@@ -41,9 +41,9 @@ class AnswerKey(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class AnswerId(NamedTuple):
-    """The name of one answer that a run requires."""
+    """The name of one answer of a run."""
 
-    target: str
+    subject: str  # its key
     question: str
     repeat: int
 
@@ -63,8 +63,10 @@ class Subject(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One task result, as the run read it."""
 
     target: str
+    own_key: str = msgspec.field(default="", name="key")  # where the run has several results of the target
     result_id: str
     result_path: str
+    finished_at: datetime | None = None
     figures: list[Figure]  # the last is judged
     context: str
     prompt_set: int
@@ -72,6 +74,15 @@ class Subject(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     label: Label | None = None
     answer_key: AnswerKey | None = msgspec.field(default=None, name="qcaleval")
     warnings: list[str] = []
+
+    @property
+    def key(self) -> str:
+        """What answers and verdicts know it by, within its run."""
+        return self.own_key or self.target
+
+    @property
+    def chip(self) -> str:
+        return chip_of(self.result_path)
 
     @property
     def figure(self) -> Figure:
@@ -91,6 +102,15 @@ class Shard(msgspec.Struct, frozen=True):
 WHOLE_RUN = Shard()
 
 
+class TrialFacts(msgspec.Struct, frozen=True, kw_only=True):
+    """What the draft's run records of the trial that it is a side of."""
+
+    rechecks: int  # how often a changed decision is asked afresh on each side; they follow the run's repeats
+    drafts_tried: int  # on this task, this one included
+    labelled_left_out: int  # by the user's options
+    first_labels: dict[str, str]  # each figure's status when this draft was first tried on it; empty for none
+
+
 class Plan(msgspec.Struct, frozen=True, kw_only=True):
     """The content of run.json. It is written before the first call, and is enough to finish the run anywhere."""
 
@@ -99,9 +119,11 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     created_at: datetime
     qverdict: str
     task: str
-    chip: str
+    chip: str  # or several, with commas
     settings: RunSettings
+    required: list[str] = msgspec.field(default=[], name="questions")  # format 1 has none, and requires all
     compared_with: str | None = None  # on a draft's run from `try`: the run of the other side
+    trial: TrialFacts | None = None
     origin: Origin
     knowledge: Knowledge
     templates: dict[str, str]
@@ -111,8 +133,22 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def questions(self) -> list[str]:
-        """The ids of the questions that this run asks about each subject, in order."""
+        """The ids of the questions that this run requires about each subject, in order."""
+        return self.required or self.all_questions
+
+    @property
+    def all_questions(self) -> list[str]:
+        """Those that it has prompts for."""
         return list(self.prompt_sets[0]) if self.prompt_sets else []
+
+    @property
+    def knowledge_version(self) -> str:
+        """Changes with everything in the knowledge and the templates that can reach a model."""
+        return version_of(self.knowledge, self.templates)
+
+    def judged(self, subject: Subject) -> JudgedFigure:
+        pixels, path = subject.figure.pixels, subject.result_path
+        return JudgedFigure(task=self.task, target=subject.target, pixels=pixels, result_path=path)
 
     def prompt(self, subject: Subject, question: str) -> list[str | Figure]:
         return fill(self.prompt_sets[subject.prompt_set][question], subject.context, subject.figures)
@@ -121,7 +157,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         """Every answer that the run requires, in the order of asking."""
         questions = self.questions
         return [
-            AnswerId(subject.target, question, repeat)
+            AnswerId(subject.key, question, repeat)
             for position, subject in enumerate(self.subjects)
             if shard.holds(position)
             for repeat in range(self.settings.repeats)
@@ -129,8 +165,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         ]
 
     def with_contexts(self, contexts: Mapping[str, str | None]) -> "Plan":
-        """The plan with these targets' contexts replaced, as Copilot's planner does."""
-        subjects = [msgspec.structs.replace(s, context=contexts.get(s.target) or s.context) for s in self.subjects]
+        """The plan with these subjects' contexts replaced, as Copilot's planner does."""
+        subjects = [msgspec.structs.replace(s, context=contexts.get(s.key) or s.context) for s in self.subjects]
         return msgspec.structs.replace(self, subjects=subjects)
 
     def prompt_pieces(self, subject: Subject, question: str) -> list[str | Figure]:
@@ -140,7 +176,9 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
 
     def is_consistent(self) -> bool:
         """Whether every subject has every question's prompt, and the figures that fill it."""
-        if not self.questions or any(list(prompts) != self.questions for prompts in self.prompt_sets):
+        if not self.prompt_sets or any(list(prompts) != self.all_questions for prompts in self.prompt_sets):
+            return False
+        if not self.questions or not {*self.questions} <= {*self.all_questions}:
             return False
         needed = [_figures_needed(prompts) for prompts in self.prompt_sets]
         return all(
@@ -162,13 +200,17 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         return sorted({*names, *self.knowledge.files.values(), *filter(None, [self.origin.zip])})
 
 
+def version_of(knowledge: Knowledge, templates: Mapping[str, str]) -> str:
+    return sha256_of_json([knowledge.version, templates])[:12]
+
+
 def request_keys(plan: Plan, answer_ids: Sequence[AnswerId], max_output_tokens: int | None = None) -> list[str]:
     """A hash of each exact request: all that can change its answer, and nothing else."""
     model = sha256_of_json(plan.settings.model.with_output_limit(max_output_tokens).answering_settings())
-    subjects = {subject.target: subject for subject in plan.subjects}
+    subjects = {subject.key: subject for subject in plan.subjects}
     keys = []
-    for target, question, repeat in answer_ids:
-        prompt = plan.prompt(subjects[target], question)
+    for subject, question, repeat in answer_ids:
+        prompt = plan.prompt(subjects[subject], question)
         parts = [part if isinstance(part, str) else {"image": part.sent} for part in prompt]
         keys.append(sha256_of_json({"scheme": 1, "model": model, "parts": parts, "repeat": repeat})[:32])
     return keys
@@ -206,15 +248,24 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     echo: Any = None  # with tool calls: what the provider wants back in the next request
 
     @property
+    def paid_input_tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.recounted_tokens or 0)
+
+    def cost_at(self, model: ModelConfig) -> float | None:
+        """None where the model has no prices, or the server gave no counts."""
+        is_counted = self.input_tokens is not None or model.is_baseline
+        return model.cost_of(self.paid_input_tokens, self.output_tokens or 0) if is_counted else None
+
+    @property
     def counts_next_to_nothing(self) -> bool:
         """Whether the server counted fewer tokens than any image takes, and than any cut would leave."""
         return 0 < (self.input_tokens or 0) < _FEWEST_TOKENS
 
 
 class Answer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The outcome of one question about one target: a reply and its value, or the problem."""
+    """The outcome of one question about one subject: a reply and its value, or the problem."""
 
-    target: str
+    subject: str = msgspec.field(name="target")  # its key
     question: str
     repeat: int = 0
     key: str  # of the exact request
@@ -228,7 +279,7 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def id(self) -> AnswerId:
-        return AnswerId(self.target, self.question, self.repeat)
+        return AnswerId(self.subject, self.question, self.repeat)
 
 
 def have_their_keys(plan: Plan, answers: Sequence[Answer]) -> bool:
@@ -248,9 +299,9 @@ class ToolUse(msgspec.Struct, frozen=True):
 
 
 class PlannerTrace(msgspec.Struct, frozen=True, kw_only=True, tag="planning"):
-    """What the planner has done for one target. A later record carries on from an earlier one."""
+    """What the planner has done for one subject. A later record carries on from an earlier one."""
 
-    target: str
+    subject: str = msgspec.field(name="target")  # its key
     max_output_tokens: int | None = None  # where a retry raised the plan's
     served_model: str | None = None
     tool_calls: list[ToolUse] = []
@@ -291,7 +342,7 @@ class StoredRun:
         if not plan.settings.planner:
             return cls(plan, attempts)
         traces = cls(plan, attempts).planner_traces()
-        plan = plan.with_contexts({target: trace.context for target, trace in traces.items()})
+        plan = plan.with_contexts({key: trace.context for key, trace in traces.items()})
         output_limits = {answer.max_output_tokens for attempt in attempts for answer in attempt.answers}
         keys = {key for limit in output_limits for key in request_keys(plan, plan.answer_ids(), limit)}
         # Two clones can plan one target at once. The answers to the later context do not count.
@@ -302,11 +353,11 @@ class StoredRun:
         return cls(plan, kept)
 
     def planner_traces(self) -> dict[str, PlannerTrace]:
-        """What the planner has done, by target. The first context that was given stands."""
+        """What the planner has done, by the subject's key. The first context that was given stands."""
         current: dict[str, PlannerTrace] = {}
         for trace in (trace for attempt in self.attempts for trace in attempt.plannings):
-            if trace.target not in current or current[trace.target].context in (None, trace.context):
-                current[trace.target] = trace
+            if trace.subject not in current or current[trace.subject].context in (None, trace.context):
+                current[trace.subject] = trace
         return current
 
     def current_answers(self) -> dict[AnswerId, Answer]:
@@ -320,6 +371,9 @@ class StoredRun:
         return current
 
     def owed_answers(self, shard: Shard = WHOLE_RUN) -> list[AnswerId]:
-        """The answers that `retry` asks for."""
+        """The required answers that the run lacks."""
+        return self.lacking(self.plan.answer_ids(shard))
+
+    def lacking(self, answer_ids: Sequence[AnswerId]) -> list[AnswerId]:
         readable = {answer.id for attempt in self.attempts for answer in attempt.answers if not answer.problem}
-        return [answer_id for answer_id in self.plan.answer_ids(shard) if answer_id not in readable]
+        return [answer_id for answer_id in answer_ids if answer_id not in readable]

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 
 from qverdict.core import limits
+from qverdict.core.hashing import sha256_of_json
 from qverdict.core.layout import RESULT_FILE
 from qverdict.core.numerals import all_digits, read_measured
 from qverdict.core.targets import Target
@@ -36,6 +37,28 @@ class Figure(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_stored(self) -> bool:
         return self.size <= limits.STORED_FIGURE_BYTES
+
+
+def is_held_out(pixels: str) -> bool:
+    """Whether a figure is in the third that no editor sees. Its hash decides, so every clone agrees for good."""
+    return int(pixels, 16) % 3 == 0
+
+
+def chip_of(result_path: str) -> str:
+    return result_path.split("/")[1]
+
+
+class JudgedFigure(msgspec.Struct, frozen=True, kw_only=True):
+    """What verdicts and labels are about: one picture of one target, in whichever run."""
+
+    task: str
+    target: str
+    pixels: str
+    result_path: str  # where it was when it was judged
+
+    @property
+    def key(self) -> str:
+        return sha256_of_json([self.task, chip_of(self.result_path), self.target, self.pixels])[:16]
 
 
 class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -112,6 +135,9 @@ class TaskResult:
     @property
     def path(self) -> str:
         return f"{self.folder}/{RESULT_FILE}"
+
+    def judged(self, figure: Figure) -> JudgedFigure:
+        return JudgedFigure(task=self.task, target=self.target.key, pixels=figure.pixels, result_path=self.path)
 
     @property
     def shown_figures(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""A person's verdict on an evaluation, and the link that ties a run to a pull request."""
+"""What people say of a figure: a verdict on its evaluation, or a label; and the tie of a run to a pull request."""
 
 from datetime import datetime
 from typing import Literal
@@ -7,6 +7,7 @@ import msgspec
 
 from qverdict.core.vocabulary import Category
 from qverdict.records.encoding import FORMAT
+from qverdict.records.task_result import JudgedFigure
 
 
 class CommentSource(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -31,7 +32,9 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
 
     format: int = FORMAT
     run: str
-    target: str
+    target: str  # the key of the run's subject
+    figure: JudgedFigure | None = None  # in format 1, only the run knows it
+    renamed: dict[str, str] = {}  # the run's renamed statuses, so that a run with the old names understands it
     reviewer: str
     at: datetime
     agree: bool
@@ -41,6 +44,24 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     saw: AnswersSeen
     comment: CommentSource | None = None
     # An edit or a deletion of a comment adds its next version.
+    version: int = 1
+    edited_at: datetime | None = None
+    retracted: bool = False
+
+
+class GivenLabel(msgspec.Struct, frozen=True, kw_only=True):
+    """A person's word on a figure's right status. It needs no run, and overrides every earlier label."""
+
+    format: int = FORMAT
+    figure: JudgedFigure
+    status: str
+    renamed: dict[str, str] = {}
+    replaces: str | None = None  # the status in result.json at the time; one that is written there later wins
+    reviewer: str
+    at: datetime
+    note: str | None = None
+    comment: CommentSource | None = None
+    line: str | None = None  # a hash of the comment's line that gave it
     version: int = 1
     edited_at: datetime | None = None
     retracted: bool = False

@@ -1,82 +1,45 @@
-"""Two runs of one task: what differs, and whether B did better."""
+"""Two runs of one task: what differs, whether B did better, and whether a draft passes the gate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
 
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.core.targets import Target
+from qverdict.core.vocabulary import GateRule
 from qverdict.core.wording import counted, listed
-from qverdict.questions.table import DECISIONS, DIAGNOSIS
-from qverdict.records.knowledge import Reference
+from qverdict.questions.table import DIAGNOSIS, SCORED_FIELDS
+from qverdict.records.knowledge import OTHER
 from qverdict.records.run import Plan
 from qverdict.records.task_result import Label
-from qverdict.reports.difference import CONTENT, DIFFERENCE_TITLES, Difference, difference, keys_of
-from qverdict.reports.evaluation import Evaluation, ToleranceOf, example_pixels, units_of
+from qverdict.reports.comparison_rows import ComparisonRow, IsNearCopy, ReportedRun, RowBuilder
+from qverdict.reports.difference import DIFFERENCE_TITLES
+from qverdict.reports.evaluation import Evaluation, ToleranceOf
+from qverdict.reports.finding import (
+    FINDING_TITLES,
+    AccuracyChange,
+    Effects,
+    Finding,
+    HeldOutEffects,
+    evidence_of,
+    finding_of,
+    labels_needed,
+)
+from qverdict.reports.gate import GateFailure, GateResult, apply_gate
+from qverdict.reports.labelling import LABEL_SOURCES, label_source
 from qverdict.reports.prompt_diff import PromptDiff, prompt_diffs
 from qverdict.reports.run_report import BASELINE_NOTE, Report, Totals
-from qverdict.reports.score import (
-    FEWEST_DISCORDANT,
-    LABEL_SOURCES,
-    Score,
-    is_false_accept,
-    label_source,
-    mcnemar_p,
-    score_evaluations,
-)
+from qverdict.reports.score import Score, score_evaluations
+from qverdict.reports.setting_rows import SettingRow, setting_rows
 
 
 @dataclass(frozen=True)
-class ReportedRun:
-    """A run's plan with its report: one side of a comparison."""
+class ScoringRules:
+    """What a comparison takes from outside its two runs."""
 
-    plan: Plan
-    report: Report
-
-
-class SettingRow(msgspec.Struct, frozen=True):
-    """One setting of both runs."""
-
-    key: str
-    a: str
-    b: str
-    differs: bool
-
-
-class ComparisonRow(msgspec.Struct, frozen=True, kw_only=True):
-    """One target's evaluations in both runs, and what changed."""
-
-    target: str
-    difference: Difference
-    different_results: bool = False
-    changed_fields: list[str] = []
-    label: Label | None = None  # only where the row is scored
-    excluded: bool = False  # the figure is an example on one side
-    effect: Literal["fixed", "broke"] | None = None
-    new_false_accept: bool = False
-    a: Evaluation | None
-    b: Evaluation | None
-
-    @property
-    def is_different(self) -> bool:
-        return self.difference != "same" or self.different_results
-
-
-class Effects(msgspec.Struct, frozen=True):
-    """How many labelled figures a change fixed and broke."""
-
-    labelled: int
-    fixed: int
-    broke: int
-
-    @classmethod
-    def of(cls, rows: Sequence[ComparisonRow]) -> "Effects":
-        return cls(len(rows), sum(row.effect == "fixed" for row in rows), sum(row.effect == "broke" for row in rows))
-
-    def __str__(self) -> str:
-        return f"{self.labelled} labelled, {self.fixed} fixed, {self.broke} broke"
+    tolerance: ToleranceOf
+    gate: Sequence[GateRule]
+    is_near_copy: IsNearCopy
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
@@ -85,8 +48,12 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     a: str
     b: str
     task: str
-    headline: str
+    finding: Finding
+    headline: str  # the finding, then any missing answers, then the main numbers
+    gate: GateResult | None  # only for the two sides of a trial
+    evidence: list[str]
     notes: list[str]
+    examples: str
     settings_differ: list[str]
     settings: list[SettingRow]
     totals: dict[str, Totals]
@@ -97,8 +64,12 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     incomplete: dict[str, int]
     fixed: int
     broke: int
+    unstable: int
+    held_out: HeldOutEffects
     by_label_source: dict[str, Effects]  # "results" and "reviews"
     p_value: float | None
+    accuracy: AccuracyChange | None
+    labels_needed: dict[str, int]  # by status, where there is too little to tell
     false_accepts: dict[str, int]
     scores: dict[str, Score]
     # Each run's own score, if it is of a benchmark.
@@ -115,190 +86,194 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     def only_differences(self) -> "Comparison":
         return msgspec.structs.replace(self, rows=[row for row in self.rows if row.is_different])
 
+    def only_changed_decisions(self) -> "Comparison":
+        return msgspec.structs.replace(self, rows=[row for row in self.rows if row.has_changed_decision])
+
     def rows_by_importance(self) -> list[ComparisonRow]:
-        """New false accepts first, then what broke, what was fixed, and the rest by kind of difference."""
+        """What was newly accepted first, then what broke, what was fixed, and the rest by kind of difference."""
         kinds, effects = list(DIFFERENCE_TITLES), ["broke", "fixed", None]
-        return sorted(
-            self.rows,
-            key=lambda row: (not row.new_false_accept, effects.index(row.effect), kinds.index(row.difference)),
-        )
+
+        def rank(row: ComparisonRow) -> tuple[int, ...]:
+            accepts = (not row.new_false_accept, not row.newly_accepted, not row.unstable_accept)
+            return *accepts, effects.index(row.effect), kinds.index(row.difference)
+
+        return sorted(self.rows, key=rank)
 
 
-def compare(a: ReportedRun, b: ReportedRun, tolerance: ToleranceOf) -> Comparison:
+def compare(a: ReportedRun, b: ReportedRun, rules: ScoringRules) -> Comparison:
     if a.plan.task != b.plan.task:
         raise Refusal(
             f"Run {a.plan.id} is of {a.plan.task} and run {b.plan.id} is of {b.plan.task}. Choose two runs of one task."
         )
-    # A draft cannot mark its own work, so the labels are those of the shared side.
-    trusts_b = (a.plan.origin.kind, b.plan.origin.kind) == ("draft", "shared")
-    rows = _rows(a, b, trusts_b)
-    scores = _scores(rows, (b if trusts_b else a).plan.knowledge.reference, tolerance)
+    builder = RowBuilder(a, b, rules.tolerance, rules.is_near_copy)
+    rows, settings, reports = builder.rows(), setting_rows(a, b), {"a": a.report, "b": b.report}
     paired = [row for row in rows if row.a and row.b and not row.different_results]
-    labelled, excluded = scores["a"].status.total, sum(row.excluded for row in paired)
-    effects, settings, reports = Effects.of(rows), _settings(a, b), {"a": a.report, "b": b.report}
+    marked = _marked_sides(paired, builder)
+    scores = {side: score_evaluations(pairs, builder.label_units, rules.tolerance) for side, pairs in marked.items()}
+    are_right = [[e.status == label.status for e, label in pairs if label.status] for pairs in marked.values()]
+    effects, held_out = Effects.of(rows), Effects.of([row for row in rows if row.held_out])
+    diffs = prompt_diffs(a.plan, b.plan, builder.paired_subjects())
+    untested = _why_untested(a, b, rows, diffs)
+    finding, drafts_tried = finding_of(rows), builder.trial.drafts_tried if builder.trial else None
     comparison = Comparison(
         a=a.plan.id,
         b=b.plan.id,
         task=a.plan.task,
+        finding="not_tested" if untested else finding,
         headline="",
+        gate=_gate(a, b, rows, rules.gate) if b.plan.compared_with == a.plan.id else None,
+        evidence=[],
         notes=[],
+        examples=b.plan.settings.examples,
         settings_differ=[row.key for row in settings if row.differs],
         settings=settings,
         totals={side: report.totals for side, report in reports.items()},
-        labelled=labelled,
-        unlabelled=len(paired) - labelled - excluded,
-        excluded=excluded,
+        labelled=effects.labelled,
+        unlabelled=sum(not (row.label or row.excluded) for row in paired),
+        excluded=sum(row.excluded for row in paired),
         unpaired=len(rows) - len(paired),
         incomplete={side: report.totals.targets - report.totals.complete for side, report in reports.items()},
         fixed=effects.fixed,
         broke=effects.broke,
-        by_label_source=_effects_by_label_source(rows),
-        p_value=mcnemar_p(effects.fixed, effects.broke) if labelled else None,
+        unstable=sum(row.unstable for row in rows),
+        held_out=HeldOutEffects(held_out.labelled, held_out.fixed, held_out.broke, held_out.p, drafts_tried),
+        by_label_source={
+            source: Effects.of([row for row in rows if (label_source(row.label) or "results") == source])
+            for source in LABEL_SOURCES
+        },
+        p_value=effects.p,
+        accuracy=AccuracyChange.of(list(zip(*are_right, strict=True))),
+        labels_needed=labels_needed(rows, _edited_statuses(a.plan, b.plan)) if finding == "no_difference" else {},
         false_accepts={side: len(score.false_accepts) for side, score in scores.items()},
         scores=scores,
         benchmark={side: report.benchmark_facts() for side, report in reports.items()},
         labels_not_offered=[code for code in scores["b"].confusion if code not in b.plan.knowledge.reference.codes],
-        prompt_diffs=prompt_diffs(a.plan, b.plan),
+        prompt_diffs=diffs,
         rows=rows,
     )
-    return msgspec.structs.replace(comparison, headline=_headline(comparison, a, b), notes=_notes(comparison, a, b))
+    return msgspec.structs.replace(
+        comparison,
+        headline=untested or _headline(comparison, a, b),
+        evidence=[] if untested else list(_evidence(comparison, builder)),
+        notes=list(_notes(comparison, a, b)),
+    )
 
 
-def _rows(a: ReportedRun, b: ReportedRun, trusts_b: bool) -> list[ComparisonRow]:
-    examples, chips = example_pixels(a.plan) | example_pixels(b.plan), (a.plan.chip, b.plan.chip)
-    of_a = {evaluation.target: evaluation for evaluation in a.report.evaluations}
-    of_b = {evaluation.target: evaluation for evaluation in b.report.evaluations}
-    targets = sorted(of_a | of_b, key=Target)
-    trusted, other = (of_b, a) if trusts_b else (of_a, b)
-    for target, evaluation in trusted.items():
-        # A status that only the other side offers is no typo.
-        if evaluation.unknown_label in other.plan.knowledge.reference.codes:
-            label = msgspec.structs.replace(evaluation.label or Label(), status=evaluation.unknown_label)
-            trusted[target] = msgspec.structs.replace(evaluation, label=label)
-    return [_row(target, of_a.get(target), of_b.get(target), examples, chips, trusts_b) for target in targets]
+def _marked_sides(rows: Sequence[ComparisonRow], builder: RowBuilder) -> dict[str, list[tuple[Evaluation, Label]]]:
+    """Each side's evaluations, with the part of each label that both sides have an answer to."""
+    marked: dict[str, list[tuple[Evaluation, Label]]] = {"a": [], "b": []}
+    for row in rows:
+        if not (row.label and row.a and row.b):
+            continue
+        unanswered = [field for field in SCORED_FIELDS if None in (getattr(row.a, field), getattr(row.b, field))]
+        label = msgspec.structs.replace(row.label, **{field: getattr(Label(), field) for field in unanswered})
+        for side, evaluation in (("a", builder.in_words_of_b(row.a)), ("b", row.b)):
+            said = evaluation.status
+            is_right = said and label.status and builder.is_right_status(said, label.status)
+            marked[side].append((evaluation, msgspec.structs.replace(label, status=said) if is_right else label))
+    return marked
 
 
-def _scores(rows: list[ComparisonRow], trusted: Reference, tolerance: ToleranceOf) -> dict[str, Score]:
-    label_units = units_of(trusted)
-    return {
-        "a": score_evaluations([(row.a, row.label) for row in rows if row.a and row.label], label_units, tolerance),
-        "b": score_evaluations([(row.b, row.label) for row in rows if row.b and row.label], label_units, tolerance),
-    }
+def _gate(a: ReportedRun, b: ReportedRun, rows: Sequence[ComparisonRow], rules: Sequence[GateRule]) -> GateResult:
+    runs = [b.plan.id] if b.plan.trial else [a.plan.id, b.plan.id]
+    commands = [*(f"`qverdict retry {run}`" for run in runs), f"`qverdict compare {a.plan.id} {b.plan.id}`"]
+    finish, unfinished = f"Mend the cause, and run {', then '.join(commands)}.", None
+    if any(side.report.totals.prompts_cut for side in (a, b)):
+        unfinished = GateFailure("missing", "some prompts did not fit", "Make room, and try the draft again.")
+    elif any(side.report.state != "completed" for side in (a, b)):
+        can_go_on = all(side.report.advice or not side.report.totals.unfinished for side in (a, b))
+        unfinished = GateFailure(
+            "missing", "the trial stopped early", finish if can_go_on else "Mend that, and try again."
+        )
+    return apply_gate(rows, rules, b.plan.id, unfinished, finish)
 
 
-def _effects_by_label_source(rows: list[ComparisonRow]) -> dict[str, Effects]:
-    return {source: Effects.of([row for row in rows if label_source(row.label) == source]) for source in LABEL_SOURCES}
+def _edited_statuses(a: Plan, b: Plan) -> list[str]:
+    """B's statuses whose criteria are not A's, else all of them."""
+    statuses = [status for status in b.knowledge.reference.statuses if status.code != OTHER]
+    edited = [status for status in statuses if status not in a.knowledge.reference.statuses]
+    return [status.code for status in edited or statuses]
 
 
-def why_untested(a: Plan, b: Plan) -> str | None:
-    """Why an edit cannot have changed any answer, if it cannot. "0 fixed, 0 broke" would pass for a finding."""
+def _why_untested(a: ReportedRun, b: ReportedRun, rows: Sequence[ComparisonRow], diffs: list[PromptDiff]) -> str | None:
+    """Why nothing can be read from a comparison, if so. "0 fixed, 0 broke" would pass for a finding."""
+    cuts = {name: side.report.totals.prompts_cut for name, side in (("A", a), ("B", b))}
+    if any(cuts.values()):
+        which = " and ".join(f"{counted(count, 'prompt')} of {name}" for name, count in cuts.items() if count)
+        model = (b if cuts["B"] else a).plan.settings.model
+        return (
+            f"Not tested. The server cut, or had no room for, {which}, so the two cannot be compared. Use zero-shot, "
+            f"fewer examples or shorter knowledge, or {model.how_to_widen}; then ask again."
+        )
+    if any(row.is_different for row in rows):
+        return None
+    return why_edit_is_unseen(a.plan, b.plan, reaches_a_prompt=bool(diffs))
+
+
+def why_edit_is_unseen(a: Plan, b: Plan, *, reaches_a_prompt: bool) -> str | None:
+    """Why the edit between two runs cannot have changed any answer, if it cannot."""
     same_setup = a.settings.model.answering_settings() == b.settings.model.answering_settings()
     if not same_setup or (a.knowledge.files, a.templates) == (b.knowledge.files, b.templates):
         return None
     if a.settings.model.is_baseline:
-        if _example_labels(a) != _example_labels(b):
+        if example_labels(a) != example_labels(b):
             return None
         return "Not tested: the baseline reads no prose, and no labelled example changed. Try the edit with a model."
-    if prompt_diffs(a, b):
+    if reaches_a_prompt:
         return None
     if b.settings.examples == "zero-shot" and a.knowledge.examples != b.knowledge.examples:
         return "Not tested: the edit reaches no prompt. Examples reach prompts only with --examples in-context."
     return "Not tested: the edit reaches no prompt."
 
 
-def _example_labels(plan: Plan) -> list[tuple[str | None, ...]]:
+def example_labels(plan: Plan) -> list[tuple[str | None, ...]]:
+    """All that the baseline reads of a run's knowledge."""
     return [(e.figures[-1].pixels, e.status, e.outcome, e.fit) for e in plan.knowledge.labelled_examples]
 
 
-def _row(
-    target: str, a: Evaluation | None, b: Evaluation | None, examples: set[str], chips: tuple[str, str], trusts_b: bool
-) -> ComparisonRow:
-    kind, different_results = difference(keys_of(a, chips[0]) if a else None, keys_of(b, chips[1]) if b else None)
-    if not a or not b:
-        return ComparisonRow(target=target, difference=kind, a=a, b=b)
-    excluded = not different_results and a.figure.pixels in examples
-    label = None if different_results or excluded else (b if trusts_b else a).label
-    return ComparisonRow(
-        target=target,
-        difference=kind,
-        different_results=different_results,
-        changed_fields=[name for name in (*DECISIONS, *CONTENT) if getattr(a, name) != getattr(b, name)],
-        label=label,
-        excluded=excluded,
-        effect=_effect(a, b, label.status) if label and label.status else None,
-        new_false_accept=bool(label and is_false_accept(b, label) and not is_false_accept(a, label)),
-        a=a,
-        b=b,
-    )
-
-
-def _effect(a: Evaluation, b: Evaluation, right: str) -> Literal["fixed", "broke"] | None:
-    if a.status == right:
-        return None if b.status == right else "broke"
-    # An outage on A's side is no merit of B's.
-    return "fixed" if b.status == right and DIAGNOSIS not in a.unanswered else None
-
-
-class DescribedSetting(NamedTuple):
-    """One setting of a run, as a comparison shows it."""
-
-    text: str
-    identity: object  # equal in two runs whose setting does not differ
-
-
-def described_settings(side: ReportedRun) -> dict[str, DescribedSetting]:
-    plan, settings = side.plan, side.plan.settings
-    model, planner, version = settings.model, settings.planner, side.report.prompt.reference_version
-    sampling = "" if model.is_baseline else f" at {model.endpoint}, {model.sampling}"
-    overrides = f", with {listed(plan.templates)}" if plan.templates else ""
-    prompt = DescribedSetting("fixed", None)
-    if planner:
-        prompt = DescribedSetting(f"via Copilot, by {planner.title}", planner.answering_settings())
-    return {
-        "model": DescribedSetting(model.title + sampling, (model.name, model.answering_settings())),
-        "prompt": prompt,
-        "examples": DescribedSetting(settings.examples, settings.examples),
-        "knowledge": DescribedSetting(
-            f"{plan.origin}, version {version}{overrides}", (plan.origin.kind, version, plan.templates)
-        ),
-        "repeats": DescribedSetting(str(settings.repeats), settings.repeats),
-    }
-
-
-def _settings(a: ReportedRun, b: ReportedRun) -> list[SettingRow]:
-    of_a, of_b = described_settings(a), described_settings(b)
-    return [SettingRow(key, of_a[key].text, of_b[key].text, of_a[key].identity != of_b[key].identity) for key in of_a]
-
-
 def _headline(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> str:
-    """What spoils a comparison comes first, since missing answers would pass for "nothing changed"."""
-    sides = {"A": a, "B": b}
-    cuts = {name: side.report.totals.prompts_cut for name, side in sides.items()}
-    if any(cuts.values()):
-        which = " and ".join(f"{counted(count, 'prompt')} of {name}" for name, count in cuts.items() if count)
-        model = (b if cuts["B"] else a).plan.settings.model
-        return (
-            f"The server cut, or had no room for, {which}, so the two cannot be compared. Use zero-shot, fewer "
-            f"examples or shorter knowledge, or {model.how_to_widen}; then ask again."
-        )
-    stopped = [name for name, side in sides.items() if side.report.state in ("cancelled", "interrupted")]
-    opening = f"Unfinished: {' and '.join(stopped)} stopped early. " if stopped else ""
-    return opening + _finding(comparison, a, b)
-
-
-def _finding(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> str:
-    if not any(row.is_different for row in comparison.rows) and (untested := why_untested(a.plan, b.plan)):
-        return untested
+    """Missing answers come before any number, since they would pass for "nothing changed"."""
+    sentences = [f"{FINDING_TITLES[comparison.finding]}."]
+    sides = {"A": a.report, "B": b.report}
+    if stopped := [name for name, report in sides.items() if report.state in ("cancelled", "interrupted")]:
+        sentences.append(f"Unfinished: {' and '.join(stopped)} stopped early.")
+    if lacking := sum(row.lacks_answers for row in comparison.rows):
+        sentences.append(f"Answers are missing about {counted(lacking, 'figure')}, and count for neither side.")
+    elif unfinished := sum(report.totals.unfinished for report in sides.values()):
+        sentences.append(f"Answers are missing: {unfinished:,}, none of which can change this.")
     changed = sum(row.difference == "decision" for row in comparison.rows)
-    opening = f"The decision changed on {changed} of {counted(len(comparison.rows), 'figure')}."
-    if comparison.p_value is None:
-        return f"{opening} No scored figure has a label, so nothing shows whether that is better."
-    accepts, p = comparison.false_accepts, f"exact McNemar p = {comparison.p_value:.2g}"
-    certainty = f"too few to tell ({p})" if comparison.fixed + comparison.broke < FEWEST_DISCORDANT else p
-    return (
-        f"{opening} False accepts: {accepts['a']} → {accepts['b']}. "
-        f"Of {comparison.labelled} labelled, {comparison.fixed} fixed and {comparison.broke} broke: {certainty}."
-    )
+    sentences.append(f"The decision changed on {changed} of {counted(len(comparison.rows), 'figure')}.")
+    if not comparison.labelled:
+        sentences.append("No scored figure has a label, so nothing shows whether that is better.")
+    elif comparison.finding != "not_tested":
+        accepts = comparison.false_accepts
+        sentences += [f"False accepts: {accepts['a']} → {accepts['b']}.", Effects.of(comparison.rows).sentence()]
+    return " ".join(sentences)
+
+
+def _evidence(comparison: Comparison, builder: RowBuilder) -> Iterator[str]:
+    if builder.trial and (left_out := builder.trial.labelled_left_out):
+        yield f"The options left out {counted(left_out, 'labelled figure')}, on which the draft is not tested."
+    if comparison.accuracy:
+        yield str(comparison.accuracy)
+    yield from evidence_of(comparison.rows, comparison.held_out)
+    relabelled = [
+        f"{row.evaluation.name} from {row.label_was or 'none'} to {_label_now(row)}"
+        for row in comparison.rows
+        if row.label_was or (row.label_was is not None and row.has_changed_decision)
+    ]
+    if relabelled:
+        yield f"Labels changed since this draft's first trial: {', '.join(relabelled)}."
+    if needed := comparison.labels_needed:
+        wanted = ", ".join(f"{count} more of {status}" for status, count in needed.items())
+        yield f"More labels would help to tell: about {wanted}."
+
+
+def _label_now(row: ComparisonRow) -> str:
+    label = row.evaluation.label or row.label
+    if row.evaluation.disputed and not (row.evaluation.label and row.evaluation.label.status):
+        return "disputed"
+    return (label and label.status) or "none"
 
 
 def _lack(name: str, report: Report) -> str:
@@ -308,28 +283,53 @@ def _lack(name: str, report: Report) -> str:
     return f"{name} lacks {counted(report.totals.unfinished, 'answer')}.{why}{advice}"
 
 
-def _notes(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> list[str]:
-    notes = []
+def _notes(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> Iterator[str]:
     if (by_source := comparison.by_label_source)["reviews"].labelled:
-        notes.append(
-            f"From result.json: {by_source['results']}. From reviews, whose authors saw the model's answer first: "
-            f"{by_source['reviews']}."
+        yield (
+            f"From result.json and `label`: {by_source['results']}. From reviews, whose authors saw the model's answer "
+            f"first: {by_source['reviews']}."
         )
-    if comparison.labels_not_offered:
-        notes.append(
-            f"B does not offer the labelled status {listed(comparison.labels_not_offered)}, so those count as wrong."
+    yield from _status_notes(comparison, a.plan, b.plan)
+    if drifted := [row.evaluation.name for row in comparison.rows if _has_drifted(row.a) or _has_drifted(row.b)]:
+        yield (
+            f"Asked afresh, the model no longer gives its stored status for {listed(drifted)}. If its weights have "
+            "changed, change its `revision`."
         )
     for name, side in (("A", a), ("B", b)):
         totals = side.report.totals
         if totals.unfinished:
-            notes.append(_lack(name, side.report))
+            yield _lack(name, side.report)
         if totals.flipped:
             flips = ", ".join(f"the {field} on {count}" for field, count in totals.flipped.items())
-            notes.append(
+            yield (
                 f"Noise in {name}: over {side.plan.settings.repeats} repeats with nothing changed, answers flipped for "
                 f"{flips} of {counted(totals.targets, 'figure')}."
             )
-        notes += [f"{name}: {note}" for note in side.report.notes if note != BASELINE_NOTE]
+        yield from (f"{name}: {note}" for note in side.report.notes if note != BASELINE_NOTE)
     if baselines := [name for name, side in (("A", a), ("B", b)) if side.plan.settings.model.is_baseline]:
-        notes.append(f"{' and '.join(baselines)}: {BASELINE_NOTE}")
-    return notes
+        yield f"{' and '.join(baselines)}: {BASELINE_NOTE}"
+
+
+def _status_notes(comparison: Comparison, a: Plan, b: Plan) -> Iterator[str]:
+    codes = a.knowledge.reference.codes
+    if renamed := [f"{old} to {new}" for old, new in b.knowledge.renamed.items() if old in codes]:
+        yield f"B renames {listed(renamed)}, and the labels follow."
+    if comparison.labels_not_offered:
+        yield (
+            f"B does not offer the labelled status {listed(comparison.labels_not_offered)}, so those count as wrong. "
+            "If it was renamed, say so in task.md's front matter: `renamed_statuses: {OLD: NEW}`."
+        )
+    new = {*b.knowledge.reference.codes} - {*codes, *b.knowledge.renamed.values()}
+    others = (row.evaluation for row in comparison.rows if row.label and row.label.status == OTHER)
+    if named := [evaluation.name for evaluation in others if evaluation.status in new]:
+        yield (
+            f"B gives a new status to {listed(named)}, labelled {OTHER}, which counts as right here. Give them that "
+            "label with `qverdict label`, so that it still does once B is merged."
+        )
+
+
+def _has_drifted(evaluation: Evaluation | None) -> bool:
+    if not (evaluation and DIAGNOSIS in evaluation.reused_from):
+        return False
+    fresh = set(evaluation.rechecks.get("status", []))
+    return len(fresh) == 1 and not fresh & {None, evaluation.status}

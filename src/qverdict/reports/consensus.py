@@ -1,8 +1,8 @@
-"""What verdict events add up to: who thinks what now, and the label that follows."""
+"""What the verdicts on one evaluation add up to: who thinks what now."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -10,17 +10,11 @@ from qverdict.core.hashing import sha256_of_json
 from qverdict.core.vocabulary import Category
 from qverdict.questions.table import QUESTIONS, answer_fields
 from qverdict.records.run import Answer, AnswerId, StoredRun
-from qverdict.records.task_result import Label
-from qverdict.records.verdict import AnswersSeen, CommentSource, Verdict
+from qverdict.records.verdict import AnswersSeen, CommentSource, GivenLabel, Verdict
 
 # GitHub's times are cut to the second.
 _CLOCK_STEP = timedelta(seconds=1)
-# A Disagree of any other category says nothing of the status, unless it gives one.
-_AGAINST_THE_STATUS: tuple[Category, ...] = ("diagnosis", "insufficient-evidence")
-
-
-class ReviewedLabel(Label, frozen=True):
-    """A label whose status comes from reviews, not from result.json."""
+Event = TypeVar("Event", Verdict, GivenLabel)
 
 
 class VerdictWithStanding(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,13 +42,13 @@ def answers_seen(values: Mapping[str, Any]) -> AnswersSeen:
     return AnswersSeen(sha256_of_json(values)[:16], answer_fields(values)["status"])
 
 
-def readable_values(answers: Mapping[AnswerId, Answer], target: str, repeat: int = 0) -> dict[str, Any]:
-    found = (answers.get(AnswerId(target, question, repeat)) for question in QUESTIONS)
+def readable_values(answers: Mapping[AnswerId, Answer], subject: str, repeat: int = 0) -> dict[str, Any]:
+    found = (answers.get(AnswerId(subject, question, repeat)) for question in QUESTIONS)
     return {answer.question: answer.value for answer in found if answer and not answer.problem}
 
 
 def values_as_of(run: StoredRun, moment: datetime) -> dict[str, dict[str, Any]]:
-    """Each target's answers as a comment written at that moment saw them, however late it is read."""
+    """Each subject's answers as a comment written at that moment saw them, however late it is read."""
     ids = list(dict.fromkeys(attempt.id for attempt in run.attempts))
     known = {attempt.id for attempt in run.attempts if attempt.ended_at <= moment + _CLOCK_STEP}
     found: dict[str, dict[str, Any]] = {}
@@ -62,19 +56,19 @@ def values_as_of(run: StoredRun, moment: datetime) -> dict[str, dict[str, Any]]:
     for later in [None, *(name for name in ids if name not in known)]:
         answers = StoredRun(run.plan, [a for a in run.attempts if a.id in known or a.id == later]).current_answers()
         for subject in run.plan.subjects:
-            if subject.target not in found and (values := readable_values(answers, subject.target)):
-                found[subject.target] = values
+            if subject.key not in found and (values := readable_values(answers, subject.key)):
+                found[subject.key] = values
         if len(found) == len(run.plan.subjects):
             break
     return found
 
 
-def latest_versions(events: Sequence[Verdict]) -> list[Verdict]:
-    """The verdicts, oldest first, with only the last version of what each comment says."""
-    latest: dict[object, Verdict] = {}
+def latest_versions(events: Sequence[Event]) -> list[Event]:
+    """The verdicts or labels of one figure, oldest first, with only the last version of what each comment says."""
+    latest: dict[object, Event] = {}
     for event in sorted(events, key=_order):
-        comment = event.comment
-        latest[(event.run, comment.kind, comment.id) if comment else id(event)] = event
+        comment, subject = event.comment, (event.run, event.target) if isinstance(event, Verdict) else None
+        latest[(subject, comment.kind, comment.id) if comment else id(event)] = event
     return sorted(latest.values(), key=_order)
 
 
@@ -102,33 +96,7 @@ def history_of(events: Sequence[Verdict], now_seen: AnswersSeen) -> list[Verdict
     ]
 
 
-def reviewed_status(events: Sequence[Verdict]) -> tuple[str | None, bool]:
-    """The status that the reviews of one figure, in any run, give it; and whether reviewers are in conflict."""
-    claims: dict[str, str] = {}
-    denials: set[tuple[str, str | None]] = set()
-    for event in latest_versions(events):
-        if event.retracted:
-            continue
-        reviewer = event.reviewer.casefold()
-        if claimed := event.saw.status if event.agree else event.status:
-            claims[reviewer] = claimed
-            denials.discard((reviewer, claimed))
-        elif event.category in _AGAINST_THE_STATUS:
-            denials.add((reviewer, event.saw.status))
-    statuses = {status for reviewer, status in claims.items() if (reviewer, status) not in denials}
-    if len(statuses) > 1 or statuses & {status for _, status in denials}:
-        return None, True
-    return next(iter(statuses), None), False
-
-
-def with_reviewed_status(label: Label | None, status: str | None) -> Label | None:
-    """result.json's own status wins."""
-    if not status or (label and label.status):
-        return label
-    return ReviewedLabel(**{**msgspec.structs.asdict(label or Label()), "status": status, "source": "reviews"})
-
-
-def _order(event: Verdict) -> tuple[datetime, int, int, datetime, bool, str]:
+def _order(event: Verdict | GivenLabel) -> tuple[datetime, int, int, datetime, bool, str]:
     """The order in which verdicts count.
 
     Comments count in the order in which they were first written, so that mending a typo changes no outcome.

@@ -8,27 +8,24 @@ from typing import Any, Literal
 import msgspec
 
 from qverdict.core import units
+from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS, Fit, Outcome
 from qverdict.core.wording import suggestion
 from qverdict.questions.table import (
     ANSWER_FIELDS,
     DECISIONS,
+    QUESTIONS,
+    SCORED_FIELDS,
     answer_fields,
 )
-from qverdict.records.knowledge import NextAction, Reference
+from qverdict.records.knowledge import NextAction, Reference, StatusNames
 from qverdict.records.prompt import examples_shown
 from qverdict.records.run import Answer, AnswerId, Attempt, Ending, Plan, PlannerTrace, StoredRun, Subject, ToolUse
-from qverdict.records.task_result import Figure, Label, Quantity
-from qverdict.records.verdict import Verdict
-from qverdict.reports.consensus import (
-    VerdictWithStanding,
-    answers_seen,
-    history_of,
-    readable_values,
-    reviewed_status,
-    with_reviewed_status,
-)
+from qverdict.records.subject_names import SubjectNames
+from qverdict.records.task_result import Figure, Label, Quantity, is_held_out
+from qverdict.reports.consensus import VerdictWithStanding, answers_seen, history_of, readable_values
 from qverdict.reports.contradictions import contradictions
+from qverdict.reports.labelling import LabelEvidence, SettledLabel, label_source, settle
 
 ToleranceOf = Callable[[str], float]  # a fraction, by the parameter's name
 EvaluationState = Literal["pending", "complete", "incomplete", "failed", "cancelled", "interrupted"]
@@ -126,7 +123,12 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     """What a run's answers say about one task result, with its label and verdicts."""
 
     target: str
+    key: str  # the same, unless the run has several results of the target
+    name: str  # what commands and comments take for it
     result_id: str
+    chip: str
+    finished_at: datetime | None
+    held_out: bool
     state: EvaluationState
     figure: Figure
     reading: Any
@@ -142,11 +144,13 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     notes: str | None
     success: bool | None
     next_action: NextAction | None
+    questions: list[str]  # those that the run requires, and any others that it shows a stored answer to
     missing: list[str]
     problems: dict[str, str]  # why each missing answer is missing
     unanswered: list[str]  # the missing answers that got no reply, or one that the server spoilt
     reused_from: dict[str, str]
     flipped: list[str]  # the decisions that differ between repeats
+    rechecks: dict[str, list[Any]]  # by field: what a trial got when it asked afresh, with null for a missing answer
     contradictions: list[str]  # among its own answers; each is a warning too
     reference_used: bool
     examples_used: int
@@ -157,9 +161,14 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     tokens: TokenUse
     verdict: VerdictWithStanding | None  # the most recent current one
     verdicts: list[VerdictWithStanding]  # the whole history, newest first
-    reviewed_status: str | None  # from the reviews of this figure in any run
+    reviewed_status: str | None  # from people's labels of this figure, and their verdicts in any run
     disputed: bool
     planner: PlannerSummary | None
+
+    @property
+    def title(self) -> str:
+        label = Target(self.target).label
+        return label if self.name == label else f"{label} ({self.name})"
 
     @property
     def has_answers(self) -> bool:
@@ -209,9 +218,8 @@ def tokens_of(answers: Sequence[Answer | None], context_window: int | None) -> T
 class GroundTruth:
     """What a report takes from outside the run."""
 
-    labels: Mapping[str, Label | None]  # by target
-    figure_warnings: Mapping[str, list[str]]  # by target
-    verdicts: Mapping[str, list[Verdict]]  # by target: on the same figure, in any run
+    evidence: Mapping[str, LabelEvidence]  # by the subject's key
+    figure_warnings: Mapping[str, list[str]]  # likewise
     tolerance: ToleranceOf
     now: datetime
 
@@ -222,6 +230,7 @@ def stalls_at(run: StoredRun) -> datetime:
 
 
 def example_pixels(plan: Plan) -> set[str]:
+    """The pixel hashes of the figures that are among a run's examples."""
     shown = [figure for example in plan.knowledge.examples for figure in example.figures]
     sent = {figure.sent for figure in shown}
     # A transparent figure is hashed on white, but promoted on the paper that shows it.
@@ -238,6 +247,11 @@ class Evaluator:
         self._example_pixels = example_pixels(run.plan)
         self._questions = run.plan.questions
         self._traces = run.planner_traces()
+        self._names, self._statuses = SubjectNames(run.plan.id, run.plan.subjects), StatusNames.of(knowledge)
+        self._rechecks: dict[str, dict[str, dict[int, Answer]]] = {}  # by subject, question and number
+        for (key, question, repeat), answer in answers.items():
+            if (number := repeat - run.plan.settings.repeats) >= 0:
+                self._rechecks.setdefault(key, {}).setdefault(question, {})[number] = answer
         self.has_stalled = truth.now >= stalls_at(run)
         self.units = units_of(knowledge.reference)
         self.reference_used = knowledge.folder is not None and not is_baseline
@@ -247,66 +261,61 @@ class Evaluator:
         ]
 
     def evaluate(self, position: int, subject: Subject) -> Evaluation:
-        plan, target = self._run.plan, subject.target
-        answers = {question: self._answers.get(AnswerId(target, question, 0)) for question in self._questions}
-        repeats = [readable_values(self._answers, target, repeat) for repeat in range(plan.settings.repeats)]
+        plan, key, evidence = self._run.plan, subject.key, self._truth.evidence[subject.key]
+        answers = {question: self._answers.get(AnswerId(key, question, 0)) for question in self._questions}
+        repeats = [readable_values(self._answers, key, repeat) for repeat in range(plan.settings.repeats)]
         values, fields = repeats[0], answer_fields(repeats[0])
+        shown = {q: self._answers.get(AnswerId(key, q, 0)) for q in plan.all_questions if q in values or q in answers}
         attempts = [attempt for attempt in self._run.attempts if attempt.shard.holds(position)]
-        verdicts = self._verdicts(target, values)
-        by_reviews, disputed = reviewed_status(self._truth.verdicts.get(target, []))
-        label, unknown_label = self._label(target)
-        status = fields["status"]
+        own_verdicts = [verdict for verdict in evidence.verdicts if (verdict.run, verdict.target) == (plan.id, key)]
+        verdicts = history_of(own_verdicts, answers_seen(values)) if own_verdicts else []
+        settled, status = settle(evidence, self._statuses), fields["status"]
         contradicting = contradictions(status, fields["outcome"], fields["fit"])
         checks = check_parameters(fields["parameters"] or {}, self.units, subject.fitted, self._truth.tolerance)
-        tokens = tokens_of(list(answers.values()), context_window_of(attempts))
+        tokens = tokens_of(list(shown.values()), context_window_of(attempts))
         flipped = _flipped_decisions(repeats)
+        is_example = subject.figure.pixels in self._example_pixels
         return Evaluation(
-            target=target,
+            target=subject.target,
+            key=key,
+            name=self._names.name_of(subject),
             result_id=subject.result_id,
+            chip=subject.chip,
+            finished_at=subject.finished_at,
+            held_out=is_held_out(subject.figure.pixels) and not is_example,
             state=self._state(list(answers.values()), attempts),
             figure=subject.figure,
             **fields,
             parameter_checks=checks,
             success=status and status == SUCCESS,
-            next_action=status and plan.knowledge.next_actions.get(status, NextAction("request_human")),
+            next_action=self._next_action(status, is_contradicted=bool(contradicting)),
+            questions=list(shown),
             missing=[question for question in answers if question not in values],
-            problems=self._problems(target, answers),
+            problems=self._problems(key, answers),
             unanswered=[question for question, answer in answers.items() if not _got_a_reply(answer)],
-            reused_from={q: answer.reused_from for q, answer in answers.items() if answer and answer.reused_from},
+            reused_from={q: answer.reused_from for q, answer in shown.items() if answer and answer.reused_from},
             flipped=flipped,
+            rechecks=_rechecked_fields(self._rechecks.get(key, {})),
             contradictions=contradicting,
             reference_used=self.reference_used,
             examples_used=self.examples_used[subject.prompt_set],
-            is_example=subject.figure.pixels in self._example_pixels,
-            label=with_reviewed_status(label, by_reviews),
-            unknown_label=unknown_label,
+            is_example=is_example,
+            label=settled.label,
+            unknown_label=settled.unknown_status,
             verdict=next((verdict for verdict in verdicts if verdict.standing == "current"), None),
             verdicts=verdicts,
-            reviewed_status=by_reviews,
-            disputed=disputed,
-            planner=self._planner(target),
+            reviewed_status=settled.reviewed_status,
+            disputed=settled.is_disputed,
+            planner=self._planner(key),
             warnings=[
                 *contradicting,
                 *self._figure_warnings(subject),
                 *_answer_warnings(tokens, checks, flipped),
-                *_label_warnings(label, by_reviews, disputed=disputed),
-                *self._unknown_label_warnings(unknown_label, subject),
+                *_label_warnings(settled),
+                *self._unknown_label_warnings(settled.unknown_status, subject),
             ],
             tokens=tokens,
         )
-
-    def _label(self, target: str) -> tuple[Label | None, str | None]:
-        """A target's label, with a status that the task lacks set apart: as a typo, it would make any answer wrong."""
-        label = self._truth.labels.get(target)
-        if (
-            not label
-            or not label.status
-            or label.new_status
-            or label.status in self._run.plan.knowledge.reference.codes
-        ):
-            return label, None
-        rest = msgspec.structs.replace(label, status=None)
-        return rest if rest.outcome or rest.fit or rest.parameters else None, label.status
 
     def _unknown_label_warnings(self, status: str | None, subject: Subject) -> Iterator[str]:
         if status:
@@ -317,27 +326,28 @@ class Evaluator:
                 'status that a draft will add, put "new_status": true beside it.'
             )
 
+    def _next_action(self, status: str | None, *, is_contradicted: bool) -> NextAction | None:
+        if status == SUCCESS and is_contradicted:
+            return NextAction("request_human", note="The model's answers contradict each other.")
+        return self._run.plan.knowledge.next_actions.get(status, NextAction("request_human")) if status else None
+
     def _state(self, answers: Sequence[Answer | None], attempts: Sequence[Attempt]) -> EvaluationState:
         state = state_of(answers, attempts[-1].ending if attempts else None)
         return "interrupted" if state == "pending" and self.has_stalled else state
 
-    def _verdicts(self, target: str, values: Mapping[str, Any]) -> list[VerdictWithStanding]:
-        own = [verdict for verdict in self._truth.verdicts.get(target, []) if verdict.run == self._run.plan.id]
-        return history_of(own, answers_seen(values)) if own else []
-
-    def _problems(self, target: str, answers: Mapping[str, Answer | None]) -> dict[str, str]:
-        trace = self._traces.get(target)
+    def _problems(self, key: str, answers: Mapping[str, Answer | None]) -> dict[str, str]:
+        trace = self._traces.get(key)
         why_unasked = trace.problem if trace and trace.problem and not trace.context else "not asked yet"
         problems = {question: answer.problem if answer else why_unasked for question, answer in answers.items()}
         return {question: problem for question, problem in problems.items() if problem}
 
-    def _planner(self, target: str) -> PlannerSummary | None:
-        planner, trace = self._run.plan.settings.planner, self._traces.get(target)
+    def _planner(self, key: str) -> PlannerSummary | None:
+        planner, trace = self._run.plan.settings.planner, self._traces.get(key)
         return PlannerSummary.of(planner.title, trace) if planner and trace else None
 
     def _figure_warnings(self, subject: Subject) -> Iterator[str]:
         yield from subject.warnings
-        yield from self._truth.figure_warnings.get(subject.target, [])
+        yield from self._truth.figure_warnings.get(subject.key, [])
         if subject.figure.pixels in self._example_pixels:
             yield "This figure is one of the task's examples, so it is not scored."
 
@@ -359,8 +369,25 @@ def _answer_warnings(tokens: TokenUse, checks: Sequence[ParameterCheck], flipped
         yield f"The {name} differs between repeats of the same question."
 
 
-def _label_warnings(label: Label | None, by_reviews: str | None, *, disputed: bool) -> Iterator[str]:
-    if disputed:
+def _label_warnings(settled: SettledLabel) -> Iterator[str]:
+    if settled.is_disputed:
         yield "Reviewers are in conflict about this figure, so their reviews give it no label."
-    if by_reviews and label and label.status not in (None, by_reviews):
-        yield f"Reviewers say {by_reviews}, but result.json says {label.status}, which is what is scored."
+    if settled.overruled and (label := settled.label):
+        source = "an earlier review" if label_source(label) == "reviews" else "result.json"
+        if label.status == settled.reviewed_status and label_source(label) != "reviews":
+            source = f"the {label.source}"
+        yield (
+            f"Reviewers say {settled.overruled}, but {source} says {label.status}, which is what is scored. "
+            "`qverdict label` changes that."
+        )
+
+
+def _rechecked_fields(answers: Mapping[str, Mapping[int, Answer]]) -> dict[str, list[Any]]:
+    """From one subject's rechecks, by question and number."""
+    found: dict[str, list[Any]] = {}
+    for question, numbered in answers.items():
+        values = (numbered[number].value if number in numbered else None for number in range(max(numbered) + 1))
+        for fields in (answer_fields({question: value}) for value in values):
+            for name in QUESTIONS[question].fields.keys() & {*SCORED_FIELDS}:
+                found.setdefault(name, []).append(fields[name])
+    return found

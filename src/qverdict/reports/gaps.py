@@ -12,8 +12,8 @@ class Gaps:
     def __init__(self, run: StoredRun, answers: Mapping[AnswerId, Answer]) -> None:
         self._run, self.owed = run, run.owed_answers()
         self._failed = [answers[name] for name in self.owed if name in answers]
-        targets = {name.target for name in self.owed}
-        places = [at for at, subject in enumerate(run.plan.subjects) if subject.target in targets]
+        keys = {name.subject for name in self.owed}
+        places = [at for at, subject in enumerate(run.plan.subjects) if subject.key in keys]
         # For each target that lacks an answer, the last attempt that covered it.
         self.last_attempts: list[Attempt | None] = [
             next((attempt for attempt in reversed(run.attempts) if attempt.shard.holds(at)), None) for at in places
@@ -24,14 +24,14 @@ class Gaps:
     def problems(self) -> dict[str, int]:
         problems = [answer.problem for answer in self._failed if answer.problem and answer.obstacle != "setting"]
         traces = self._run.planner_traces().values()
-        unplanned = {trace.target: trace.problem for trace in traces if trace.problem and not trace.context}
-        problems += [unplanned[name.target] for name in self.owed if name.target in unplanned]
+        unplanned = {trace.subject: trace.problem for trace in traces if trace.problem and not trace.context}
+        problems += [unplanned[name.subject] for name in self.owed if name.subject in unplanned]
         return dict(Counter(problems).most_common())
 
     def stops(self) -> list[str]:
         """A note for each cause that stopped the work."""
-        # A planner can also be stopped while it sums up, with no answer missing.
-        attempts = self.last_attempts or (self._run.attempts[-1:] if self._run.plan.settings.planner else [])
+        # A planner's summing up and a trial's rechecks can be stopped too, with no required answer missing.
+        attempts = self.last_attempts or self._run.attempts[-1:]
         causes = dict.fromkeys(attempt.cause for attempt in attempts if attempt and attempt.cause)
         then = " Then start a new run, since a run keeps its own settings." if self._is_stopped_by_a_setting() else ""
         return [f"Stopped early: {cause}{then}" for cause in causes]

@@ -1,7 +1,7 @@
 """Prompt A against prompt B, word by word."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -9,7 +9,7 @@ import msgspec
 
 from qverdict.questions.context import SAMPLE_CONTEXT
 from qverdict.records.prompt import Prompt, as_text, example_figures
-from qverdict.records.run import Plan
+from qverdict.records.run import Plan, Subject
 from qverdict.records.task_result import Figure
 
 # Matching is quadratic, so a longer rewrite is shown whole.
@@ -27,23 +27,21 @@ class PromptDiff(msgspec.Struct, frozen=True, kw_only=True):
     """One way in which a question's prompt differs between two runs, and the targets that it holds for."""
 
     question: str
-    targets: list[str]
+    targets: list[str]  # their keys in B
     spans: list[Span]
     figures_only_a: list[Figure]
     figures_only_b: list[Figure]
 
 
-def prompt_diffs(a: Plan, b: Plan) -> list[PromptDiff]:
-    """One for each distinct way in which a question's prompt differs."""
-    of_b = {subject.target: subject for subject in b.subjects}
+def prompt_diffs(a: Plan, b: Plan, pairs: Iterable[tuple[Subject, Subject]]) -> list[PromptDiff]:
+    """One for each distinct way in which a question's prompt differs between these subjects of two runs."""
     groups: dict[tuple[int, int, str, str], list[str]] = {}
-    for first in a.subjects:
-        if second := of_b.get(first.target):
-            same = first.context == second.context
-            contexts = (SAMPLE_CONTEXT.text, SAMPLE_CONTEXT.text) if same else (first.context, second.context)
-            groups.setdefault((first.prompt_set, second.prompt_set, *contexts), []).append(first.target)
+    for first, second in pairs:
+        same = first.context == second.context
+        contexts = (SAMPLE_CONTEXT.text, SAMPLE_CONTEXT.text) if same else (first.context, second.context)
+        groups.setdefault((first.prompt_set, second.prompt_set, *contexts), []).append(second.key)
     diffs = []
-    for question in (question for question in a.questions if question in b.questions):
+    for question in (question for question in a.all_questions if question in b.all_questions):
         for (set_a, set_b, context_a, context_b), targets in groups.items():
             prompt_a, prompt_b = a.prompt_sets[set_a][question], b.prompt_sets[set_b][question]
             text_a, text_b = as_text(prompt_a, context_a), as_text(prompt_b, context_b)
@@ -56,6 +54,16 @@ def prompt_diffs(a: Plan, b: Plan) -> list[PromptDiff]:
                     )
                 )
     return diffs
+
+
+def changed_questions(a: Plan, of_a: Subject, b: Plan, of_b: Subject) -> list[str]:
+    """The questions whose requests about one figure are not the same in two runs."""
+
+    def request(plan: Plan, subject: Subject, question: str) -> list[str]:
+        return [part if isinstance(part, str) else part.sent for part in plan.prompt(subject, question)]
+
+    shared = (question for question in a.all_questions if question in b.all_questions)
+    return [question for question in shared if request(a, of_a, question) != request(b, of_b, question)]
 
 
 def word_diff(a: str, b: str) -> list[Span]:

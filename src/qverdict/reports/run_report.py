@@ -7,14 +7,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from qverdict.core.errors import Refusal
-from qverdict.core.targets import Target
 from qverdict.core.vocabulary import ExampleMode
-from qverdict.core.wording import counted, listed
+from qverdict.core.wording import counted
 from qverdict.questions.questionnaire import BenchmarkScore, Questionnaire
 from qverdict.questions.table import DECISIONS
 from qverdict.records.knowledge import Origin
-from qverdict.records.run import Answer, AnswerId, StoredRun
+from qverdict.records.run import Answer, AnswerId, Reply, StoredRun, Subject
 from qverdict.records.task_result import SkippedResult
 from qverdict.reports.evaluation import Evaluation, Evaluator, GroundTruth, context_window_of
 from qverdict.reports.gaps import Gaps
@@ -62,6 +60,7 @@ class Totals(msgspec.Struct, frozen=True, kw_only=True):
     input_tokens: int
     output_tokens: int
     seconds: float
+    cost: float | None  # of the answers that it asked for, at the model's recorded prices; None without those
     flipped: dict[str, int] | None  # targets whose decision differs between repeats; None without repeats
 
 
@@ -87,6 +86,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     chip: str
     created_at: datetime
     state: RunState
+    questions: list[str]
     settings: SettingsSummary
     model_title: str
     origin: Origin
@@ -109,12 +109,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     def benchmark_facts(self) -> list[tuple[str, str]]:
         return self.benchmark.facts() if self.benchmark else []
 
-    def evaluation_of(self, typed: str) -> Evaluation:
-        target = Target.typed(typed)
-        if found := next((evaluation for evaluation in self.evaluations if evaluation.target == target.key), None):
-            return found
-        known = listed(Target(evaluation.target) for evaluation in self.evaluations)
-        raise Refusal(f"Run {self.id} has no evaluation of {typed}. Choose from: {known}.")
+    def evaluation_of(self, subject: Subject) -> Evaluation:
+        return next(evaluation for evaluation in self.evaluations if evaluation.key == subject.key)
 
 
 def build_report(run: StoredRun, truth: GroundTruth, questionnaire: type[Questionnaire]) -> Report:
@@ -133,6 +129,7 @@ def build_report(run: StoredRun, truth: GroundTruth, questionnaire: type[Questio
         chip=plan.chip,
         created_at=plan.created_at,
         state=state,
+        questions=plan.questions,
         settings=SettingsSummary(
             model=settings.model.name,
             prompt=settings.prompt,
@@ -181,11 +178,20 @@ def _totals(run: StoredRun, answers: Mapping[AnswerId, Answer], evaluations: lis
         prompts_cut=gaps.obstacles["window"],
         labelled=sum(not evaluation.is_example for evaluation in labelled),
         excluded=sum(evaluation.is_example for evaluation in labelled),
-        input_tokens=sum((reply.input_tokens or 0) + (reply.recounted_tokens or 0) for reply in replies),
+        input_tokens=sum(reply.paid_input_tokens for reply in replies),
         output_tokens=sum(reply.output_tokens or 0 for reply in replies),
         seconds=round(sum(durations.values()), 2),
+        cost=_cost(run, replies),
         flipped=flipped if run.plan.settings.repeats > 1 else None,
     )
+
+
+def _cost(run: StoredRun, replies: list[Reply]) -> float | None:
+    settings = run.plan.settings
+    costs = [settings.model.cost_of(0, 0), *(reply.cost_at(settings.model) for reply in replies)]
+    if planner := settings.planner:
+        costs += [planner.cost_of(trace.input_tokens, trace.output_tokens) for trace in run.planner_traces().values()]
+    return None if None in costs else sum(filter(None, costs), 0.0)
 
 
 def _prompt_facts(run: StoredRun, evaluator: Evaluator, evaluations: list[Evaluation]) -> PromptFacts:

@@ -27,8 +27,9 @@ from qverdict.results.portable_names import (
     respelling_warnings,
     task_folder_name,
 )
+from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import encode_result, read_result, staged
-from qverdict.results.selection import chips, latest_results
+from qverdict.results.selection import latest_results
 from qverdict.workspace.checkout import Workspace
 
 _DEFAULT_CHIP = "default"
@@ -75,7 +76,7 @@ def add_figures(
 
     figures = {file: figure for file, figure in zip(files, checked, strict=True) if isinstance(figure, Figure)}
     times = _measurement_times(list(files), added.warnings)
-    folder = _TaskFolder(workspace.root, added.chip, added.task)
+    folder = _TaskFolder(workspace, added.chip, added.task)
     for file in sorted(files, key=lambda file: (times[file], file_time(file), file)):
         added.results.append(folder.add(given or files[file], file, figures[file], times[file]))
 
@@ -96,7 +97,7 @@ def add_figures(
 def _choose_chip(workspace: Workspace, chip: str | None) -> str:
     if chip:
         return chip_folder_name(workspace.root, chip)
-    known = chips(workspace)
+    known = ResultFiles(workspace).chips()
     if len(known) > 1:
         raise Refusal(f"This workspace has several chips. Name one, or a new one, with --chip: {listed(known)}.")
     return known[0] if known else _DEFAULT_CHIP
@@ -158,12 +159,12 @@ def _measurement_times(files: Sequence[Path], warnings: list[str]) -> dict[Path,
 class _TaskFolder:
     """The results of one task on one chip. Only those that are named like a new figure are read."""
 
-    def __init__(self, root: Path, chip: str, task: str) -> None:
-        self._root, self._chip, self._task = root, chip, task
+    def __init__(self, workspace: Workspace, chip: str, task: str) -> None:
+        self._root, self._files, self._chip, self._task = workspace.root, ResultFiles(workspace), chip, task
         self._path = f"{TASK_RESULTS}/{chip}/{task}"
         self._names: dict[str, list[str]] = {}  # by their folded stem
         with suppress(FileNotFoundError):
-            for name in os.listdir(root / self._path):
+            for name in os.listdir(self._root / self._path):
                 self._names.setdefault(folded(portable_stem(name.rpartition("-")[0])), []).append(name)
         self._read: dict[str, list[TaskResult]] = {}
 
@@ -182,7 +183,7 @@ class _TaskFolder:
             while at in taken:
                 at += _TICK
             self._write(folder, {"id": result_id, "target": target.key, "finished_at": at}, file, figure)
-            alike.append(read_result(self._root, f"{folder}/{RESULT_FILE}"))
+            alike.append(read_result(self._files, f"{folder}/{RESULT_FILE}"))
         return AddedResult(result_id, target.key, str(file), folder, is_new)
 
     def latest_ids(self) -> set[str]:
@@ -194,7 +195,7 @@ class _TaskFolder:
             self._read[stem] = []
             for name in self._names.get(stem, []):
                 with suppress(Refusal):
-                    self._read[stem].append(read_result(self._root, f"{self._path}/{name}/{RESULT_FILE}"))
+                    self._read[stem].append(read_result(self._files, f"{self._path}/{name}/{RESULT_FILE}"))
         return self._read[stem]
 
     def _write(self, folder: str, facts: dict[str, object], file: Path, figure: Figure) -> None:

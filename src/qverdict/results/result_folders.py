@@ -16,8 +16,8 @@ import msgspec
 from PIL import Image
 
 from qverdict.core import limits
-from qverdict.core.errors import Refusal
-from qverdict.core.files import decode_text, json_file_bytes, read_bytes, read_text, write_whole
+from qverdict.core.errors import Refusal, refuse_if_any
+from qverdict.core.files import decode_text, json_file_bytes, read_text, write_whole
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.validation import build, expects, parse_json
@@ -25,7 +25,8 @@ from qverdict.core.vocabulary import as_code
 from qverdict.core.wording import suggestion
 from qverdict.figures import Picture, prepare
 from qverdict.records.task_result import Label, ParameterTable, Quantity, TaskResult
-from qverdict.results.portable_names import as_spelled_in, folder_name_of_id
+from qverdict.results.portable_names import as_spelled_in, folded, folder_name_of_id
+from qverdict.results.result_files import ResultFiles
 
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
 
@@ -50,22 +51,43 @@ class _ResultFile(msgspec.Struct, kw_only=True):
     label: Annotated[dict[str, Any], expects('an object, such as {"status": "SUCCESS"}')] = {}
 
 
-def read_result(root: Path, path: str) -> TaskResult:
-    """The result in this file, with each figure under the name that it has on disk."""
-    result = parse_result(read_text(root / path, path), path)
-    if all((root / figure).exists() for figure in result.figures):
+def read_result(files: ResultFiles, path: str) -> TaskResult:
+    """The result in this file, with each figure under the name that its file has."""
+    result = parse_result(files.text(path), path)
+    if all(map(files.is_file, result.figures)):
         return result
     # A record that was typed on macOS or Windows may spell a name in another case, or with other accents.
-    beside = [
-        f"{result.folder}/{file.relative_to(root / result.folder).as_posix()}"
-        for file in (root / result.folder).rglob("*")
-    ]
+    beside = files.files_in(result.folder)
     found = {figure: as_spelled_in(figure, beside) or figure for figure in result.figures}
     return replace(
         result,
         figures=[found[figure] for figure in result.figures],
         listed_figures=tuple(found[figure] for figure in result.listed_figures),
     )
+
+
+def load_results(files: ResultFiles, chip: str, task: str) -> list[TaskResult]:
+    """Every result of a task on a chip.
+
+    Any broken file is refused, not passed over: it might be the latest result of its target.
+    """
+    results: dict[str, TaskResult] = {}
+    problems = []
+    for folder in files.folders(chip, task):
+        path = f"{folder}/{RESULT_FILE}"
+        try:
+            result = read_result(files, path)
+        except Refusal as refusal:
+            # Git leaves empty folders behind.
+            if any(not file.startswith(f"{folder}/.") for file in files.files_in(folder)):
+                problems.append(str(refusal))
+            continue
+        if (folded(result.chip), folded(result.task)) != (folded(chip), folded(task)):
+            problems.append(f"{path}: says {result.task} on {result.chip}, unlike its folder. Mend it, or move it.")
+        elif (first := results.setdefault(result.id, result)) is not result:
+            problems.append(f"{path}: has the same `id` as {first.path}. Give each result its own.")
+    refuse_if_any(problems)
+    return list(results.values())
 
 
 def parse_result(text: str, path: str) -> TaskResult:
@@ -142,17 +164,10 @@ def _parse_label(table: dict[str, Any], path: str) -> Label | None:
     return build(Label, spelled, f"{path}: label", allow_extra_keys=True) if table else None
 
 
-def open_pictures(root: Path, result: TaskResult) -> list[Picture]:
+def open_pictures(files: ResultFiles, result: TaskResult) -> list[Picture]:
     """The figures that a prompt shows, in the order of result.json."""
     paths = [path for path in result.listed_figures if path in result.shown_figures] or result.shown_figures
-    return [open_picture(root, path, result.folder) for path in paths]
-
-
-def open_picture(root: Path, path: str, folder: str) -> Picture:
-    # A link could put any image on this machine into a commit.
-    if not (root / path).resolve().is_relative_to((root / folder).resolve()):
-        raise Refusal(f"{path}: is a link to a file outside the result's folder. Put the image itself there.")
-    return prepare(read_bytes(root / path, path, limits.FIGURE_BYTES), path)
+    return [prepare(files.figure(path, result.folder), path) for path in paths]
 
 
 def result_folder(chip: str, task: str, result_id: str) -> str:

@@ -1,28 +1,29 @@
-"""Finds a task's results, and picks those that a run will judge."""
+"""Picks the results that a run will judge."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from qverdict.core import limits
-from qverdict.core.errors import Refusal, refuse_if_any
-from qverdict.core.files import subfolders
-from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
+from qverdict.core.errors import Refusal
+from qverdict.core.layout import TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.wording import listed, suggestion
-from qverdict.records.task_result import UNFINISHED, SkippedResult, TaskResult
-from qverdict.results.portable_names import as_spelled_in, folded
-from qverdict.results.result_folders import read_result
-from qverdict.workspace.checkout import Workspace
+from qverdict.records.task_result import UNFINISHED, SkippedResult, TaskResult, chip_of
+from qverdict.results.portable_names import as_spelled_in
+from qverdict.results.result_files import ResultFiles
+from qverdict.results.result_folders import load_results
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Which of a task's results a user wants judged."""
+    """Which of a task's results a user wants judged. A result's id does for a target."""
 
     chip: str | None = None
     targets: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     results: tuple[str, ...] = ()
+    labelled: bool = False  # all that have a label, in place of the latest
 
 
 class NothingSelected(Refusal):
@@ -33,62 +34,42 @@ class NothingSelected(Refusal):
 class SelectedResults:
     """The results that a selection gives, and those that it skips."""
 
-    chip: str
     results: list[TaskResult] = field(default_factory=list)
     skipped: list[SkippedResult] = field(default_factory=list)
 
-
-def chips(workspace: Workspace) -> list[str]:
-    return [folder.name for folder in subfolders(workspace.root / TASK_RESULTS)]
-
-
-def chips_by_task(workspace: Workspace) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for chip in subfolders(workspace.root / TASK_RESULTS):
-        for task in subfolders(chip):
-            found.setdefault(task.name, []).append(chip.name)
-    return found
+    @property
+    def chips(self) -> str:
+        return ", ".join(dict.fromkeys(chip_of(result.path) for result in self.results))
 
 
-def load_results(workspace: Workspace, chip: str, task: str) -> list[TaskResult]:
-    """Every result of a task on a chip.
-
-    Any broken file is refused, not passed over: it might be the latest result of its target.
-    """
-    results: dict[str, TaskResult] = {}
-    problems = []
-    for folder in subfolders(workspace.root / TASK_RESULTS / chip / task):
-        path = f"{TASK_RESULTS}/{chip}/{task}/{folder.name}/{RESULT_FILE}"
-        try:
-            result = read_result(workspace.root, path)
-        except Refusal as refusal:
-            # Git leaves empty folders behind.
-            if any(not entry.name.startswith(".") for entry in folder.iterdir()):
-                problems.append(str(refusal))
-            continue
-        if (folded(result.chip), folded(result.task)) != (folded(chip), folded(task)):
-            problems.append(f"{path}: says {result.task} on {result.chip}, unlike its folder. Mend it, or move it.")
-        elif (first := results.setdefault(result.id, result)) is not result:
-            problems.append(f"{path}: has the same `id` as {first.path}. Give each result its own.")
-    refuse_if_any(problems)
-    return list(results.values())
+def select_latest(files: ResultFiles, task: str, selection: Selection) -> SelectedResults:
+    """The latest result of each target of one chip, unless results are named."""
+    chips = chips_with(files, task, selection.chip)
+    if len(chips) > 1 and not selection.results:
+        raise Refusal(f"Several chips have {task} results. Choose one with --chip: {listed(chips)}.")
+    results = [result for chip in chips for result in load_results(files, chip, task)]
+    return narrowed(files, task, results, latest_on_each_chip(results), selection)
 
 
-def select(workspace: Workspace, task: str, selection: Selection) -> SelectedResults:
-    """The latest result of each target, unless results are named."""
-    chip, results = _results_of_one_chip(workspace, task, selection)
-    among = f"the {task} results of {chip}"
-    known = {result.target for result in results}
-    for typed in (*selection.targets, *selection.exclude):
-        if Target.typed(typed) not in known:
-            raise NothingSelected(f"There is no target {typed} in {among}. Choose from: {listed(sorted(known))}.")
-    wanted = (set(map(Target.typed, selection.targets)) or known) - set(map(Target.typed, selection.exclude))
-    by_target = _named(results, selection.results, among) if selection.results else latest_results(results)
-    selected = SelectedResults(chip)
-    for target in sorted(wanted & by_target.keys()):
-        result = by_target[target]
-        if reason := reason_to_skip(workspace, result):
-            selected.skipped.append(SkippedResult(target.key, result.id, reason))
+def narrowed(
+    files: ResultFiles, task: str, results: Sequence[TaskResult], usual: Iterable[TaskResult], selection: Selection
+) -> SelectedResults:
+    """The usual ones among a task's results, as the user's options narrow or replace them."""
+    chips = chips_with(files, task, selection.chip)
+    among = f"the {task} results of {listed(chips)}"
+    results = [result for result in results if chip_of(result.path) in chips]
+    chosen = [named_result(results, name, among) for name in selection.results]
+    chosen = chosen or [result for result in usual if chip_of(result.path) in chips]
+    if selection.targets:
+        targets, named = _targets_and_results(results, selection.targets, among)
+        chosen = [result for result in chosen if result.target in targets] + named
+    targets, named = _targets_and_results(results, selection.exclude, among)
+    kept = {result.path: result for result in chosen if result.target not in targets and result not in named}
+
+    selected = SelectedResults()
+    for result in sorted(kept.values(), key=in_reading_order):
+        if reason := reason_to_skip(files, result):
+            selected.skipped.append(SkippedResult(result.target.key, result.id, reason))
         else:
             selected.results.append(result)
     if len(selected.results) > limits.TARGETS_PER_RUN:
@@ -104,54 +85,75 @@ def select(workspace: Workspace, task: str, selection: Selection) -> SelectedRes
     return selected
 
 
-def _results_of_one_chip(workspace: Workspace, task: str, selection: Selection) -> tuple[str, list[TaskResult]]:
-    candidates = chips_by_task(workspace).get(task, [])
-    if not candidates:
+def chips_with(files: ResultFiles, task: str, typed_chip: str | None = None) -> list[str]:
+    """The chips that have results of a task, or the one that the user names."""
+    chips = files.chips_by_task().get(task, [])
+    if not chips:
         raise NothingSelected(
             f"{TASK_RESULTS}/ has no results of {task}. Add figures with `qverdict add FOLDER --task {task}`."
         )
-    if selection.chip:
-        if not (chip := as_spelled_in(selection.chip, candidates)):
-            raise NothingSelected(
-                f"There are no {task} results of the chip {selection.chip}. {suggestion(selection.chip, candidates)}"
-            )
-        candidates = [chip]
-    if len(candidates) > 1 and selection.results:
-        ids = set(selection.results)
-        having = [chip for chip in candidates if ids & {result.id for result in load_results(workspace, chip, task)}]
-        candidates = having or candidates
-    if len(candidates) > 1:
-        raise Refusal(f"Several chips have {task} results. Choose one with --chip: {listed(candidates)}.")
-    return candidates[0], load_results(workspace, candidates[0], task)
+    if not typed_chip:
+        return chips
+    if not (chip := as_spelled_in(typed_chip, chips)):
+        raise NothingSelected(f"There are no {task} results of the chip {typed_chip}. {suggestion(typed_chip, chips)}")
+    return [chip]
 
 
-def _named(results: list[TaskResult], ids: tuple[str, ...], among: str) -> dict[Target, TaskResult]:
-    by_id = {result.id: result for result in results}
-    by_target: dict[Target, TaskResult] = {}
-    for name in ids:
-        if name not in by_id:
-            raise NothingSelected(f"There is no result {name} in {among}. {suggestion(name, by_id)}")
-        other = by_target.setdefault(by_id[name].target, by_id[name])
-        if other.id != name:
-            raise Refusal(
-                f"{other.id} and {name} are both results of {other.target}, "
-                "and a run judges one result of each target. Evaluate them in two runs."
-            )
-    return by_target
+def has_name(result: TaskResult, name: str) -> bool:
+    """Whether this is the result's id, alone or after its chip, its task, or both."""
+    if not name.endswith(result.id):
+        return False
+    chip = chip_of(result.path)
+    return name.removesuffix(result.id) in ("", f"{chip}/", f"{result.task}/", f"{chip}/{result.task}/")
 
 
-def latest_results(results: list[TaskResult]) -> dict[Target, TaskResult]:
-    def recency(result: TaskResult) -> tuple[datetime, int, str]:
-        undated = datetime.max if result.status in UNFINISHED else datetime.min  # noqa: DTZ901
-        return result.finished_at or undated.replace(tzinfo=UTC), len(result.id), result.id
+def named_result(results: Sequence[TaskResult], name: str, among: str) -> TaskResult:
+    found = [result for result in results if has_name(result, name)]
+    if not found:
+        raise NothingSelected(f"There is no result {name} in {among}. {suggestion(name, (r.id for r in results))}")
+    if len(found) > 1:
+        choices = listed(f"{chip_of(result.path)}/{result.task}/{result.id}" for result in found)
+        raise Refusal(f"Several results have the id {name}. Choose one: {choices}.")
+    return found[0]
 
+
+def _targets_and_results(
+    results: Sequence[TaskResult], names: Sequence[str], among: str
+) -> tuple[set[Target], list[TaskResult]]:
+    known = {result.target for result in results}
+    targets, named = set(), []
+    for name in names:
+        if (target := Target.typed(name)) in known:
+            targets.add(target)
+        elif any(has_name(result, name) for result in results):
+            named.append(named_result(results, name, among))
+        else:
+            raise NothingSelected(f"There is no target {name} in {among}. Choose from: {listed(sorted(known))}.")
+    return targets, named
+
+
+def recency(result: TaskResult) -> tuple[datetime, int, str]:
+    undated = datetime.max if result.status in UNFINISHED else datetime.min  # noqa: DTZ901
+    return result.finished_at or undated.replace(tzinfo=UTC), len(result.id), result.id
+
+
+def in_reading_order(result: TaskResult) -> tuple[str, str, tuple[datetime, int, str]]:
+    return chip_of(result.path), result.target.sort_key, recency(result)
+
+
+def latest_results(results: Iterable[TaskResult]) -> dict[Target, TaskResult]:
+    """The latest of each target, among results of one chip."""
     return {result.target: result for result in sorted(results, key=recency)}
 
 
-def reason_to_skip(workspace: Workspace, result: TaskResult) -> str | None:
+def latest_on_each_chip(results: Iterable[TaskResult]) -> list[TaskResult]:
+    return list({(chip_of(result.path), result.target): result for result in sorted(results, key=recency)}.values())
+
+
+def reason_to_skip(files: ResultFiles, result: TaskResult) -> str | None:
     if result.status in UNFINISHED:
         return f"the result is still {result.status}"
     if not result.figures:
         return "the result has no figure"
-    missing = [path for path in result.figures if not (workspace.root / path).is_file()]
+    missing = [path for path in result.figures if not files.is_file(path)]
     return f"its figure {missing[0]} is missing" if missing else None

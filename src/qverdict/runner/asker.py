@@ -4,8 +4,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from qverdict.core.errors import Refusal
+from qverdict.core.wording import counted
 from qverdict.figures import fit_to_send
 from qverdict.models.caller import Caller, Cancelled, Progress
 from qverdict.models.chat_templates import without_template
@@ -29,14 +31,36 @@ from qverdict.store.journal import Journal
 from qverdict.store.run_files import Store
 
 
+@dataclass
+class CallAllowance:
+    """How many more calls some work may pay for."""
+
+    left: int | None = None  # None for no limit
+    cure: str = ""
+
+    def take(self, wanted: int) -> int:
+        """How many of these may be made."""
+        if self.left is None:
+            return wanted
+        granted = max(0, min(wanted, self.left))
+        self.left -= granted
+        return granted
+
+
 class Asker:
     """Gets calls answered, from a model or from stored replies, and reads each reply for the runs that want it."""
 
     def __init__(
-        self, store: Store, callers: Mapping[str, Caller], journals: Mapping[str, Journal], progress: Progress
+        self,
+        store: Store,
+        callers: Mapping[str, Caller],
+        journals: Mapping[str, Journal],
+        progress: Progress,
+        allowance: CallAllowance,
     ) -> None:
         """`callers` and `journals` are by run id."""
         self._store, self._callers, self._journals, self._progress = store, callers, journals, progress
+        self._allowance = allowance
         self.reader = ReplyReader(callers)
         self._served_models: dict[Caller, set[str | None]] = {caller: set() for caller in callers.values()}
         self._done: list[str] = []  # a list, since threads can append to one safely
@@ -58,7 +82,7 @@ class Asker:
                 stale.append(call)
             else:
                 self._record(call, without_template(call.stored.reply), reused_from=call.stored.run)
-        self._ask(stale)
+        self._ask([call for call in stale if not call.is_optional])
 
     def tick(self) -> None:
         """Reports progress and saves the journals. Raises Cancelled if `qverdict cancel` has asked for that."""
@@ -74,9 +98,13 @@ class Asker:
         for call in calls:
             by_caller.setdefault(self._caller_of(call.payer), []).append(call)
         for caller, its_calls in by_caller.items():
-            sizes = (sum(figure.size for figure in call.payer.subject.figures) for call in its_calls)
-            caller.work_through(_chains(its_calls, caller.server), self._make_call, self.tick, sizes)
+            # Cut beforehand, since stopping the workers would lose the answers that are on their way.
+            allowed = its_calls if caller.config.is_baseline else its_calls[: self._allowance.take(len(its_calls))]
+            sizes = (sum(figure.size for figure in call.payer.subject.figures) for call in allowed)
+            caller.work_through(_chains(allowed, caller.server), self._make_call, self.tick, sizes)
             self._progress(len(self._done), self._total)
+            if over := len(its_calls) - len(allowed):
+                raise CannotContinue(f"{counted(over, 'more call')} would pass the limit. {self._allowance.cure}")
 
     def _caller_of(self, wanted: WantedAnswer) -> Caller:
         return self._callers[wanted.run.plan.id]
@@ -138,7 +166,7 @@ class Asker:
             limit = call.raised_limit if call.is_read_again else wanted.run.raised_limit
             reading = self.reader.read(wanted, reply, limit) if reply else Reading(problem=problem)
             answer = Answer(
-                target=wanted.subject.target,
+                subject=wanted.subject.key,
                 question=wanted.question,
                 repeat=wanted.repeat,
                 key=call.key,

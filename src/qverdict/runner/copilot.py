@@ -13,7 +13,8 @@ from qverdict.models.scheduler import unchained
 from qverdict.records.run import Plan, PlannerTrace, Reply, Subject, ToolCall, ToolUse
 from qverdict.reports.consensus import readable_values
 from qverdict.runner.asker import Asker
-from qverdict.runner.calls import RunInProgress, gather_calls
+from qverdict.runner.in_progress import RunInProgress
+from qverdict.runner.reuse import gather_calls
 from qverdict.store.journal import Journal
 from qverdict.store.run_files import Store
 
@@ -44,12 +45,12 @@ _LONGEST_CONTEXT = 4000
 
 def ask_via_planner(store: Store, run: RunInProgress, planner: Caller, journal: Journal, asker: Asker) -> None:
     """Has the planner write each target's context, asks the questions with it, and lets the planner sum up."""
-    folder, targets = store.folder_of(run.plan), {answer_id.target for answer_id in run.wanted}
+    folder, keys = store.folder_of(run.plan), {answer_id.subject for answer_id in run.wanted}
     earlier = store.load(folder).planner_traces()
     talks = [
-        _Conversation(planner, run.plan, subject, earlier.get(subject.target))
+        _Conversation(planner, run.plan, subject, earlier.get(subject.key))
         for subject in run.plan.subjects
-        if subject.target in targets
+        if subject.key in keys
     ]
 
     def begin(talk: _Conversation) -> None:
@@ -61,15 +62,15 @@ def ask_via_planner(store: Store, run: RunInProgress, planner: Caller, journal: 
     planner.work_through(unchained(talk for talk in talks if not talk.record.context), begin, asker.tick)
 
     planned = [talk for talk in talks if talk.record.context]
-    contexts = {talk.record.target: talk.record.context for talk in planned}
-    wanted = [answer_id for answer_id in run.wanted if answer_id.target in contexts]
+    contexts = {talk.record.subject: talk.record.context for talk in planned}
+    wanted = [answer_id for answer_id in run.wanted if answer_id.subject in contexts]
     with_contexts = replace(run, plan=run.plan.with_contexts(contexts), wanted=wanted)
     asker.answer(gather_calls(store, [with_contexts], asker.reader.can_read))
     answers = store.load(folder).current_answers()
 
     def conclude(talk: _Conversation) -> None:
         try:
-            talk.to_its_end(readable_values(answers, talk.record.target))
+            talk.to_its_end(readable_values(answers, talk.record.subject))
         finally:
             journal.append(talk.record)
 
@@ -81,9 +82,11 @@ class _Conversation:
 
     def __init__(self, model: Caller, plan: Plan, subject: Subject, earlier: PlannerTrace | None) -> None:
         self._model, self._evidence = model, subject.context
-        self._turns = [Turn("user", [f"Check the {plan.task} result of target {subject.target} on chip {plan.chip}."])]
+        self._turns = [
+            Turn("user", [f"Check the {plan.task} result of target {subject.target} on chip {subject.chip}."])
+        ]
         self._waiting: list[ToolCall] = []
-        self.record = PlannerTrace(target=subject.target)
+        self.record = PlannerTrace(subject=subject.key)
         if earlier and earlier.context:
             self.record = msgspec.structs.replace(earlier, problem=None, obstacle=None)
             self._waiting = [

@@ -19,8 +19,9 @@ from qverdict.questions.table import DIAGNOSIS
 from qverdict.records.knowledge import Origin
 from qverdict.records.prompt import captioned_text
 from qverdict.records.task_result import Figure
-from qverdict.results.result_folders import open_picture
-from qverdict.results.selection import Selection, select
+from qverdict.results.checked_figures import CheckedFigures
+from qverdict.results.result_files import ResultFiles
+from qverdict.results.selection import Selection, select_latest
 from qverdict.runner.task_names import load_knowledge
 from qverdict.workspace.checkout import Workspace
 
@@ -53,12 +54,13 @@ def preview_task(
 ) -> Preview:
     """The prompts that `evaluate` would send, with their tokens. They are of a result if a target is selected."""
     inputs = load_knowledge(workspace, task, draft)
-    result = select(workspace, task, selection).results[0] if selection.targets else None
+    files = ResultFiles(workspace)
+    result = select_latest(files, task, selection).results[0] if selection.targets else None
     sample = questionnaire_of(task)(inputs.knowledge, inputs.templates, mode, workspace.root).sample(result)
     previewed, entry = _previewed(inputs, sample), workspace.config.model(model)
     if entry.is_baseline:
         return previewed
-    judged = open_picture(workspace.root, result.figures[-1], result.folder).figure if result else _USUAL_FIGURE
+    judged = CheckedFigures(files, task).open(result.figures[-1], result.folder) if result else _USUAL_FIGURE
     estimator = Estimator(entry, workspace.root)
     estimates = [
         estimator.estimate(piece if isinstance(piece, str) else piece.figure or judged for piece in pieces)

@@ -5,12 +5,12 @@ from qverdict.core.layout import KNOWLEDGE, TASK_RESULTS
 from qverdict.core.wording import closest, suggestion
 from qverdict.knowledge.drafts import open_draft
 from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree
-from qverdict.results.selection import chips_by_task
+from qverdict.results.result_files import ResultFiles
 from qverdict.workspace.checkout import Workspace
 
 
 def known_tasks(workspace: Workspace) -> list[str]:
-    return sorted({*working_tree(workspace).folders, *chips_by_task(workspace)})
+    return sorted({*working_tree(workspace).folders, *ResultFiles(workspace).chips_by_task()})
 
 
 def near_miss_warning(workspace: Workspace, task: str) -> str | None:
@@ -36,7 +36,7 @@ def load_knowledge(workspace: Workspace, task: str, draft: str | None) -> Knowle
 
 
 def check_task_exists(workspace: Workspace, source: KnowledgeSource, task: str) -> None:
-    if task not in source.folders and task not in (with_results := chips_by_task(workspace)):
+    if task not in source.folders and task not in (with_results := ResultFiles(workspace).chips_by_task()):
         cure = suggestion(task, sorted({*source.folders, *with_results}))
         raise Refusal(
             f"The task {task} has neither knowledge in {KNOWLEDGE}/ nor results in {TASK_RESULTS}/. {cure} "

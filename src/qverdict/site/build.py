@@ -13,6 +13,7 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamps_under
 from qverdict.history import History
+from qverdict.site import addresses
 from qverdict.site.catalogue import choose_runs, read_catalogue
 from qverdict.site.frame import Frames, build_frames, frame_inputs
 from qverdict.site.knowledge_pages import KnowledgePages
@@ -20,12 +21,14 @@ from qverdict.site.overview_pages import OVERVIEW_TABS, write_overview
 from qverdict.site.renderer import Renderer, template_folders
 from qverdict.site.result_pages import read_noted, write_result_pages
 from qverdict.site.run_pages import RunPages
+from qverdict.site.score_pages import write_score_pages
 from qverdict.site.site_folder import SiteFolder
 
 DEFAULT_FOLDER = "_site"
 _TABS = {
     "Runs": "index.html",
     **{title: f"{name}/index.html" for title, name in OVERVIEW_TABS.items()},
+    "Models": addresses.MODELS,
     "Knowledge": "knowledge/index.html",
 }
 
@@ -56,13 +59,11 @@ def build_site(history: History, out: Path | None) -> BuiltSite:
 def _build(history: History, folder: Path, budget: float) -> BuiltSite:
     workspace, as_of = history.workspace, _build_time()
     history.as_of = as_of
-    root, default = workspace.root, workspace.default_branch
+    root, trusted = workspace.root, history.trusted
     setup = [
         [stamps_under(place) for place in (*template_folders(root), Path(qverdict.__file__).parent)],
         frame_inputs(root),
-        (workspace.config.tolerance, workspace.config.tolerances),
-        # On any other branch, labels are read from the default branch.
-        None if workspace.branch_name() == default.name else (default.commit, history.labels.overridden()),
+        (trusted.config.tolerance, trusted.config.tolerances, trusted.config.gate, trusted.stamp()),
     ]
     site = SiteFolder(folder, workspace.local_folder / "site", setup)
     renderer = Renderer(
@@ -80,7 +81,8 @@ def _build(history: History, folder: Path, budget: float) -> BuiltSite:
     run_pages = RunPages(history, renderer, catalogue, cards)
     runs, pairs = run_pages.write(knowledge.tasks)
     write_result_pages(history.store, renderer, catalogue, cards, run_pages, noted)
-    tasks = knowledge.write(runs, pairs)
+    pooled = write_score_pages(history, renderer, catalogue, run_pages)
+    tasks = knowledge.write(runs, pairs, pooled)
     left_out = len(catalogue.cards) - len(cards)
     facts = (runs, pairs, tasks, knowledge.drafts, noted, {"run": left_out, "review note": notes_left_out})
     site.unit("overview", (facts, list(renderer.damaged)), type(None), partial(write_overview, renderer, *facts))

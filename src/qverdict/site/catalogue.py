@@ -12,6 +12,7 @@ from qverdict.core.hashing import sha256_of_json
 from qverdict.history import History, branch_of
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import Plan
+from qverdict.records.task_result import JudgedFigure
 from qverdict.records.verdict import PullLink
 from qverdict.reports.evaluation import stalls_at
 from qverdict.site.renderer import Renderer
@@ -30,7 +31,7 @@ class JudgedResult(msgspec.Struct, frozen=True, array_like=True):
     """The files that one result's pages depend on."""
 
     result_path: str
-    verdict_folder: str
+    judged: JudgedFigure
     figures: tuple[tuple[str, str, int], ...]  # path, content name, size
 
 
@@ -100,6 +101,10 @@ def read_catalogue(history: History, renderer: Renderer) -> Catalogue:
         runs, damaged = site.unit(name, inputs, tuple[list[str], list[str]], partial(reviewed_runs, group))
         catalogue.reviewed.update(runs)
         renderer.damaged.update(dict.fromkeys(damaged))
+    for task in {card.task for card in catalogue.cards.values()}:
+        history.labels.of_task(task)
+    for problem in history.labels.damaged:
+        renderer.note_damage(problem)
     for pull in linked_pulls(store):
         try:
             for link in links_of(store, pull):
@@ -152,7 +157,11 @@ def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[RunCard
             for path, name, _ in item.figures
             for mark in (stamp(f"{root}/{path}"), history.store.objects.stamp_of(name))
         ]
-        return [stamp(f"{root}/{item.result_path}"), catalogue.verdict_stamps.get(item.verdict_folder), *figures]
+        said = [
+            catalogue.verdict_stamps.get(figure_folder(item.judged)),
+            str(len(history.labels.of_figure(item.judged))),
+        ]
+        return [stamp(f"{root}/{item.result_path}"), *said, *figures]
 
     one_of_each = {card.batch: card for card in cards}
     batches = {
@@ -164,7 +173,7 @@ def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[RunCard
 
 def _measured_in(plan: Plan) -> list[JudgedResult]:
     return [
-        JudgedResult(s.result_path, figure_folder(plan, s), tuple((f.path, f.sent, f.size) for f in s.figures))
+        JudgedResult(s.result_path, plan.judged(s), tuple((f.path, f.sent, f.size) for f in s.figures))
         for s in plan.subjects
     ]
 

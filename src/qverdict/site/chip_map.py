@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qverdict.core.targets import Target
+from qverdict.records.subject_names import target_of
 from qverdict.results.topology import Topology
 
 _PITCH, _PITCH_WITH_COUPLINGS, _MARGIN = 46, 96, 26
@@ -14,7 +15,7 @@ _PITCH, _PITCH_WITH_COUPLINGS, _MARGIN = 46, 96, 26
 class MapNode:
     """One mark on a chip's map."""
 
-    target: str | None  # None for a qubit that the run did not judge
+    target: str | None  # its subject's key; None for a qubit that the run did not judge
     caption: str
     x: float
     y: float
@@ -31,15 +32,17 @@ class ChipMap:
     nodes: list[MapNode]
 
 
-def lay_out(targets: Sequence[Target], topology: Topology | None) -> ChipMap:
+def lay_out(keys: Sequence[str], topology: Topology | None) -> ChipMap:
+    """Lays out a run's subjects by their keys. Several results of one target have no place on the chip."""
     known = topology.positions if topology else {}
+    targets = [Target(key) for key in keys if target_of(key).key == key]
     placed = {target for target in targets if target.qubits and all(qubit in known for qubit in target.qubits)}
     nodes: list[MapNode] = []
     wires, top = "", 0.0
     if topology and placed:
         nodes, wires = _on_the_chip(placed, topology)
         top = max(node.y for node in nodes) + _PITCH * 1.5 - _MARGIN
-    nodes += _on_a_grid([target for target in targets if target not in placed], top)
+    nodes += _on_a_grid([key for key in keys if Target(key) not in placed], top)
     width = max((node.x for node in nodes), default=0) + _MARGIN
     height = max((node.y for node in nodes), default=0) + _MARGIN
     return ChipMap(width, height, wires, nodes)
@@ -67,10 +70,10 @@ def _on_the_chip(targets: set[Target], topology: Topology) -> tuple[list[MapNode
     return nodes, wires
 
 
-def _on_a_grid(targets: Sequence[Target], top: float) -> list[MapNode]:
-    columns, nodes = math.ceil(math.sqrt(len(targets))), []
-    for index, target in enumerate(targets):
-        row, column = divmod(index, columns)
-        caption = target.name if len(target.name) <= 7 else f"{target.name[:5]}…"
-        nodes.append(MapNode(target.key, caption, _MARGIN + column * _PITCH, top + _MARGIN + row * _PITCH))
+def _on_a_grid(keys: Sequence[str], top: float) -> list[MapNode]:
+    columns, nodes = math.ceil(math.sqrt(len(keys))), []
+    for index, key in enumerate(keys):
+        (row, column), name = divmod(index, columns), target_of(key).name
+        caption = name if len(name) <= 7 else f"{name[:5]}…"
+        nodes.append(MapNode(key, caption, _MARGIN + column * _PITCH, top + _MARGIN + row * _PITCH))
     return nodes

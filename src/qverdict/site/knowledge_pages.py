@@ -1,6 +1,6 @@
 """A page for each task's knowledge, and for each open draft branch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
@@ -22,6 +22,7 @@ from qverdict.site import addresses
 from qverdict.site.prose import render_prose
 from qverdict.site.renderer import Renderer
 from qverdict.site.run_pages import ListedPair, ListedRun
+from qverdict.site.score_pages import PooledTask
 from qverdict.workspace.checkout import Workspace
 
 _RECENT_RUNS = 20
@@ -50,18 +51,19 @@ class KnowledgePages:
         inputs = (workspace.git.branches(), workspace.default_branch.commit, workspace.config.runs_branch)
         self.drafts = renderer.site.unit("drafts", inputs, list[DraftBranch], partial(draft_branches, workspace))
 
-    def write(self, runs: Sequence[ListedRun], pairs: Sequence[ListedPair]) -> list[CheckedTask]:
+    def write(
+        self, runs: Sequence[ListedRun], pairs: Sequence[ListedPair], pooled: Mapping[str, PooledTask]
+    ) -> list[CheckedTask]:
         unit, checked = self._renderer.site.unit, []
         source = self._source
         for name in self.tasks:
             own_runs = [run for run in runs if run.task == name][:_RECENT_RUNS]
             drafts = [draft.name for draft in self.drafts if name in draft.tasks]
             origin = source.origin_of(name)
-            rows = [run.row for run in own_runs]
-            inputs = (_contents_key(source, name), rows, drafts, str(origin), fork_of(self._workspace, origin))
-            checked.append(
-                unit(f"task {name}", inputs, CheckedTask, partial(self._write_task, source, name, own_runs, drafts))
-            )
+
+            around = {"runs": own_runs, "drafts": drafts, "pooled": pooled.get(name)}
+            inputs = (_contents_key(source, name), around, str(origin), fork_of(self._workspace, origin))
+            checked.append(unit(f"task {name}", inputs, CheckedTask, partial(self._write_task, source, name, around)))
         for branch in self.drafts:
             own = {run.id: run for run in runs if run.branch == branch.name}
             tried = [(own[pair.b], pair) for pair in pairs if pair.is_draft and pair.b in own][:_RECENT_RUNS]
@@ -72,7 +74,7 @@ class KnowledgePages:
         unit("knowledge", variables, type(None), page)
         return checked
 
-    def _write_task(self, source: KnowledgeSource, name: str, runs: list[ListedRun], drafts: list[str]) -> CheckedTask:
+    def _write_task(self, source: KnowledgeSource, name: str, around: dict[str, Any]) -> CheckedTask:
         folder = source.folders[name]
         try:
             loaded = source.load(name)
@@ -82,7 +84,7 @@ class KnowledgePages:
         except Refusal as refusal:
             self._renderer.page(addresses.task(name), name, "task.html", error=str(refusal))
             return CheckedTask(task=name, category=folder.category, error=str(refusal))
-        self._renderer.page(addresses.task(name), name, "task.html", error=None, runs=runs, drafts=drafts, **shown)
+        self._renderer.page(addresses.task(name), name, "task.html", error=None, **around, **shown)
         return CheckedTask.of(loaded)
 
     def _write_draft(self, branch: DraftBranch, tried: list[tuple[ListedRun, ListedPair]]) -> None:

@@ -1,5 +1,6 @@
 """Fills the frame from the Jinja templates. A workspace's site_templates/ overrides them one at a time."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import jinja2
 import msgspec
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from qverdict.core.errors import Refusal
 from qverdict.core.files import bundled
@@ -15,10 +16,10 @@ from qverdict.core.hashing import content_name
 from qverdict.core.image_metadata import without_metadata
 from qverdict.core.layout import SITE_TEMPLATES
 from qverdict.core.numerals import percent
-from qverdict.core.targets import Target
 from qverdict.core.vocabulary import CATEGORIES
 from qverdict.core.wording import counted
 from qverdict.questions.table import QUESTIONS
+from qverdict.records.subject_names import target_of
 from qverdict.records.task_result import Figure
 from qverdict.reports.difference import DIFFERENCE_TITLES
 from qverdict.reports.run_report import CAVEAT
@@ -124,7 +125,13 @@ class Renderer:
         }
         environment.filters |= {
             "percent": percent,
-            "target": lambda key: Target(key).label,
+            "prose": _with_code,
+            "target": lambda key: target_of(key).label,
             "time": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
         }
         return environment
+
+
+def _with_code(text: str) -> Markup:
+    """One of our messages, with what it puts in backticks as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))

@@ -20,11 +20,13 @@ from qverdict.history import History
 from qverdict.questions.context import SAMPLE_CONTEXT
 from qverdict.records.prompt import as_text, example_figures
 from qverdict.records.run import StoredRun
-from qverdict.reports.comparison import ReportedRun, described_settings
+from qverdict.reports.comparison_rows import ReportedRun
 from qverdict.reports.difference import keys_of
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.score import is_false_accept
+from qverdict.reports.setting_rows import described_settings
 from qverdict.results.topology import Topology, load_topology
+from qverdict.runner.trial_rounds import RECHECKS
 from qverdict.site import addresses
 from qverdict.site.catalogue import Catalogue, RunCard, input_stamps
 from qverdict.site.chip_map import ChipMap, lay_out
@@ -62,7 +64,7 @@ class ListedPair(msgspec.Struct, frozen=True):
 class _Opened:
     run: StoredRun
     side: ReportedRun
-    diagnoses: dict[str, Markup]  # by target; rendered once, and shown on three kinds of page
+    diagnoses: dict[str, Markup]  # by the subject's key; rendered once, and shown on three kinds of page
 
 
 class RunPages:
@@ -118,7 +120,7 @@ class RunPages:
     def _opened(self, run_id: str) -> _Opened:
         run = self._history.store.load(self._catalogue.folders[run_id])
         side = self._history.reported(run)
-        return _Opened(run, side, {e.target: self._renderer.part("diagnosis", e) for e in side.report.evaluations})
+        return _Opened(run, side, {e.key: self._renderer.part("diagnosis", e) for e in side.report.evaluations})
 
     def _write_pair(self, other: str, card: RunCard) -> ListedPair:
         a, b = self._open(other), self._open(card.id)
@@ -129,14 +131,15 @@ class RunPages:
             "comparison.html",
             comparison=comparison,
             diagnoses={"a": a.diagnoses, "b": b.diagnoses},
-            chip_map=self._map(card.chip, [row.target for row in comparison.rows]),
+            chip_map=self._map(card.chip, [row.evaluation.key for row in comparison.rows]),
         )
-        return ListedPair(other, card.id, other == card.compared_with, comparison.headline)
+        gate = f" {comparison.gate.lines()[0]}" if comparison.gate else ""
+        return ListedPair(other, card.id, other == card.compared_with, comparison.headline + gate)
 
     def _write_run(self, card: RunCard, links: dict[str, Any]) -> ListedRun:
         opened, renderer = self._open(card.id), self._renderer
         plan, report = opened.run.plan, opened.side.report
-        chip_map = self._map(card.chip, [subject.target for subject in plan.subjects])
+        chip_map = self._map(card.chip, [subject.key for subject in plan.subjects])
         statuses = Counter(evaluation.status for evaluation in report.evaluations if evaluation.status)
         failures = [code for code in plan.knowledge.reference.codes if code != SUCCESS]
         title = f"{plan.task} on {plan.chip}"
@@ -156,7 +159,12 @@ class RunPages:
         )
         answers, size = opened.run.current_answers(), addresses.TARGETS_PER_PROMPT_PAGE
         for at in range(0, len(plan.subjects), size):
-            variables = {"plan": plan, "subjects": plan.subjects[at : at + size], "answers": answers}
+            variables = {
+                "plan": plan,
+                "subjects": plan.subjects[at : at + size],
+                "answers": answers,
+                "rechecks": RECHECKS,
+            }
             renderer.page(addresses.prompts(plan.id, at), f"Prompts: {title}", "prompts.html", **variables, **links)
         renderer.data(addresses.digest(plan.id), plan.id, digest_of(opened.side, opened.diagnoses, chip_map, renderer))
         self._save_entries(opened)
@@ -194,11 +202,11 @@ class RunPages:
             return None
         return self._renderer.file_url("downloads", data, ".zip") if data else None
 
-    def _map(self, chip: str, targets: list[str]) -> ChipMap:
+    def _map(self, chip: str, keys: list[str]) -> ChipMap:
         topology, problem = self._topology(chip)
         if problem:
             self._renderer.note_damage(problem)
-        return lay_out([Target(key) for key in targets], topology)
+        return lay_out(keys, topology)
 
     def _read_topology(self, chip: str) -> tuple[Topology | None, str | None]:
         try:
@@ -239,13 +247,13 @@ def digest_of(
             for prompts in plan.prompt_sets
         ],
         "targets": {
-            evaluation.target: {
-                "label": Target(evaluation.target).label,
+            evaluation.key: {
+                "label": evaluation.title,
                 "order": Target(evaluation.target).sort_key,
-                "keys": keys_of(evaluation, plan.chip),
+                "keys": keys_of(evaluation),
                 "decision": tables.decision_text(evaluation),
                 "figure": str(part("picture", evaluation.figure, evaluation.result_id)),
-                "diagnosis": str(diagnoses[evaluation.target]),
+                "diagnosis": str(diagnoses[evaluation.key]),
                 "prompts": subject.prompt_set,
                 "context": subject.context,
             }

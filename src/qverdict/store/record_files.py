@@ -37,6 +37,7 @@ class RecordFiles:
         self._incoming = str(workspace.local_folder / "incoming")
         # Rewritten whenever files move from `incoming` to the ref, so that other processes look again.
         self._signal = str(workspace.local_folder / "kept")
+        self._trusts_disk = True
         self._snapshot: _Snapshot | None = None
         self._looking = threading.Lock()
 
@@ -48,6 +49,11 @@ class RecordFiles:
     @property
     def removals(self) -> Removals:
         return self._current().removals
+
+    def ignore_checkout(self) -> None:
+        """From now on, reads only what is kept or shared. A draft branch could put anything under its own runs/."""
+        self._trusts_disk, self._on_disk = False, self._incoming
+        self.look_again()
 
     def names(self, folder: str) -> list[str]:
         """What a folder holds, in order. Hidden files and removed records are left out."""
@@ -152,7 +158,8 @@ class RecordFiles:
 
     def _take_snapshot(self, signal: str) -> "_Snapshot":
         branch = self._branch
-        removals, on_disk = Removals(self._workspace, branch), branch.records_on_disk()
+        removals = Removals(self._workspace, branch)
+        on_disk = branch.records_on_disk() if self._trusts_disk else None
         entries = {entry.path: entry for entry in removals.still_needed()}
         trees = (branch.records_at(branch.remote_tip()), branch.records_at(branch.local_tip()), self.kept_tree())
         for tree in dict.fromkeys(trees):

@@ -11,13 +11,14 @@ ATTRIBUTES_FILE = ".gitattributes"
 # Stored text is named by its hash, so no checkout may change its line ends.
 ATTRIBUTES = b"* -text linguist-generated\n"
 PLAN_FILE = "run.json"
-OBJECTS, VERDICTS, PULLS, NOTES = "objects", "verdicts", "pulls", "notes"
+OBJECTS, VERDICTS, LABELS, PULLS, NOTES = "objects", "verdicts", "labels", "pulls", "notes"
 # These two are only ever on this clone's own ref.
 HOLDS, RELEASES = "holds", "releases"
 
 _RUN_FOLDER = re.compile(r"[0-9]{4}/[0-9-]{5}/[0-9]{6}\.[0-9]{6}-([0-9a-f]{12})(?=/|$)")
 _RECORD = re.compile(
-    rf"\.gitattributes|{OBJECTS}/../[0-9a-f]{{64}}\.\w+|([0-9]{{4}}|{VERDICTS}|{PULLS}|{NOTES})(/\w[\w.-]*)+\.json",
+    rf"\.gitattributes|{OBJECTS}/../[0-9a-f]{{64}}\.\w+"
+    rf"|([0-9]{{4}}|{VERDICTS}|{LABELS}|{PULLS}|{NOTES})(/\w[\w.-]*)+\.json",
     re.ASCII,
 )
 

@@ -24,7 +24,7 @@ from qverdict.store.journal import Journal, ask_to_stop, discard_journal, journa
 from qverdict.store.object_files import ObjectFiles
 from qverdict.store.record_files import RecordFiles
 from qverdict.store.record_paths import NOTES, PLAN_FILE, RunFolder, is_record, kind_of, object_path, shown
-from qverdict.store.run_index import RunIndex
+from qverdict.store.run_index import RunHeading, RunIndex
 from qverdict.store.runs_branch import RunsBranch
 from qverdict.store.sharing import Sharing, commit_message
 from qverdict.workspace.checkout import Workspace
@@ -90,12 +90,15 @@ class Store:
 
     def plan(self, folder: RunFolder) -> Plan:
         plan = self.files.read_record(folder.plan_path, Plan)
-        if RunFolder.of(plan) != folder or not plan.is_consistent() or not QUESTIONS.keys() >= {*plan.questions}:
+        if RunFolder.of(plan) != folder or not plan.is_consistent() or not QUESTIONS.keys() >= {*plan.all_questions}:
             raise DamagedRecord.of_file(shown(folder.plan_path), "was altered or moved. Restore it from Git's history.")
         return plan
 
-    def is_of_task(self, folder: RunFolder, task: str) -> bool:
-        return self._index.task_of(folder) == task
+    def runs_of(self, task: str) -> Iterator[tuple[RunFolder, RunHeading]]:
+        """One task's runs, newest first."""
+        for folder in self.folders():
+            if (heading := self._index.heading_of(folder)) and heading.task == task:
+                yield folder, heading
 
     def attempts(self, folder: RunFolder) -> list[Attempt]:
         # Journals first: one that is filed meanwhile is then seen twice under one name, rather than not at all.

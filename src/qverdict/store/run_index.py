@@ -1,45 +1,44 @@
-"""A cache of each run's task, so that finding one task's runs does not read every plan. It can be deleted."""
+"""A cache of each run's heading, so that finding some runs does not read every plan."""
 
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
+from qverdict.core.line_cache import LineCache
 from qverdict.records.encoding import DamagedRecord
+from qverdict.records.knowledge import Origin
+from qverdict.records.run import Plan
 from qverdict.store.record_files import RecordFiles
 from qverdict.store.record_paths import RunFolder
 
 
-class _Heading(msgspec.Struct):
-    id: str
+class RunHeading(msgspec.Struct, frozen=True, array_like=True):
+    """The few facts of a plan by which runs are looked for."""
+
     task: str
+    origin: Origin
+    knowledge_version: str
+    compared_with: str | None
 
 
 class RunIndex:
-    """The task of each run. A plan never changes, so a line of the cache is never out of date."""
+    """The heading of each run. A plan never changes, so the cache is never out of date."""
 
     def __init__(self, files: RecordFiles, cache: Path) -> None:
-        self._files, self._cache = files, cache
+        self._files, self._path = files, cache
 
-    def task_of(self, folder: RunFolder) -> str | None:
+    def heading_of(self, folder: RunFolder) -> RunHeading | None:
         """None for a run whose plan cannot be read."""
-        if folder.id not in self._tasks:
-            try:
-                heading = msgspec.json.decode(self._files.read(folder.plan_path), type=_Heading)
-            except (DamagedRecord, ValueError, RecursionError):
-                return None
-            self._tasks[folder.id] = heading.task
-            with suppress(OSError), self._cache.open("ab") as file:
-                file.write(msgspec.json.encode(heading) + b"\n")
-        return self._tasks[folder.id]
+        return self._cache.get(folder.id, lambda: self._read(folder))
+
+    def _read(self, folder: RunFolder) -> RunHeading | None:
+        try:
+            plan = self._files.read_record(folder.plan_path, Plan)
+        except DamagedRecord:
+            return None
+        return RunHeading(plan.task, plan.origin, plan.knowledge_version, plan.compared_with)
 
     @cached_property
-    def _tasks(self) -> dict[str, str]:
-        try:
-            headings = msgspec.json.Decoder(_Heading).decode_lines(self._cache.read_bytes())
-        except (OSError, ValueError):
-            with suppress(OSError):
-                self._cache.unlink()
-            return {}
-        return {heading.id: heading.task for heading in headings}
+    def _cache(self) -> LineCache[RunHeading]:
+        return LineCache(self._path, RunHeading)

@@ -69,8 +69,8 @@ class _Verifier:
             with self._noting(figure.path):
                 self._store.objects.unstored_source(figure)
         answers = [answer for part in run.attempts for answer in part.answers]
-        targets = {subject.target for subject in plan.subjects}
-        are_its_own = all(answer.target in targets and answer.question in plan.questions for answer in answers)
+        keys, questions = {subject.key for subject in plan.subjects}, plan.all_questions
+        are_its_own = all(answer.subject in keys and answer.question in questions for answer in answers)
         if not (are_its_own and have_their_keys(plan, answers)):
             raise Refusal(f"{shown(folder.path)}: its answers are not to the prompts in its run.json. {_RESTORE}")
 

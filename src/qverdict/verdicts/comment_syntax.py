@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
 
@@ -25,7 +25,7 @@ _START_OF_QUOTED_MAIL = re.compile(
 )
 _QUOTING_HTML = re.compile(r"<(pre|code|blockquote)\b.*?(</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)", re.DOTALL)
-_COMMAND = re.compile(r"[/／](agree|disagree|evaluate)(?:[:\s]+|$)(.*)", re.IGNORECASE)
+_COMMAND = re.compile(r"[/／](agree|disagree|label|evaluate)(?:[:\s]+|$)(.*)", re.IGNORECASE)
 _WORD = re.compile(r"[\s,;、，]*([^\s,;、，]+)")
 _RUN = re.compile(r"[a-f][0-9a-f]{0,11}|latest", re.IGNORECASE)
 _CATEGORY = re.compile(
@@ -34,14 +34,26 @@ _CATEGORY = re.compile(
 _STATUS = re.compile(r"[\s,]*status\s*[=:]\s*[`\"']?([\w-]+)[`\"']?[,.;]?", re.IGNORECASE)
 
 
+IsResult = Callable[[str], bool]  # whether a word is a result's id
+
+
 @dataclass(frozen=True)
 class Judgment:
-    """What a person says of some targets, before it is tied to a run."""
+    """What a person says of some evaluations, before it is tied to a run."""
 
     agree: bool
-    targets: tuple[Target, ...]
+    names: tuple[str, ...]  # of targets or results
     category: Category | None = None
     status: str | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The status that a person gives to some results."""
+
+    names: tuple[str, ...]
+    status: str
     note: str | None = None
 
 
@@ -67,48 +79,66 @@ def unread_command(body: str) -> str | None:
     return next((line[:200] for line in lines if _COMMAND.match(line)), None)
 
 
-def parse_judgment(command: CommentCommand) -> tuple[str | None, Judgment]:
-    """The run as it was typed, if it was, and what is said of it."""
+def split_run(command: CommentCommand, is_result: IsResult) -> tuple[str | None, CommentCommand]:
+    """The run as it was typed, if it was, and the command without it."""
+    first = _WORD.match(command.arguments)
+    if first and _RUN.fullmatch(word := _bare(first[1])) and not is_result(word):
+        return word.lower(), replace(command, arguments=command.arguments[first.end() :])
+    return None, command
+
+
+def parse_judgment(command: CommentCommand, is_result: IsResult) -> Judgment:
+    """What a command says, once its run has been split off."""
     agree = command.verb == "agree"
     form = f"Write `/{command.verb} RUN Q4 Q0-Q1{'' if agree else ' CATEGORY'}`."
-    run, rest = None, command.arguments
-    if (first := _WORD.match(rest)) and _RUN.fullmatch(_bare(first[1])):
-        run, rest = _bare(first[1]).lower(), rest[first.end() :]
-    typed, rest = _leading_targets(rest)
+    typed, rest = _leading_names(command.arguments, is_result)
     next_word = word[1][:40] if (word := _WORD.match(rest)) else ""
     if not typed:
         raise Refusal(f"{f'{next_word} is neither a run nor a target' if next_word else 'It names no target'}. {form}")
     if re.match(r"q\d", next_word, re.IGNORECASE):
         raise Refusal(f"{next_word} is not a target. {form}")
-    return run, _agreement(typed, rest) if agree else _disagreement(typed, rest, next_word)
+    if agree and typed[-1][0].isdigit() and len(typed) > 1 and _note(rest) and Target.parse(typed[-1]):
+        raise Refusal(f"{typed[-1]} could be a target or the start of the note. Write each target with its Q.")
+    # A mistyped id would pass for the start of the note.
+    if agree and not Target.parse(typed[-1]) and re.search(r"\d", next_word):
+        raise Refusal(f"{next_word} is no result of this run. If it starts the note, put a dash before it.")
+    names = tuple(dict.fromkeys(name if is_result(name) else Target.typed(name).label for name in typed))
+    return _agreement(names, rest) if agree else _disagreement(names, rest, next_word)
 
 
-def _leading_targets(text: str) -> tuple[list[str], str]:
-    """The targets that open a text, as they were typed, and the rest of it."""
+def parse_labelling(command: CommentCommand) -> Labelling:
+    """Reads `/label ID... CODE`. A note may follow a dash."""
+    words, *note = re.split(r"\s[-–—]+\s", command.arguments, maxsplit=1)
+    typed = [_bare(word) for word in _WORD.findall(words) if word.lower() not in ("and", "&", "as", "--status")]
+    if len(typed) < 2:
+        raise Refusal("It needs results and then a status. Write `/label RESULT_ID SUCCESS`.")
+    status = re.sub(r"^(--)?status[=:]", "", typed[-1], flags=re.IGNORECASE)
+    return Labelling(tuple(dict.fromkeys(typed[:-1])), status, _note("".join(note)))
+
+
+def _leading_names(text: str, is_result: IsResult) -> tuple[list[str], str]:
+    """The targets and results that open a text, as they were typed, and the rest of it."""
+
+    def is_name(word: re.Match[str] | None) -> bool:
+        return bool(word and (Target.parse(_bare(word[1])) or is_result(_bare(word[1]))))
+
     typed = []
     while word := _WORD.match(text):
-        if Target.parse(_bare(word[1])):
+        if is_name(word):
             typed.append(_bare(word[1]))
-        elif not _joins_targets(word, text):
+        elif not (word[1].lower() in ("and", "&") and is_name(_WORD.match(text, word.end()))):
             break
         text = text[word.end() :]
     return typed, text
 
 
-def _distinct_targets(typed: list[str]) -> tuple[Target, ...]:
-    return tuple(dict.fromkeys(map(Target.typed, typed)))
-
-
-def _agreement(typed: list[str], rest: str) -> Judgment:
-    note = _note(rest)
-    if note and len(typed) > 1 and typed[-1][0].isdigit():
-        raise Refusal(f"{typed[-1]} could be a target or the start of the note. Write each target with its Q.")
+def _agreement(names: tuple[str, ...], rest: str) -> Judgment:
     if _STATUS.match(rest):
         raise Refusal("`status=` corrects an answer, so it goes with `/disagree`.")
-    return Judgment(True, _distinct_targets(typed), note=note)
+    return Judgment(True, names, note=_note(rest))
 
 
-def _disagreement(typed: list[str], rest: str, next_word: str) -> Judgment:
+def _disagreement(names: tuple[str, ...], rest: str, next_word: str) -> Judgment:
     before = _STATUS.match(rest)
     if not (category := _CATEGORY.match(rest, before.end() if before else 0)):
         raise Refusal(f"A category must follow the targets. {suggestion(next_word, CATEGORIES)}")
@@ -123,7 +153,7 @@ def _disagreement(typed: list[str], rest: str, next_word: str) -> Judgment:
     if len(statuses) > 1:
         raise Refusal("It gives several statuses. Keep one.")
     name = next(name for name in CATEGORIES if name == re.sub("[_ ]", "-", category[1].lower()))
-    return Judgment(False, _distinct_targets(typed), name, next(iter(statuses), None), _note(rest))
+    return Judgment(False, names, name, next(iter(statuses), None), _note(rest))
 
 
 def commit_named_by(command: CommentCommand) -> str | None:
@@ -150,11 +180,6 @@ def _own_lines(body: str) -> Iterator[str]:
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
     """Blanks out markup that quotes. Within one line such markup is a part of a note. Across lines it quotes them."""
     return pattern.sub(lambda match: "…" if "\n" in match[0].rstrip("\n") else match[0], text)
-
-
-def _joins_targets(word: re.Match[str], text: str) -> bool:
-    following = _WORD.match(text, word.end())
-    return word[1].lower() in ("and", "&") and bool(following and Target.parse(_bare(following[1])))
 
 
 def _bare(word: str) -> str:

@@ -12,53 +12,62 @@ from qverdict.core.wording import listed, suggestion
 from qverdict.history import History
 from qverdict.records.knowledge import OTHER
 from qverdict.records.run import Plan, Subject
+from qverdict.records.subject_names import SubjectNames
 from qverdict.records.verdict import Verdict
 from qverdict.reports.consensus import answers_seen, readable_values
 from qverdict.verdicts.comment_syntax import Judgment
+from qverdict.workspace.checkout import Workspace
 
 VerdictEvent = tuple[Plan, Subject, Verdict]
 
 
 def record_judgment(
     history: History, run_name: str, judgment: Judgment, reviewer: str | None, *, push: bool
-) -> list[Verdict]:
-    reviewer = (reviewer or history.workspace.git.user_name() or "").strip()
-    if not reviewer:
-        raise Refusal("A verdict needs a reviewer, and Git has no user.name. Pass --reviewer NAME.")
+) -> list[VerdictEvent]:
+    reviewer = reviewer_of(history.workspace, reviewer)
     run = history.load(run_name)
     answers = run.current_answers()
-    values = {target.key: readable_values(answers, target.key) for target in judgment.targets}
+    values = {subject.key: readable_values(answers, subject.key) for subject in run.plan.subjects}
     events = events_for(history, run.plan, values, judgment, reviewer=reviewer, at=datetime.now(UTC))
     history.store.branch.check_can_record(and_push=push)
-    targets = listed(judgment.targets)
     history.verdicts.add(events)
+    targets = listed(Target(subject.target) for _, subject, _ in events)
     history.store.commit_records(f"Record a verdict on {targets} of run {run.plan.id}")
     if push:
         history.store.push()
-    return [verdict for _, _, verdict in events]
+    return events
+
+
+def reviewer_of(workspace: Workspace, typed: str | None) -> str:
+    if not (reviewer := (typed or workspace.git.user_name() or "").strip()):
+        raise Refusal("This needs a reviewer, and Git has no user.name. Pass --reviewer NAME.")
+    return reviewer
+
+
+def check_note(note: str | None) -> None:
+    if len(note or "") > limits.NOTE_CHARACTERS:
+        raise Refusal(f"The note is over the limit of {limits.NOTE_CHARACTERS:,} characters. Shorten it.")
 
 
 def events_for(
     history: History, plan: Plan, values: Mapping[str, Mapping[str, Any]], judgment: Judgment, **facts: Any
 ) -> list[VerdictEvent]:
-    """One verdict for each target of a judgment.
+    """One verdict for each evaluation that a judgment names.
 
-    `values` are each target's readable answers. One wrong target refuses them all.
+    `values` are each subject's readable answers. One wrong name refuses them all.
     """
-    subjects = {subject.target: subject for subject in plan.subjects}
-    for target in judgment.targets:
-        if target.key not in subjects:
-            known = listed(map(Target, subjects))
-            raise Refusal(f"Run {plan.id} has no evaluation of {target}. Choose from: {known}.")
-        if not values.get(target.key):
-            raise Refusal(f"Run {plan.id} has no answer about {target} to judge. Retry the run first.")
-    if len(judgment.note or "") > limits.NOTE_CHARACTERS:
-        raise Refusal(f"The note is over the limit of {limits.NOTE_CHARACTERS:,} characters. Shorten it.")
+    names = SubjectNames(plan.id, plan.subjects)
+    subjects = {subject.key: subject for subject in map(names.find, judgment.names)}
+    for key, subject in subjects.items():
+        if not values.get(key):
+            raise Refusal(f"Run {plan.id} has no answer about {names.name_of(subject)} to judge. Retry the run first.")
+    check_note(judgment.note)
     status = judgment.status and _known_status(history, plan, judgment.status)
     facts |= {"agree": judgment.agree, "category": judgment.category, "status": status, "note": judgment.note}
+    facts |= {"run": plan.id, "renamed": plan.knowledge.renamed}
     return [
-        (plan, subjects[key], Verdict(run=plan.id, target=key, saw=answers_seen(values[key]), **facts))
-        for key in (target.key for target in judgment.targets)
+        (plan, subject, Verdict(target=key, figure=plan.judged(subject), saw=answers_seen(values[key]), **facts))
+        for key, subject in subjects.items()
     ]
 
 

@@ -14,6 +14,7 @@ from qverdict.knowledge.draft_branches import commit_on_branch
 from qverdict.knowledge.sources import at_commit
 from qverdict.records.knowledge import Knowledge, Origin
 from qverdict.records.run import Plan
+from qverdict.records.subject_names import SubjectNames
 from qverdict.reports.evaluation import Evaluation
 
 # A plot's name can be too long for a path on Windows.
@@ -31,7 +32,8 @@ class PromotedExample:
 
 def promote(history: History, run_name: str, target: str, branch: str | None, *, push: bool) -> PromotedExample:
     workspace, run = history.workspace, history.load(run_name)
-    plan, evaluation = run.plan, history.report(run).evaluation_of(target)
+    plan = run.plan
+    evaluation = history.report(run).evaluation_of(SubjectNames(plan.id, plan.subjects).find(target))
     label, status = Target(evaluation.target).label, evaluation.reviewed_status
     if evaluation.disputed:
         raise Refusal(f"The reviewers of {label} are in conflict. Settle it with `agree` or `disagree` first.")
@@ -79,7 +81,7 @@ def _example_text(plan: Plan, evaluation: Evaluation, status: str, knowledge: Kn
         "type": "qdash.calibration-example",
         "profile": "qdash-calibration/v1",
         "source": f"reviews of run {plan.id}" + (f"; answers by {plan.settings.model.title}" if is_agreed else ""),
-        "chip": plan.chip,
+        "chip": evaluation.chip,
         "qid": evaluation.target,
         "status": status,
         "outcome": (is_agreed and evaluation.outcome) or alike or ("expected" if status == SUCCESS else "anomalous"),

@@ -1,30 +1,36 @@
-"""Brings the verdict files into line with a pull request's comments. Reading them again changes nothing."""
+"""Brings the verdicts and labels into line with a pull request's comments. Reading them again changes nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, cached_property
+from typing import Any
 
 import msgspec
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
+from qverdict.core.hashing import sha256
 from qverdict.core.wording import listed
 from qverdict.history import History
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import StoredRun
-from qverdict.records.verdict import CommentSource, PullLink, Verdict
-from qverdict.reports.consensus import latest_versions, values_as_of
+from qverdict.records.subject_names import SubjectNames
+from qverdict.records.verdict import CommentSource, GivenLabel, PullLink, Verdict
+from qverdict.reports.consensus import Event, latest_versions, values_as_of
 from qverdict.verdicts.comment_syntax import (
     CommentCommand,
     commands_in,
     commit_named_by,
     parse_judgment,
+    parse_labelling,
+    split_run,
     unread_command,
 )
+from qverdict.verdicts.given_labels import Labeller
 from qverdict.verdicts.judgments import VerdictEvent, events_for
 
-_Key = tuple[str, int, str, str]  # the comment's kind and id, the run and the target
+_Key = tuple[str, int, str, str]  # the comment's kind and id, then the run and the subject, or a labelled result
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,10 @@ class CommentMistake:
 
 @dataclass(frozen=True)
 class Reconciliation:
-    """What must be added to the verdict files for them to match a pull request's comments."""
+    """What must be added to the record for it to match a pull request's comments."""
 
     events: list[VerdictEvent] = field(default_factory=list)  # only those that are not stored yet
+    labels: list[GivenLabel] = field(default_factory=list)  # likewise
     mistakes: list[CommentMistake] = field(default_factory=list)
 
 
@@ -63,43 +70,65 @@ def reconcile(
     may_review: Callable[[str], bool],
 ) -> Reconciliation:
     reader = _Reader(history, pull, links)
-    result = Reconciliation()
-    wanted: dict[_Key, VerdictEvent] = {}
+    mistakes: list[CommentMistake] = []
+    verdicts: dict[_Key, VerdictEvent] = {}
+    labels: dict[_Key, GivenLabel] = {}
     for comment in comments:
         if line := unread_command(comment.body):
             reason = f"The comment is over the limit of {limits.COMMENT_CHARACTERS:,} characters. Split it."
-            result.mistakes.append(CommentMistake(comment, line, reason))
+            mistakes.append(CommentMistake(comment, line, reason))
         for command in commands_in(comment.body):
             try:
-                wanted |= reader.read(comment, command, is_allowed=may_review(comment.author))
+                if command.verb == "label":
+                    labels |= reader.read_labels(comment, command, is_allowed=may_review(comment.author))
+                else:
+                    verdicts |= reader.read(comment, command, is_allowed=may_review(comment.author))
             except DamagedRecord:
                 # Going on would retract the verdicts on that run.
                 raise
             except Refusal as refusal:
-                result.mistakes.append(CommentMistake(comment, command.line, str(refusal)))
+                mistakes.append(CommentMistake(comment, command.line, str(refusal)))
 
     stored = reader.stored()
-    for key, (plan, subject, verdict) in wanted.items():
-        before = stored[key][2] if key in stored else None
-        if not before or _substance(before) != _substance(verdict):
-            result.events.append(
-                (plan, subject, msgspec.structs.replace(verdict, version=before.version + 1 if before else 1))
-            )
-    for key, (plan, subject, before) in stored.items():
+    changed = _next_versions(*({key: event[2] for key, event in found.items()} for found in (verdicts, stored)))
+    events = [(*(stored | verdicts)[key][:2], verdict) for key, verdict in changed.items()]
+    return Reconciliation(events, list(_next_versions(labels, reader.stored_labels).values()), mistakes)
+
+
+def _next_versions(wanted: Mapping[_Key, Event], stored: Mapping[_Key, Event]) -> dict[_Key, Event]:
+    """What the comments now say otherwise than the record, and a retraction of what they no longer say."""
+    changed = {}
+    for key, event in wanted.items():
+        if key not in stored or _substance(stored[key]) != _substance(event):
+            changed[key] = msgspec.structs.replace(event, version=stored[key].version + 1 if key in stored else 1)
+    for key, before in stored.items():
         if key not in wanted and not before.retracted:
-            result.events.append(
-                (plan, subject, msgspec.structs.replace(before, version=before.version + 1, retracted=True))
-            )
-    return result
+            changed[key] = msgspec.structs.replace(before, version=before.version + 1, retracted=True)
+    return changed
 
 
-def _key(verdict: Verdict) -> _Key:
-    assert verdict.comment
-    return verdict.comment.kind, verdict.comment.id, verdict.run, verdict.target
+def _facts_of(comment: Comment) -> dict[str, Any]:
+    return {
+        "reviewer": comment.author,
+        "at": comment.created_at,
+        "edited_at": comment.edited_at,
+        "comment": comment.source,
+    }
 
 
-def _substance(verdict: Verdict) -> object:
-    return verdict.agree, verdict.category, verdict.status, verdict.note, verdict.saw, verdict.retracted
+def _key(event: Verdict | GivenLabel) -> _Key:
+    assert event.comment
+    about = (event.run, event.target) if isinstance(event, Verdict) else (event.figure.result_path, "")
+    return event.comment.kind, event.comment.id, *about
+
+
+def _substance(event: Verdict | GivenLabel) -> object:
+    own = (event.agree, event.category, event.saw) if isinstance(event, Verdict) else event.line
+    return own, event.status, event.note, event.retracted
+
+
+def _denial(comment: Comment) -> Refusal:
+    return Refusal(f"It needs write permission on this repository, which {comment.author} does not have.")
 
 
 class _Reader:
@@ -111,39 +140,55 @@ class _Reader:
         self._drafts = sorted((r.plan for r in self._runs.values() if r.plan.id in drafts), key=lambda p: p.created_at)
         self._values = cache(lambda run, moment: values_as_of(self._runs[run], moment))
         self._stored_of = cache(self._read_stored)
+        self._names_in = cache(lambda run: SubjectNames(run, self._runs[run].plan.subjects))
 
     def stored(self) -> dict[_Key, VerdictEvent]:
         """The last version of every verdict that this pull request's comments have given."""
         return {key: event for run in self._runs for key, event in self._stored_of(run).items()}
 
+    @cached_property
+    def stored_labels(self) -> dict[_Key, GivenLabel]:
+        own = [label for label in self._history.labels.every() if label.comment and label.comment.pull == self._pull]
+        return {_key(label): label for label in sorted(own, key=lambda label: label.version)}
+
     def read(self, comment: Comment, command: CommentCommand, *, is_allowed: bool) -> dict[_Key, VerdictEvent]:
-        denial = Refusal(f"It needs write permission on this repository, which {comment.author} does not have.")
         if not is_allowed and not self._runs_judged_by(comment):
-            raise denial
+            raise _denial(comment)
         if command.verb == "evaluate":
             if not commit_named_by(command):
                 raise Refusal("It must name the commit that you have read, as in `/evaluate 1a2b3c4`.")
             return {}
-        typed, judgment = parse_judgment(command)
+        typed, rest = split_run(command, lambda word: any(self._names_in(run).is_result(word) for run in self._runs))
         plan = self._find_run(typed, comment).plan
-        facts = {"reviewer": comment.author, "at": comment.created_at, "edited_at": comment.edited_at}
+        judgment = parse_judgment(rest, self._names_in(plan.id).is_result)
         values = self._values(plan.id, comment.edited_at)
-        events = {
-            _key(event[2]): event
-            for event in events_for(self._history, plan, values, judgment, comment=comment.source, **facts)
-        }
+        events = {_key(e[2]): e for e in events_for(self._history, plan, values, judgment, **_facts_of(comment))}
         # Someone who has left the lab keeps the verdicts that they gave, but cannot change them.
-        stored = self._stored_of(plan.id)
-        if not is_allowed and any(
-            k not in stored or _substance(stored[k][2]) != _substance(e[2]) for k, e in events.items()
-        ):
-            raise denial
+        stored = {key: event[2] for key, event in self._stored_of(plan.id).items() if key in events}
+        if not is_allowed and _next_versions({key: event[2] for key, event in events.items()}, stored):
+            raise _denial(comment)
         return events
+
+    def read_labels(self, comment: Comment, command: CommentCommand, *, is_allowed: bool) -> dict[_Key, GivenLabel]:
+        source = (comment.source.kind, comment.source.id)
+        stored = {key: label for key, label in self.stored_labels.items() if key[:2] == source and not label.retracted}
+        # What a comment named stays as it was read, whatever has become of those results since.
+        line = sha256(command.line.encode(errors="replace"))[:16]
+        if read_before := {key: label for key, label in stored.items() if label.line == line}:
+            return read_before
+        if not is_allowed:
+            raise _denial(comment)
+        in_view = [plan for plan in reversed(self._drafts) if plan.id in self._earlier_drafts(comment)]
+        labels = Labeller(self._history, in_view).labels_for(parse_labelling(command), line=line, **_facts_of(comment))
+        return {_key(label): label for label in labels}
+
+    def _earlier_drafts(self, comment: Comment) -> list[str]:
+        written = comment.edited_at + timedelta(seconds=1)
+        return [plan.id for plan in self._drafts if plan.created_at <= written] or [plan.id for plan in self._drafts]
 
     def _find_run(self, typed: str | None, comment: Comment) -> StoredRun:
         """The run that a comment means, as things stood when it was written."""
-        written = comment.edited_at + timedelta(seconds=1)
-        earlier = [plan.id for plan in self._drafts if plan.created_at <= written] or [plan.id for plan in self._drafts]
+        earlier = self._earlier_drafts(comment)
         if typed in (None, "latest"):
             choices = earlier[-1:] if typed else earlier
             judged = [run for run in self._runs_judged_by(comment) if run in earlier]
@@ -169,6 +214,6 @@ class _Reader:
         return {
             _key(verdict): (plan, subject, verdict)
             for subject in plan.subjects
-            for verdict in latest_versions(self._history.verdicts.of_figure(plan, subject))
+            for verdict in latest_versions(self._history.verdicts.of_figure(plan.judged(subject)))
             if verdict.run == run and verdict.comment and verdict.comment.pull == self._pull
         }

@@ -30,6 +30,7 @@ def comparison_markdown(comparison: Comparison) -> str:
     blocks = [
         f"### {escaped(comparison.task)}: `{comparison.a}` (A) against `{comparison.b}` (B)",
         f"**{escaped(comparison.headline)}**",
+        *map(escaped, tables.verdict_lines(comparison)),
         escaped(tables.coverage(comparison)),
         *(f"> {escaped(note)}" for note in comparison.notes),
         *(table(found.headings, found.rows) for found in tables.comparison_tables(comparison)),

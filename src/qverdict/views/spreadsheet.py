@@ -36,7 +36,7 @@ def _row(report: Report, evaluation: Evaluation, parameters: list[str]) -> dict[
     return {
         "run": report.id,
         "task": report.task,
-        "chip": report.chip,
+        "chip": evaluation.chip,
         # As Q01-Q02: a spreadsheet would take 1-2 for a date.
         "target": Target(evaluation.target).label,
         "result_id": evaluation.result_id,

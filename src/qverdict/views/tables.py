@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -9,15 +10,18 @@ import msgspec
 from qverdict.core.numerals import percent
 from qverdict.core.targets import Target
 from qverdict.core.wording import counted, listed
-from qverdict.questions.table import DECISIONS, QUESTIONS
+from qverdict.questions.table import DECISIONS, QUESTION_OF_FIELD, QUESTIONS
 from qverdict.records.run import RunSettings
 from qverdict.records.task_result import Label
-from qverdict.reports.comparison import Comparison, ComparisonRow
+from qverdict.reports.comparison import Comparison
+from qverdict.reports.comparison_rows import ComparisonRow
 from qverdict.reports.difference import DIFFERENCE_TITLES
 from qverdict.reports.evaluation import Evaluation, ParameterCheck
+from qverdict.reports.labelling import label_source
+from qverdict.reports.pooled import ModelScore, TaskMistakes
 from qverdict.reports.prompt_diff import PromptDiff
 from qverdict.reports.run_report import Report, Totals
-from qverdict.reports.score import Score, label_source
+from qverdict.reports.score import Score, answers_in
 
 Facts = list[tuple[str, str]]
 
@@ -46,6 +50,13 @@ def label_text(label: Label | None) -> str:
     return f"{label.status} (from reviews)" if label_source(label) == "reviews" else label.status
 
 
+def money(amount: float | None) -> str:
+    """In whatever currency the model's prices are."""
+    if amount is None:
+        return "–"
+    return f"{amount:,.2f}" if amount >= 1 or not amount else f"{Decimal(f'{amount:.2g}'):f}"
+
+
 def totals_rows(totals: Totals) -> Facts:
     rows = [
         ("Complete", f"{totals.complete} of {counted(totals.targets, 'target')}"),
@@ -55,6 +66,8 @@ def totals_rows(totals: Totals) -> Facts:
         ("Tokens", f"{totals.input_tokens:,} in, {totals.output_tokens:,} out"),
         ("Time", f"{totals.seconds:,.1f} s"),
     ]
+    if totals.cost:
+        rows.append(("Cost", money(totals.cost)))
     if totals.flipped:
         flips = (f"{field} on {counted(count, 'target')}" for field, count in totals.flipped.items())
         rows.append(("Flips between repeats", ", ".join(flips)))
@@ -72,7 +85,7 @@ def score_rows(score: Score) -> Facts:
     }
     rows = [(name, str(accuracy)) for name, accuracy in accuracies.items() if accuracy.total]
     if score.status.total:
-        accepted = listed(map(Target, score.false_accepts))
+        accepted = listed(Target.parse(name) or name for name in score.false_accepts)
         rows.insert(0, ("False accepts", f"{len(score.false_accepts)}{f' ({accepted})' if accepted else ''}"))
     return rows
 
@@ -81,10 +94,38 @@ def run_rows(report: Report) -> Facts:
     return totals_rows(report.totals) + score_rows(report.score) + report.benchmark_facts()
 
 
-def confusion_table(score: Score, name: str = "") -> TextTable:
-    answers = score.answers_given
+def confusion_table(score: Score | TaskMistakes, name: str = "") -> TextTable:
+    answers = answers_in(score.confusion)
     rows = [(label, *(str(row.get(answer, "·")) for answer in answers)) for label, row in score.confusion.items()]
     return TextTable((f"Label ↓, {f'{name} said' if name else 'answer'} →", *answers), rows)
+
+
+def scores_table(scores: Sequence[ModelScore]) -> TextTable:
+    rows = [
+        (
+            *(score.task, score.model, score.examples, str(score.labelled), accuracy_text(score)),
+            *(str(score.false_accepts), money(score.cost_per_figure), seconds_text(score.seconds_per_figure)),
+        )
+        for score in scores
+    ]
+    return TextTable(
+        ("Task", "Model", "Examples", "Figures", "Right (95% CI)", "False accepts", "Cost a figure", "Seconds"), rows
+    )
+
+
+def accuracy_text(score: ModelScore) -> str:
+    if score.accuracy is None or not score.interval:
+        return "–"
+    return f"{percent(score.accuracy)} ({percent(score.interval[0]).rstrip('%')}–{percent(score.interval[1])})"
+
+
+def seconds_text(seconds: float | None) -> str:
+    return "–" if seconds is None else f"{seconds:,.2f}"
+
+
+def verdict_lines(comparison: Comparison) -> list[str]:
+    """What follows the headline, in every view: the gate with its cures, then the evidence."""
+    return [*(comparison.gate.lines() if comparison.gate else []), *comparison.evidence]
 
 
 def reading_text(reading: Any) -> str:
@@ -116,6 +157,11 @@ def evaluation_rows(evaluation: Evaluation) -> Facts:
         "Reading": reading_text(evaluation.reading),
         "Significance": evaluation.significance,
         "Planner": evaluation.planner and str(evaluation.planner),
+        "Asked again": "; ".join(
+            ", ".join(value or "no answer" for value in evaluation.rechecks[field])
+            for field in DECISIONS
+            if field in evaluation.rechecks
+        ),
         "Label": label_source(evaluation.label) and label_text(evaluation.label),
     }
     return [(name, text) for name, text in rows.items() if text]
@@ -161,8 +207,11 @@ def row_badges(row: ComparisonRow) -> list[str]:
         DIFFERENCE_TITLES[row.difference]: True,
         "different results": row.different_results,
         "new false accept": row.new_false_accept,
+        "newly accepted, no label": row.newly_accepted,
         str(row.effect): row.effect is not None,
-        "example, not scored": row.excluded,
+        "unstable": row.unstable,
+        "example, counts only if it broke": row.excluded,
+        "held out": row.held_out and bool(row.label),
     }
     return [badge for badge, applies in badges.items() if applies]
 
@@ -170,7 +219,8 @@ def row_badges(row: ComparisonRow) -> list[str]:
 def decision_text(evaluation: Evaluation | None) -> str:
     if not evaluation:
         return "–"
-    decision = ", ".join(getattr(evaluation, field) or f"no {field}" for field in DECISIONS)
+    asked = (field for field in DECISIONS if QUESTION_OF_FIELD[field] in evaluation.questions)
+    decision = ", ".join(getattr(evaluation, field) or f"no {field}" for field in asked) or "no decision was asked"
     mismatches = [parameter_text(check) for check in evaluation.parameter_checks if check.matches_fitted is False]
     if evaluation.contradictions:
         mismatches.insert(0, "the answers contradict each other")
@@ -181,7 +231,7 @@ def comparison_tables(comparison: Comparison) -> list[TextTable]:
     """The changed figures lead."""
     targets = [
         (
-            *(Target(row.target).label, ", ".join(row_badges(row)), decision_text(row.a), decision_text(row.b)),
+            *(row.evaluation.title, ", ".join(row_badges(row)), decision_text(row.a), decision_text(row.b)),
             label_text(row.label),
         )
         for row in comparison.rows_by_importance()

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from qverdict.core.errors import Refusal
 from qverdict.core.files import read_text
 from qverdict.core.layout import CONFIG_FILE
 from qverdict.workspace.config import Config, parse_config
 from qverdict.workspace.git import Git
+
+DEFAULT_BRANCH_SETTING = "qverdict.defaultBranch"
+TRUNK_NAMES = ("main", "master", "develop", "trunk")
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,7 @@ class DefaultBranch:
 
     name: str
     commit: str | None  # None before the first commit
+    known_by: Literal["setting", "remote", "name", "guess"] = "setting"
 
 
 class Workspace:
@@ -57,13 +62,20 @@ class Workspace:
 
 
 def find_default_branch(git: Git) -> DefaultBranch:
-    """The branch that origin/HEAD names, else main, else master, else the current one."""
-    tips = git.branch_tips()
-    for name in filter(None, (tips.remote_default, "main", "master")):
-        local, remote = tips.local.get(name), tips.remote.get(name)
-        # Someone who works on branches may not have pulled their local copy for months.
-        if local and remote and local != remote and git.current_branch() != name and git.is_ancestor(local, remote):
-            return DefaultBranch(name, remote)
-        if local or remote:
-            return DefaultBranch(name, local or remote)
-    return DefaultBranch(git.current_branch() or "HEAD", git.commit_of("HEAD"))
+    """The branch that Git's settings name, else origin/HEAD, else one with a trunk's name, else the current one."""
+    tips, chosen = git.branch_tips(), git.setting(DEFAULT_BRANCH_SETTING)
+    known = tips.remote | tips.local
+
+    trunks = [name for name in TRUNK_NAMES if name in known]
+    # A lab may have set qverdict up on `develop`, and not merged that into `main`.
+    trunks.sort(key=lambda name: len(trunks) > 1 and not git.has_file(known[name], CONFIG_FILE))
+    name = next((name for name in (chosen, tips.remote_default, *trunks) if name and name in known), None)
+    if not name:
+        return DefaultBranch(git.current_branch() or "HEAD", git.commit_of("HEAD"), "guess")
+    local, remote = tips.local.get(name), tips.remote.get(name)
+    # Someone who works on branches may not have pulled their local copy for months.
+    is_behind = local and remote and local != remote and git.current_branch() != name and git.is_ancestor(local, remote)
+    commit = remote if is_behind else known[name]
+    if name == chosen:
+        return DefaultBranch(name, commit, "setting")
+    return DefaultBranch(name, commit, "remote" if name == tips.remote_default else "name")

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -11,7 +11,7 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.validation import RETYPE_CURE, NonEmptyText, build, expects, stray_character
-from qverdict.core.vocabulary import ExampleMode
+from qverdict.core.vocabulary import ExampleMode, GateRule
 from qverdict.core.wording import suggestion
 from qverdict.records.model_config import BASELINE, PROVIDER_CHOICES, PROVIDERS, ModelConfig
 
@@ -21,8 +21,6 @@ _BranchName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w-]*([./]\w[\w-]*)*$")]
 
 _SENT_AS_TYPED = ("provider", "base_url", "model", "api_key_env", "api_style", "reasoning_effort")
 _STRING_OR_COMMENT = re.compile(r""""{3}[^"]*"{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*""")
-
-GateRule = Literal["false-accepts", "net-broke", "any-broke"]
 
 
 class GitHubConfig(msgspec.Struct, frozen=True, kw_only=True):

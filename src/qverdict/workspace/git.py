@@ -140,6 +140,12 @@ class Git:
         top = self._ask("rev-parse", "--show-toplevel")
         return Path(top) if top else None
 
+    def setting(self, name: str) -> str | None:
+        return self._ask("config", "--get", name)
+
+    def set_setting(self, name: str, value: str) -> None:
+        self._run("config", "--local", name, value)
+
     def user_name(self) -> str | None:
         return self._ask("config", "user.name")
 

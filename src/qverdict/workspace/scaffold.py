@@ -9,6 +9,7 @@ import jinja2
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import CONFIG_FILE, KNOWLEDGE, TASK_FILE_NAMES, TASK_RESULTS
+from qverdict.workspace.checkout import DEFAULT_BRANCH_SETTING, TRUNK_NAMES, find_default_branch
 from qverdict.workspace.git import Git
 
 _STARTERS = Path(__file__).with_name("starters")
@@ -48,7 +49,16 @@ def init(folder: Path) -> NewWorkspace:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode())
         result.created.append(name)
+    _remember_the_trunk(Git(root))
     return result
+
+
+def _remember_the_trunk(git: Git) -> None:
+    """A trunk with an unusual name is known only while it is the one branch."""
+    default = find_default_branch(git)
+    is_the_only_one = len(git.branches()) <= 1 and not git.may_lack_branches()
+    if default.known_by == "guess" and is_the_only_one and default.name not in (*TRUNK_NAMES, "HEAD"):
+        git.set_setting(DEFAULT_BRANCH_SETTING, default.name)
 
 
 def starter_files() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The trusted side: the default branch as the remote has it now, whatever the job checked out."""
+"""A checkout of the default branch as the remote has it now, whatever the job checked out."""
 
 import re
 import tempfile

@@ -1,0 +1,268 @@
+"""The rows of a comparison: each figure's evaluations in two runs, and what changed between them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+
+from qverdict.core.targets import Target
+from qverdict.core.vocabulary import SUCCESS
+from qverdict.questions.table import DECISIONS, DIAGNOSIS, PARAMETERS, QUESTION_OF_FIELD
+from qverdict.records.knowledge import OTHER, StatusNames
+from qverdict.records.prompt import example_figures
+from qverdict.records.run import Plan, Subject
+from qverdict.records.task_result import Figure, Label
+from qverdict.reports.difference import CONTENT, Difference, difference, keys_of, paired
+from qverdict.reports.effects import Effect, Marks, RowEffect, row_effect
+from qverdict.reports.evaluation import Evaluation, ToleranceOf, check_parameters, units_of
+from qverdict.reports.prompt_diff import changed_questions
+from qverdict.reports.run_report import Report
+from qverdict.reports.score import is_parameter_right, labelled_parameters
+
+# Whether a figure is the same plot as an example, re-encoded or resized.
+IsNearCopy = Callable[[Figure, Figure], bool]
+_NO_EFFECT = RowEffect({}, is_newly_accepted=False)
+
+
+@dataclass(frozen=True)
+class ReportedRun:
+    """A run's plan with its report: one side of a comparison."""
+
+    plan: Plan
+    report: Report
+
+
+class ComparisonRow(msgspec.Struct, frozen=True, kw_only=True):
+    """One figure's evaluations in both runs, and what changed."""
+
+    target: str
+    result_id: str
+    held_out: bool
+    difference: Difference
+    different_results: bool = False
+    changed_fields: list[str] = []
+    label: Label | None = None  # only where the row is scored
+    label_was: str | None = None  # at the draft's first trial, if it has changed since; empty for none
+    excluded: bool = False  # an example that a side was shown, or a near-copy of one: it can only cost the draft
+    effect: Effect | None = None
+    effects: dict[str, Effect] = {}  # by field or parameter
+    new_false_accept: bool = False
+    newly_accepted: bool = False  # with no label that says whether it is good
+    unstable: bool = False  # it changed, but not every time that it was asked
+    unstable_accept: bool = False  # and B's first answer accepted a figure that is not known to be good
+    recheck: list[str] = []  # the questions whose first answers differ in a way that counts
+    lacks_answers: bool = False
+    at_worst: RowEffect = _NO_EFFECT  # with the worst answer in place of each missing one
+    a: Evaluation | None
+    b: Evaluation | None
+
+    @property
+    def evaluation(self) -> Evaluation:
+        """B's, else A's."""
+        found = self.b or self.a
+        assert found
+        return found
+
+    @property
+    def is_different(self) -> bool:
+        return self.difference != "same" or self.different_results
+
+    @property
+    def has_changed_decision(self) -> bool:
+        """Whether more changed than the wording, or may have."""
+        return bool(self.recheck) or self.difference not in ("same", "content") or self.different_results
+
+
+class _Judged(NamedTuple):
+    subject: Subject
+    evaluation: Evaluation
+
+
+class RowBuilder:
+    """Pairs the evaluations of two runs, and scores each pair on one label."""
+
+    def __init__(self, a: ReportedRun, b: ReportedRun, tolerance: ToleranceOf, is_near_copy: IsNearCopy) -> None:
+        self._a, self._b, self._tolerance, self._is_near_copy = a.plan, b.plan, tolerance, is_near_copy
+        # A draft cannot mark its own work, so the labels are those of the shared side.
+        self._trusts_b = (a.plan.origin.kind, b.plan.origin.kind) == ("draft", "shared")
+        self.label_units = units_of((b if self._trusts_b else a).plan.knowledge.reference)
+        self._units = units_of(a.plan.knowledge.reference), units_of(b.plan.knowledge.reference)
+        draft, shared = (a.plan, b.plan) if self._trusts_b else (b.plan, a.plan)
+        self.trial = draft.trial if draft.compared_with == shared.id else None
+        # Both sides are read in B's words, so that a renamed status is no change.
+        self._names = StatusNames.of(b.plan.knowledge).knowing(a.plan.knowledge.renamed)
+        self._offered_by_a = set(map(self._names.offered_as, a.plan.knowledge.reference.codes))
+        self._examples = list({f.sent: f for side in (a, b) for f in _examples_shown(side.plan)}.values())
+        of_a, of_b = (list(map(_Judged, side.plan.subjects, side.report.evaluations)) for side in (a, b))
+        self._keys = [keys_of(self.in_words_of_b(e)) for _, e in of_a], [keys_of(e) for _, e in of_b]
+        self._judged, self._pairs = (of_a, of_b), paired(*self._keys)
+
+    def paired_subjects(self) -> list[tuple[Subject, Subject]]:
+        a, b = self._judged
+        return [(a[one].subject, b[other].subject) for one, other in self._pairs if None not in (one, other)]  # type: ignore[index]
+
+    def rows(self) -> list[ComparisonRow]:
+        rows = [self._row(*positions) for positions in self._pairs]
+        return sorted(rows, key=lambda row: Target(row.target).sort_key)
+
+    def in_words_of_b(self, evaluation: Evaluation) -> Evaluation:
+        status = evaluation.status and self._names.offered_as(evaluation.status)
+        return evaluation if status == evaluation.status else msgspec.structs.replace(evaluation, status=status)
+
+    def is_right_status(self, status: str, label: str) -> bool:
+        """A failure that only B offers is right for a figure that no older status described."""
+        return status == label or (label == OTHER and status not in self._offered_by_a)
+
+    def _row(self, at_a: int | None, at_b: int | None) -> ComparisonRow:
+        (a, keys_a), (b, keys_b) = (
+            (None, None) if at is None else (self._judged[side][at], self._keys[side][at])
+            for side, at in enumerate((at_a, at_b))
+        )
+        kind, different_results = difference(keys_a, keys_b)
+        present = [side.evaluation for side in (b, a) if side]
+        row = ComparisonRow(
+            target=present[0].target,
+            result_id=present[0].result_id,
+            held_out=all(evaluation.held_out for evaluation in present),
+            difference=kind,
+            different_results=different_results,
+            changed_fields=_changed_fields(self.in_words_of_b(a.evaluation), b.evaluation) if a and b else [],
+            a=a.evaluation if a else None,
+            b=b.evaluation if b else None,
+        )
+        return self._scored(row, a, b) if a and b and not different_results else row
+
+    def _scored(self, row: ComparisonRow, a: _Judged, b: _Judged) -> ComparisonRow:
+        trusted = (b if self._trusts_b else a).evaluation
+        label, label_was = self._label(trusted), self._label_at_first(b.subject)
+        status = label.status if label else None
+        is_disputed = trusted.disputed and not status
+        asked = {*a.evaluation.questions} & {*b.evaluation.questions}
+        answers = {
+            field: (self._answers(a.evaluation, field), self._answers(b.evaluation, field))
+            for field, question in QUESTION_OF_FIELD.items()
+            if question in asked and field in (*DECISIONS, "parameters")
+        }
+        # A dispute that has arisen since the first trial, like an example, can only cost the draft.
+        scored_by = msgspec.structs.replace(label or Label(), status=label_was) if is_disputed and label_was else label
+        are_right = self._marks(answers, scored_by, a.subject) if scored_by else {}
+        are_accepted = (
+            _marks_of(answers["status"], SUCCESS.__eq__) if DIAGNOSIS in asked and status != SUCCESS else None
+        )
+
+        excluded = self._is_example(b.subject.figure, are_right)
+        held = row_effect(are_right, are_accepted, may_be_fixed=not (excluded or is_disputed))
+        differing = [field for field in DECISIONS if field in answers and _differ_at_first(*answers[field])]
+        differing += [name for name, marks in are_right.items() if name not in DECISIONS and marks.first_answers_differ]
+        recheck = list(dict.fromkeys(map(_question_of, differing)))
+        lacking = self._lacking(answers, recheck, a.subject, b.subject)
+        worst = row_effect(
+            {f: m.filled(a=True, b=False) if _question_of(f) in lacking else m for f, m in are_right.items()},
+            are_accepted.filled(a=False, b=True) if are_accepted and DIAGNOSIS in lacking else are_accepted,
+            may_be_fixed=not (excluded or is_disputed),
+        )
+
+        wavers = any(_wavers(*(answers.get(name) or (are_right[name].a, are_right[name].b))) for name in differing)
+        unstable = wavers and not (held.by_field or held.is_newly_accepted)
+        accepts_at_first = bool(are_accepted and are_accepted.first_answers_differ and are_accepted.b[0])
+        is_known_bad = bool(status) or is_disputed
+        is_scored = not (excluded or is_disputed) or bool(held.by_field) or held.is_newly_accepted
+        return msgspec.structs.replace(
+            row,
+            label=scored_by if is_scored else None,
+            label_was=label_was if label_was not in (None, status or "") else None,
+            excluded=excluded,
+            held_out=row.held_out and not excluded,
+            effect=held.overall,
+            effects=held.by_field,
+            new_false_accept=held.is_newly_accepted and is_known_bad,
+            newly_accepted=held.is_newly_accepted and not is_known_bad,
+            unstable=unstable,
+            unstable_accept=accepts_at_first and not held.is_newly_accepted and _wavers(*answers["status"]),
+            recheck=recheck,
+            lacks_answers=bool(lacking),
+            at_worst=worst,
+        )
+
+    def _label(self, trusted: Evaluation) -> Label | None:
+        label = trusted.label
+        # A status that only the other side offers is no typo.
+        offered = {*self._a.knowledge.reference.codes, *self._b.knowledge.reference.codes}
+        status = trusted.unknown_label if trusted.unknown_label in offered else label and label.status
+        return msgspec.structs.replace(label or Label(), status=self._names.offered_as(status)) if status else label
+
+    def _label_at_first(self, subject: Subject) -> str | None:
+        status = self.trial.first_labels.get(self._b.judged(subject).key) if self.trial else None
+        return status and self._names.offered_as(status)
+
+    def _answers(self, evaluation: Evaluation, field: str) -> list[Any]:
+        """A field's first value, and that of every recheck that the trial would make."""
+        count = self.trial.rechecks if self.trial else 0
+        values = [getattr(evaluation, field), *evaluation.rechecks.get(field, []), *[None] * count][: 1 + count]
+        return [value and self._names.offered_as(value) for value in values] if field == "status" else values
+
+    def _marks(self, answers: dict[str, tuple[list[Any], list[Any]]], label: Label, of: Subject) -> dict[str, Marks]:
+        marks = {}
+        if "status" in answers and (status := label.status):
+            marks["status"] = _marks_of(answers["status"], lambda said: self.is_right_status(said, status))
+        for field in ("outcome", "fit"):
+            if field in answers and (right := getattr(label, field)):
+                marks[field] = _marks_of(answers[field], right.__eq__)
+        if "parameters" in answers and label.parameters:
+            checks = [
+                [None if read is None else check_parameters(read, units, of.fitted, self._tolerance) for read in side]
+                for side, units in zip(answers["parameters"], self._units, strict=True)
+            ]
+            for name, value in labelled_parameters(label).items():
+                unit, tolerance = self.label_units.get(name, ""), self._tolerance(name)
+                is_right = partial(is_parameter_right, name=name, right=value, unit=unit, tolerance=tolerance)
+                marks[f"parameter {name}"] = _marks_of(checks, is_right)
+        return marks
+
+    def _is_example(self, figure: Figure, are_right: dict[str, Marks]) -> bool:
+        if any(figure.pixels == example.pixels or figure.sent == example.sent for example in self._examples):
+            return True
+        # Decoding is slow, and matters only for a figure that could count as fixed.
+        could_be_fixed = any(marks.first_answers_differ and marks.b[0] for marks in are_right.values())
+        return could_be_fixed and any(self._is_near_copy(figure, example) for example in self._examples)
+
+    def _lacking(
+        self, answers: dict[str, tuple[list[Any], list[Any]]], recheck: list[str], a: Subject, b: Subject
+    ) -> set[str]:
+        """The questions that lack an answer which could have shown a difference."""
+        lacking = set()
+        for field, sides in answers.items():
+            needed = None if QUESTION_OF_FIELD[field] in recheck else 1
+            if any(None in side[:needed] for side in sides):
+                lacking.add(QUESTION_OF_FIELD[field])
+        return lacking & {*changed_questions(self._a, a, self._b, b)} if lacking and self.trial else lacking
+
+
+def _examples_shown(plan: Plan) -> list[Figure]:
+    if plan.settings.model.is_baseline:
+        return [example.figures[-1] for example in plan.knowledge.labelled_examples]
+    return [part.figure for prompts in plan.prompt_sets for part in example_figures(prompts)]
+
+
+def _changed_fields(a: Evaluation, b: Evaluation) -> list[str]:
+    asked = {*a.questions} & {*b.questions}
+    names = (name for name in (*DECISIONS, *CONTENT) if QUESTION_OF_FIELD[name] in asked)
+    return [name for name in names if getattr(a, name) != getattr(b, name)]
+
+
+def _question_of(field: str) -> str:
+    return QUESTION_OF_FIELD.get(field, PARAMETERS)
+
+
+def _marks_of(sides: Sequence[Sequence[Any]], holds: Callable[[Any], bool]) -> Marks:
+    return Marks(*([None if value is None else holds(value) for value in side] for side in sides))
+
+
+def _differ_at_first(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    return a[0] is not None and b[0] is not None and bool(a[0] != b[0])
+
+
+def _wavers(*sides: Sequence[Any]) -> bool:
+    return any(len(set(side) - {None}) > 1 for side in sides)

@@ -1,0 +1,88 @@
+"""The files under task_results/: those of the working tree, with some results' folders read from Git instead."""
+
+import posixpath
+from collections.abc import Iterable
+
+from qverdict.core import limits
+from qverdict.core.errors import Refusal
+from qverdict.core.files import check_size, decode_text, read_bytes, size_of, subfolders
+from qverdict.core.layout import TASK_RESULTS
+from qverdict.workspace.checkout import Workspace
+from qverdict.workspace.git import TreeEntry
+
+_FOLDER_DEPTH = 4  # task_results/<chip>/<task>/<result>
+
+
+def folder_holding(path: str) -> str | None:
+    """The result's folder that a file is in, if it is in one."""
+    parts = path.split("/")
+    is_in_one = len(parts) > _FOLDER_DEPTH and not any(part.startswith(".") for part in parts[:_FOLDER_DEPTH])
+    return "/".join(parts[:_FOLDER_DEPTH]) if is_in_one else None
+
+
+class ResultFiles:
+    """Lists and reads results' files, by their paths in the workspace."""
+
+    def __init__(self, workspace: Workspace, from_git: Iterable[TreeEntry] = ()) -> None:
+        """A result's folder that any of these entries is in has only those."""
+        self.workspace, self._root = workspace, workspace.root
+        self._from_git: dict[str | None, dict[str, TreeEntry]] = {}
+        self._children: dict[str, set[str]] = {}
+        for entry in from_git:
+            if folder := folder_holding(entry.path):
+                self._from_git.setdefault(folder, {})[entry.path] = entry
+        for place in filter(None, self._from_git):
+            while place != TASK_RESULTS:
+                place, name = posixpath.split(place)
+                self._children.setdefault(place, set()).add(name)
+
+    def chips(self) -> list[str]:
+        return self._names(TASK_RESULTS)
+
+    def chips_by_task(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for chip in self.chips():
+            for task in self._names(f"{TASK_RESULTS}/{chip}"):
+                found.setdefault(task, []).append(chip)
+        return found
+
+    def folders(self, chip: str, task: str) -> list[str]:
+        place = f"{TASK_RESULTS}/{chip}/{task}"
+        return [f"{place}/{name}" for name in self._names(place)]
+
+    def files_in(self, folder: str) -> list[str]:
+        if folder in self._from_git:
+            return list(self._from_git[folder])
+        return [self.workspace.relative(path) for path in (self._root / folder).rglob("*")]
+
+    def is_file(self, path: str) -> bool:
+        entries = self._entries_beside(path)
+        return path in entries if entries else (self._root / path).is_file()
+
+    def size(self, path: str) -> int:
+        entry = self._entries_beside(path).get(path)
+        return entry.size if entry else size_of(self._root / path)
+
+    def text(self, path: str) -> str:
+        return decode_text(self._read(path, limits.TEXT_FILE_BYTES), path)
+
+    def figure(self, path: str, folder: str) -> bytes:
+        # A link could put any image on this machine into a commit. One that is read from Git is never followed.
+        on_disk = self._root / path
+        if not (self._entries_beside(path) or on_disk.resolve().is_relative_to((self._root / folder).resolve())):
+            raise Refusal(f"{path}: is a link to a file outside the result's folder. Put the image itself there.")
+        return self._read(path, limits.FIGURE_BYTES)
+
+    def _read(self, path: str, limit: int) -> bytes:
+        if not (entries := self._entries_beside(path)):
+            return read_bytes(self._root / path, path, limit)
+        if path not in entries:
+            raise Refusal.of_file(path, "is not committed with the rest of its folder. Commit it.")
+        check_size(entries[path].size, path, limit)
+        return self.workspace.git.read(entries[path])
+
+    def _entries_beside(self, path: str) -> dict[str, TreeEntry]:
+        return self._from_git.get(folder_holding(path), {}) if self._from_git else {}
+
+    def _names(self, folder: str) -> list[str]:
+        return sorted({*(path.name for path in subfolders(self._root / folder)), *self._children.get(folder, ())})

@@ -1,0 +1,53 @@
+"""A run that a command works on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from qverdict.history import History
+from qverdict.records.model_config import ModelConfig
+from qverdict.records.run import WHOLE_RUN, Answer, AnswerId, Plan, Shard, StoredRun
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RunInProgress:
+    """A run that this command works on: a new one, or a stored one that is owed answers."""
+
+    plan: Plan
+    # The plan's models, with today's key, permission and pace, and any more room that they have been given.
+    model: ModelConfig
+    planner: ModelConfig | None
+    shard: Shard = WHOLE_RUN
+    wanted: list[AnswerId]
+    optional: Sequence[AnswerId] = ()  # taken only where an earlier run has them
+    is_recheck: bool = False  # the wanted answers are to be asked afresh
+    content_of: Callable[[str], bytes]  # the bytes of each object that the plan names
+    is_new: bool
+    unread: Sequence[Answer] = ()  # its own answers whose replies could not be read when they came, oldest first
+
+    @property
+    def raised_limit(self) -> int | None:
+        """Today's `max_output_tokens`, if it is not the plan's."""
+        return self.model.output_limit_over(self.plan.settings.model)
+
+    @classmethod
+    def resume(cls, history: History, run: StoredRun, shard: Shard, *, allow_remote: bool) -> "RunInProgress":
+        """A stored run with its own model, knowledge and figures, whatever has changed since."""
+        plan, entries = run.plan, history.workspace.config.models
+        history.store.check_is_free(plan, shard)
+
+        def reached_today(recorded: ModelConfig) -> ModelConfig:
+            at_server = [entry for entry in entries if entry.endpoint == recorded.endpoint]
+            at_server.sort(key=lambda entry: (entry.model != recorded.model, entry.name != recorded.name))
+            model = recorded.reached_as(at_server[0]) if at_server else recorded.as_recorded()
+            return model.allowing_remote(allow_remote)
+
+        return cls(
+            plan=plan,
+            model=reached_today(plan.settings.model),
+            planner=reached_today(plan.settings.planner) if plan.settings.planner else None,
+            shard=shard,
+            wanted=run.owed_answers(shard),
+            content_of=history.store.objects.read,
+            is_new=False,
+            unread=[answer for part in run.attempts for answer in part.answers if answer.problem and answer.reply],
+        )

@@ -1,0 +1,121 @@
+"""Turns a person's word on some results into label events."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache, cached_property
+from itertools import islice
+from typing import Any
+
+from qverdict.core.errors import Refusal
+from qverdict.core.vocabulary import as_code
+from qverdict.core.wording import counted, suggestion
+from qverdict.history import History
+from qverdict.knowledge.draft_branches import draft_branches
+from qverdict.knowledge.sources import at_commit, shared_knowledge, working_tree
+from qverdict.records.knowledge import Knowledge, Origin
+from qverdict.records.run import Plan
+from qverdict.records.subject_names import SubjectNames
+from qverdict.records.task_result import JudgedFigure, TaskResult
+from qverdict.records.verdict import GivenLabel
+from qverdict.results.checked_figures import CheckedFigures
+from qverdict.results.result_folders import load_results
+from qverdict.results.selection import named_result, reason_to_skip
+from qverdict.verdicts.comment_syntax import Labelling
+from qverdict.verdicts.judgments import check_note, reviewer_of
+
+_RECENT_DRAFT_RUNS = 5
+
+
+@dataclass(frozen=True)
+class NamedFigure:
+    """The figure that a name stands for, with the status that its result.json gives it."""
+
+    figure: JudgedFigure
+    status_in_file: str | None
+
+
+def record_labels(history: History, labelling: Labelling, reviewer: str | None, *, push: bool) -> list[GivenLabel]:
+    facts = {"reviewer": reviewer_of(history.workspace, reviewer), "at": datetime.now(UTC)}
+    labels = Labeller(history).labels_for(labelling, **facts)
+    history.store.branch.check_can_record(and_push=push)
+    history.labels.add(labels)
+    history.store.commit_records(f"Label {counted(len(labels), 'figure')} as {labels[0].status}")
+    if push:
+        history.store.push()
+    return labels
+
+
+class Labeller:
+    """Finds the figures and the status that a labelling names."""
+
+    def __init__(self, history: History, runs: Sequence[Plan] = ()) -> None:
+        """Names and statuses are first looked for in these runs, newest first: those that the person has in view."""
+        self._history, self._files, self._runs = history, history.trusted.files, runs
+        self._figures_of = cache(lambda task: CheckedFigures(self._files, task))
+        self._offering = cache(self._knowledge_that_offers)
+
+    def labels_for(self, labelling: Labelling, **facts: Any) -> list[GivenLabel]:
+        """One wrong name refuses them all."""
+        check_note(labelling.note)
+        status = as_code(labelling.status)
+        found = {named.figure.key: named for named in map(self._named, labelling.names)}
+        return [
+            GivenLabel(
+                figure=named.figure,
+                status=status,
+                renamed=self._offering(named.figure.task, status).renamed,
+                replaces=named.status_in_file,
+                note=labelling.note,
+                **facts,
+            )
+            for named in found.values()
+        ]
+
+    def _named(self, name: str) -> NamedFigure:
+        # Each task's newest run, since a target may be one result there and several in an older one.
+        newest = {plan.task: plan for plan in reversed(self._runs)}.values()
+        having = [(plan, names) for plan in newest if (names := SubjectNames(plan.id, plan.subjects)).has(name)]
+        if len(having) == 1:
+            plan, subject = having[0][0], having[0][1].find(name)
+            label = self._history.trusted.label_of_figure(subject.result_path, subject.figure, subject.label)
+            return NamedFigure(plan.judged(subject), label.status if label else None)
+        result = named_result(self._results, name, "this workspace")
+        if reason := reason_to_skip(self._files, result):
+            raise Refusal(f"{name} cannot be labelled: {reason}.")
+        figure = self._figures_of(result.task).open(result.figures[-1], result.folder)
+        label = self._history.trusted.label_of(result)
+        return NamedFigure(result.judged(figure), label.status if label else None)
+
+    @cached_property
+    def _results(self) -> list[TaskResult]:
+        chips_by_task = self._files.chips_by_task()
+        return [
+            r for task, chips in chips_by_task.items() for chip in chips for r in load_results(self._files, chip, task)
+        ]
+
+    def _knowledge_that_offers(self, task: str, status: str) -> Knowledge:
+        codes: dict[str, None] = {}
+        for knowledge in self._versions_of(task):
+            if status in knowledge.reference.codes:
+                return knowledge
+            codes |= dict.fromkeys(knowledge.reference.codes)
+        raise Refusal(
+            f"{status[:40]} is not a status of {task}, or of a draft of it. {suggestion(status, codes)} "
+            "For a fault that no status describes, give OTHER."
+        )
+
+    def _versions_of(self, task: str) -> Iterator[Knowledge]:
+        workspace = self._history.workspace
+        yield from (plan.knowledge for plan in self._runs if plan.task == task)
+        for source in (shared_knowledge(workspace), working_tree(workspace)):
+            if task in source.folders or source.origin_of(task).source == "working-tree":
+                yield source.load(task).knowledge
+        tried = (folder for folder, heading in self._history.store.runs_of(task) if heading.origin.kind == "draft")
+        yield from (plan.knowledge for plan in self._history.plans(islice(tried, _RECENT_DRAFT_RUNS)))
+        for branch in (branch for branch in draft_branches(workspace) if task in branch.tasks):
+            # A broken draft of someone else's is no reason to refuse a label.
+            with suppress(Refusal):
+                origin = Origin(kind="draft", source="ref", name=branch.name, commit=branch.commit)
+                yield at_commit(workspace, origin).load(task).knowledge
