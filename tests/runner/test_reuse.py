@@ -29,11 +29,11 @@ def test_the_cost_of_editing_one_failure_in_a_fresh_clone(lab, server, revision,
     assert len(server.calls) == 3 * calls_per_figure
     assert f"3 to ask (3: changed criteria), {15 if revision else 0} reused" in summary
     assert ("no `revision`" in summary) == (revision is None)
-    b, a, _ = clone.json("runs")
-    assert (b["totals"]["asked"], b["totals"]["reused"]) == (3, 15)
-    assert set(clone.json("show", "latest")["evaluations"][0]["reused_from"].values()) == {
-        first if revision else a["id"]
-    }
+    b = clone.json("runs")[0]
+    assert (b["totals"]["asked"], b["totals"]["reused"]) == (3, 15 if revision else 0)
+    assert set(clone.json("show", "latest")["evaluations"][0]["reused_from"].values()) == (
+        {first} if revision else set()
+    )
 
 
 @pytest.mark.parametrize(
