@@ -83,8 +83,8 @@ def _record(store: Store) -> Iterator[DoctorFinding]:
         runs = sorted({folder.id for entry in entries if (folder := RunFolder.holding(entry.path))})
         what = f"the {'run' if len(runs) == 1 else 'runs'} {listed(runs)}" if runs else "some verdicts or notes"
         yield DoctorFinding("Record", "warning", f"Only {branch} has {what}. Run `qverdict sync` before you delete it.")
-    for hold in store.holds.standing().values():
-        yield DoctorFinding("Record", "warning", str(hold))
+    for text in (*map(str, store.holds.standing().values()), *store.branch.rest_of_the_move()):
+        yield DoctorFinding("Record", "warning", text)
 
 
 def _answers(model: Caller) -> DoctorFinding:

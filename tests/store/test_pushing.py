@@ -164,10 +164,10 @@ def test_a_workspace_with_runs_branch_can_be_moved_and_copied(lab):
     assert [len(one.git("log", "--format=%h", "qverdict-runs").split()) for one in (moved, copied)] == [3, 4]
 
 
-def test_runs_move_to_their_own_branch_as_the_message_says(lab):
+def test_runs_that_git_split_off_onto_their_own_branch_are_found(lab):
     run = lab.evaluate()
     lab.configure('runs_branch = "own"')
-    assert "git subtree split --prefix runs --branch own" in lab.refused("evaluate", "CheckT1", "--yes")
+    assert lab.json("show", "latest") == run
     lab.git("branch", "own", lab.git("commit-tree", "HEAD:runs", "-m", "Split"))
     lab.git("rm", "-r", "runs")
     lab.commit()

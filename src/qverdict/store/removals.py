@@ -1,16 +1,24 @@
 """What people have removed from the shared record in a commit. A reset or a deleted branch removes nothing."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
 
 from qverdict.core.files import write_whole
+from qverdict.core.layout import RUNS
+from qverdict.store.branch_setting import default_tips, runs_branch_at
 from qverdict.store.record_paths import NOTES, PULLS, VERDICTS, RunFolder, is_record, kind_of
+from qverdict.store.rollbacks import is_rollback
 from qverdict.store.runs_branch import RunsBranch
 from qverdict.workspace.checkout import Workspace
-from qverdict.workspace.git import FILE_MODE, TreeEntry
+from qverdict.workspace.git import FILE_MODE, Git, TreeEntry
 
-_CACHE_FILE = "removals.json"
+
+class _Deletion(msgspec.Struct, frozen=True, array_like=True):
+    blob: str
+    commit: str
+    is_meant: bool = True
 
 
 class _Seen(msgspec.Struct):
@@ -19,7 +27,8 @@ class _Seen(msgspec.Struct):
     branch: str = ""
     tips: list[str] = []
     remote_tip: str | None = None
-    deleted: dict[str, str] = {}  # each path under runs/, with the blob that it had
+    deleted: dict[str, _Deletion] = {}  # by the path under runs/
+    rolled_back: dict[str, str] = {}  # each run that a rollback ever deleted, with that commit
 
 
 class _OfRun(msgspec.Struct):
@@ -30,62 +39,99 @@ class Removals:
     """The files that the shared branch once had, and has lost.
 
     A run, with the verdicts that went in the same way, or a note, stays removed. Anything else that was deleted is
-    still part of the record, since what remains may rest on it.
+    still part of the record, since what remains may rest on it. So is all that went in a rollback of other work, or in
+    the move to `runs_branch`.
     """
 
     def __init__(self, workspace: Workspace, branch: RunsBranch) -> None:
         self._branch = branch
-        deleted = _deleted_records(workspace, branch)
-        self._entries = {path: TreeEntry(FILE_MODE, blob, path) for path, blob in deleted.items()}
-        folders = filter(None, map(RunFolder.holding, deleted))
-        self._runs = {folder.id for folder in folders if folder.plan_path in deleted}
-        self._with_their_runs = {path for path in deleted if self._goes_too(path)}
+        seen = _deletions(workspace, branch.name, branch.prefix, branch.local_tip(), branch.remote_tip())
+        deleted = seen.deleted if branch.prefix else _before_the_move(workspace, branch) | seen.deleted
+        self._entries = {path: TreeEntry(FILE_MODE, deletion.blob, path) for path, deletion in deleted.items()}
+        meant = {path: deletion.commit for path, deletion in deleted.items() if deletion.is_meant}
+        # Both give each run's id, with the commit that deleted it.
+        self.runs = {run: commit for path, commit in meant.items() if (run := _run_planned_in(path))}
+        self.rolled_back = {run: commit for run, commit in seen.rolled_back.items() if run not in self.runs}
+        self._with_their_runs = {path for path in deleted if self._goes_too(path, is_meant=path in meant)}
 
     def __contains__(self, path: str) -> bool:
         if not self._entries:
             return False
         folder = RunFolder.holding(path)
-        return folder.id in self._runs if folder else path in self._with_their_runs
+        return folder.id in self.runs if folder else path in self._with_their_runs
 
     def still_needed(self) -> list[TreeEntry]:
         """The deleted files that were not removed on purpose, or that something else may need."""
         return [entry for path, entry in self._entries.items() if path not in self]
 
-    def _goes_too(self, path: str) -> bool:
-        if kind_of(path) not in (VERDICTS, PULLS):
-            return kind_of(path) == NOTES
+    def _goes_too(self, path: str, *, is_meant: bool) -> bool:
+        if not is_meant or kind_of(path) not in (VERDICTS, PULLS):
+            return is_meant and kind_of(path) == NOTES
         try:
-            return msgspec.json.decode(self._branch.read(self._entries[path]), type=_OfRun).run in self._runs
+            return msgspec.json.decode(self._branch.read(self._entries[path]), type=_OfRun).run in self.runs
         except ValueError:
             return True
 
 
-def _deleted_records(workspace: Workspace, branch: RunsBranch) -> dict[str, str]:
-    git, cache = workspace.git, workspace.local_folder / _CACHE_FILE
-    remote_tip = branch.remote_tip()
-    tips = sorted(filter(None, {branch.local_tip(), remote_tip}))
+def _run_planned_in(path: str) -> str | None:
+    folder = RunFolder.holding(path)
+    return folder.id if folder and path == folder.plan_path else None
+
+
+def _before_the_move(workspace: Workspace, branch: RunsBranch) -> dict[str, _Deletion]:
+    """What was deleted from runs/ on the default branch, and is not on `runs_branch` either."""
+    deleted = _deletions(workspace, workspace.default_branch.name, f"{RUNS}/", *default_tips(workspace)).deleted
+    for tip in {branch.local_tip(), branch.remote_tip()}:
+        if tip and deleted:
+            moved = set(workspace.git.file_names(tip))
+            deleted = {path: deletion for path, deletion in deleted.items() if path not in moved}
+    return deleted
+
+
+def _deletions(workspace: Workspace, branch: str, prefix: str, local_tip: str | None, remote_tip: str | None) -> _Seen:
+    git, tips = workspace.git, sorted(filter(None, {local_tip, remote_tip}))
+    cache = workspace.local_folder / ("removals.json" if prefix else "removals-of-runs-branch.json")
     try:
         seen = msgspec.json.decode(cache.read_bytes(), type=_Seen)
     except (OSError, msgspec.DecodeError):
         seen = _Seen()
-    if not tips or (seen.branch, seen.tips) == (branch.name, tips):
-        return seen.deleted if tips else {}
-    if seen.branch != branch.name:
+    if not tips or (seen.branch, seen.tips) == (branch, tips):
+        return seen if tips else _Seen()
+    if seen.branch != branch:
         seen = _Seen()
     elif not git.reaches(tips, seen.tips):
         if not git.is_shallow():
             seen = _Seen()
-        elif remote_tip:
+        elif remote_tip and seen.remote_tip:
             # The commit that deleted a file may be beyond the clone's depth.
-            lost = git.additions(branch.records_at(remote_tip), branch.records_at(seen.remote_tip))
-            seen.deleted |= {entry.path: entry.blob for entry in lost if is_record(entry.path)}
-    for is_added, entry in git.comings_and_goings(tips, seen.tips, branch.prefix or "."):
-        path = entry.path.removeprefix(branch.prefix)
+            lost = git.additions(*(git.object_at(f"{tip}:{prefix}") for tip in (remote_tip, seen.remote_tip)))
+            is_meant = not (prefix and runs_branch_at(git, remote_tip))
+            seen.deleted |= {e.path: _Deletion(e.blob, remote_tip, is_meant) for e in lost if is_record(e.path)}
+    _read_on(git, seen, tips, prefix)
+    seen.branch, seen.tips, seen.remote_tip = branch, tips, remote_tip
+    # A clone that cannot be written to can still be read.
+    with suppress(OSError):
+        write_whole(cache, msgspec.json.encode(seen))
+    return seen
+
+
+def _read_on(git: Git, seen: _Seen, tips: Sequence[str], prefix: str) -> None:
+    """Adds what has happened between the commits that were seen and these."""
+    changes = git.comings_and_goings(tips, seen.tips, prefix or ".")
+    has_deletions = not all(is_added for is_added, _ in changes)
+    deleters = git.last_commits_to("D", tips, seen.tips, [prefix or "."]) if has_deletions else {}
+    by_commit: dict[str, list[str]] = {}
+    for path, commit in deleters.items():
+        by_commit.setdefault(commit, []).append(path)
+    # `runs_branch` holds no other work, and is never moved from.
+    moves = {commit for commit in by_commit if prefix and runs_branch_at(git, commit)}
+    rollbacks = {c for c, paths in by_commit.items() if prefix and c not in moves and is_rollback(git, c, paths)}
+    for is_added, entry in changes:
+        path = entry.path.removeprefix(prefix)
         if is_added:
             seen.deleted.pop(path, None)
         elif is_record(path):
-            seen.deleted[path] = entry.blob
-    # A clone that cannot be written to can still be read.
-    with suppress(OSError):
-        write_whole(cache, msgspec.json.encode(_Seen(branch.name, tips, remote_tip, seen.deleted)))
-    return seen.deleted
+            commit = deleters[entry.path]
+            seen.deleted[path] = _Deletion(entry.blob, commit, commit not in moves and commit not in rollbacks)
+            if commit in rollbacks and (run := _run_planned_in(path)):
+                seen.rolled_back[run] = commit

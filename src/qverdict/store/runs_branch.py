@@ -3,19 +3,22 @@
 import os
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from filelock import FileLock
 
 from qverdict.core.errors import Refusal, Unfinished
-from qverdict.core.files import write_whole
+from qverdict.core.files import stamp, write_whole
 from qverdict.core.layout import CONFIG_FILE, RUNS
+from qverdict.store.branch_setting import default_tips, runs_branch_at, runs_branch_in_force
+from qverdict.store.record_paths import is_record
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import REMOTE, Git, GitError, TreeEntry
 
 _PUSH_TRIES = 20
+_INDEX_STAMP_FILE = "index-seen"
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,14 @@ class RunsBranch:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._git = workspace, workspace.git
-        self._own_name = workspace.config.runs_branch
         self._runs = workspace.root / RUNS
-        # Where the branch's files are, if it is checked out here.
-        self._checkout = Git(self._runs) if self._own_name else workspace.git
         self._is_link_checked = False
+        self._follow_setting()
+
+    def _follow_setting(self) -> None:
+        self._own_name = runs_branch_in_force(self._workspace)
+        # Where the branch's files are, if it is checked out here.
+        self._checkout = Git(self._runs) if self._own_name else self._git
         self.prefix = "" if self._own_name else f"{RUNS}/"
 
     @property
@@ -73,8 +79,8 @@ class RunsBranch:
         if and_push and not self._git.has_remote():
             raise Refusal(f"Pushing needs a remote named {REMOTE}. Run `git remote add {REMOTE} URL`.")
         if self._own_name:
-            if not self._is_attached():
-                self._check_runs_folder_is_free()
+            # It refuses a runs/ that has something else checked out.
+            self._is_attached()
         elif (self._runs / ".git").exists():
             raise Refusal(
                 f"{RUNS}/ is the worktree of a branch, but {CONFIG_FILE} has no `runs_branch`. Set it again, or run "
@@ -128,7 +134,14 @@ class RunsBranch:
                 self._git.set_branch(self.name, commit)
 
     def fetch(self) -> str | None:
-        return self._git.fetch(self.name)
+        tip = self._git.fetch(self.name)
+        if self._own_name or not runs_branch_in_force(self._workspace):
+            return tip
+        # A colleague has moved the runs to a branch of their own.
+        self._follow_setting()
+        tip = self._git.fetch(self.name)
+        self.attach(create=True)
+        return tip
 
     def push(self, head_to_push: Callable[[], str | None], is_removed: Callable[[str], bool]) -> str | None:
         """Pushes the records in a commit's history, and returns the remote's new tip.
@@ -200,10 +213,27 @@ class RunsBranch:
         changed = [path for path, blob in self._git.first_blobs(tip, folder).items() if blob != current.get(path)]
         if self.is_here():
             changed += self._checkout.edited_or_deleted(folder)
-        return sorted({path.removeprefix(self.prefix) for path in changed})
+        return sorted(filter(is_record, {path.removeprefix(self.prefix) for path in changed}))
+
+    def rest_of_the_move(self) -> Iterator[str]:
+        """What the user has yet to do, once `runs_branch` is set."""
+        if not self._own_name:
+            return
+        git, default = self._git, self._workspace.default_branch.name
+        tips = default_tips(self._workspace)
+        if self._own_name not in (runs_branch_at(git, tip) for tip in tips):
+            yield (
+                f"`runs_branch` is not committed on {default}, so other clones do not find the runs on "
+                f"{self._own_name}. Commit {CONFIG_FILE} there, and push it."
+            )
+        elif self._workspace.config.runs_branch and git.current_branch() == default and git.tracked(RUNS):
+            yield (
+                f"Runs are shared on {self._own_name}, and {default} has some too. After `qverdict sync`, run "
+                f"`git rm -r {RUNS}` and commit. That removes no run."
+            )
 
     def attach(self, *, create: bool) -> None:
-        """Makes runs/ the worktree of `runs_branch`, unless another worktree of this clone has that branch."""
+        """Makes runs/ the worktree of `runs_branch`, unless that folder or that branch is taken."""
         if not self._own_name or self._is_attached():
             return
         git, name = self._git, self._own_name
@@ -213,7 +243,6 @@ class RunsBranch:
         with FileLock(self._workspace.local_folder / "attach.lock"):
             if self._is_attached():
                 return
-            self._check_runs_folder_is_free()
             holder = git.worktrees().get(name)
             if holder and holder.exists():
                 return
@@ -222,8 +251,10 @@ class RunsBranch:
                 git.remove_worktree(holder)
             if not git.local_tip(name):
                 git.set_branch(name, tip or git.commit_tree(git.tree_with(None, []), [], "Start the branch of runs\n"))
-            git.exclude(f"/{RUNS}/")
-            git.add_worktree(self._runs, name)
+            # Until the default branch gives the folder up, runs are committed with no checkout.
+            if not (self._runs.is_dir() and any(self._runs.iterdir())):
+                git.exclude(f"/{RUNS}/")
+                git.add_worktree(self._runs, name)
 
     def _is_attached(self) -> bool:
         if not self._own_name or not (self._runs / ".git").exists():
@@ -235,8 +266,18 @@ class RunsBranch:
                     f"{RUNS}/ has {found or 'no branch'} checked out, but `runs_branch` is {self._own_name}. "
                     f"Run `git worktree remove {RUNS}`, or mend {CONFIG_FILE}."
                 )
+            self._restore_files()
             self._is_link_checked = True
         return True
+
+    def _restore_files(self) -> None:
+        """Git deletes files from runs/ on leaving a commit from before the move, which has the same paths."""
+        seen, now = self._workspace.local_folder / _INDEX_STAMP_FILE, stamp(self._git.git_dir / "index").encode()
+        # A clone that cannot be written to can still be read.
+        with suppress(OSError, GitError):
+            if not seen.exists() or seen.read_bytes() != now:
+                self._checkout.restore_deleted()
+                write_whole(seen, now)
 
     def _mend_link(self) -> None:
         """Points runs/ at this clone again after the workspace was moved or copied.
@@ -251,10 +292,3 @@ class RunsBranch:
         if pointed_at != own and own.is_dir():
             write_whole(own / "gitdir", f"{link.as_posix()}\n".encode())
             write_whole(link, f"gitdir: {own.as_posix()}\n".encode())
-
-    def _check_runs_folder_is_free(self) -> None:
-        if self._runs.is_dir() and any(self._runs.iterdir()):
-            raise Refusal(
-                f"`runs_branch` is set, but {RUNS}/ holds runs of the checked-out branch. Move them over with "
-                f"`git subtree split --prefix {RUNS} --branch {self._own_name}`, then `git rm -r {RUNS}` and commit."
-            )

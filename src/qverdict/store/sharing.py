@@ -74,6 +74,8 @@ class Sharing:
     def sync(self) -> None:
         """Commits on the shared branch wherever that is possible, and exchanges records with the remote."""
         with self._files.lock:
+            if self._files.removals.still_needed():
+                self._branch.attach(create=True)
             if not self._git.has_remote():
                 self._head_with_all_records()
                 return

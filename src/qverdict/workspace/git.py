@@ -77,6 +77,15 @@ class TreeEntry:
 
 
 @dataclass(frozen=True)
+class FileEdit:
+    """What a commit did to one file: its blob before and after, or None where there was no file."""
+
+    path: str
+    old: str | None
+    new: str | None
+
+
+@dataclass(frozen=True)
 class BranchTips:
     """The commit of each branch, here and as last fetched from the remote."""
 
@@ -228,12 +237,56 @@ class Git:
 
     def comings_and_goings(self, tips: Sequence[str], known: Sequence[str], under: str) -> list[tuple[bool, TreeEntry]]:
         """Each file that these branches gained (True) or lost since the known commits, oldest first."""
-        options = ("--first-parent", "-m", "--reverse", "--diff-filter=AD", "--ignore-missing")
+        options = ("--first-parent", "-m", "--date-order", "--reverse", "--diff-filter=AD", "--ignore-missing")
         log = self._run("log", *_RAW_LOG, *options, *tips, "--not", *known, "--", under)
         return [
             (kind == "A", TreeEntry(FILE_MODE, new if kind == "A" else old, path))
             for _, old, new, kind, path in _RAW_CHANGE.findall(log)
         ]
+
+    def last_commits_to(
+        self, kind: str, tips: Sequence[str], known: Sequence[str], under: Sequence[str]
+    ) -> dict[str, str]:
+        """For each file, the last commit that added ("A") or deleted ("D") it. A merge counts only if no other did."""
+        found: dict[str, str] = {}
+        for walk in (("--first-parent", "-m"), ("--full-history", "--no-merges")):
+            options = (
+                *walk,
+                "--date-order",
+                "--reverse",
+                f"--diff-filter={kind}",
+                "--ignore-missing",
+                "--format=%x00%x00%H",
+            )
+            log = self._run("log", *_RAW_LOG, *options, *tips, "--not", *known, "--", *under)
+            _, *parts = re.split(r"\0\0([0-9a-f]{40,64})\0", log)
+            for commit, changes in zip(parts[::2], parts[1::2], strict=True):
+                found |= {path: commit for *_, path in _RAW_CHANGE.findall(changes)}
+        return found
+
+    def edits_of(self, commit: str) -> list[FileEdit]:
+        """What a commit changed from its first parent."""
+        changes = _RAW_CHANGE.findall(self._run("diff-tree", "-r", "-z", "--no-renames", f"{commit}^", commit))
+        return [
+            FileEdit(path, None if kind == "A" else old, None if kind == "D" else new)
+            for _, old, new, kind, path in changes
+        ]
+
+    def message_of(self, commit: str) -> str:
+        return self._run("log", "-1", "--no-show-signature", "--format=%B", commit, "--")
+
+    def versions_before(self, commit: str, paths: Sequence[str]) -> set[tuple[str, str]]:
+        """Each of these paths with each blob that it had on the way to a commit's first parent."""
+        log = self._run("log", *_RAW_LOG, "-m", "--full-history", "--diff-filter=AM", f"{commit}^", "--", *paths)
+        return {(path, blob) for _, _, blob, _, path in _RAW_CHANGE.findall(log)}
+
+    def trees_of(self, commit: str) -> list[str]:
+        """The trees of a commit and of its ancestors."""
+        return self._run("log", "--no-show-signature", "--format=%T", commit, "--").split()
+
+    def ahead_and_behind(self, one: str, other: str) -> tuple[int, int]:
+        ahead, behind = self._run("rev-list", "--left-right", "--count", f"{one}...{other}", "--").split()
+        return int(ahead), int(behind)
 
     def committed_versions(self, *under: str) -> set[TreeEntry]:
         """Every version of every file that any branch, or HEAD, has ever had under these paths."""
@@ -316,6 +369,11 @@ class Git:
     def edited_or_deleted(self, under: str) -> list[str]:
         """The files of HEAD that the working tree has otherwise, or lacks."""
         return self._paths("diff", "--name-only", "--no-renames", "--diff-filter=a", "HEAD", "--", under)
+
+    def restore_deleted(self) -> None:
+        """Writes again each tracked file that is gone from the disk, unless its deletion is staged."""
+        if gone := self._paths("ls-files", "--deleted"):
+            self._run("checkout-index", "-z", "--stdin", stdin=_listing(gone))
 
     def fast_forward(self, commit: str) -> bool:
         return self._ask("merge", "--quiet", "--ff-only", commit) is not None
