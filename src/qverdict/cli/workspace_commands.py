@@ -104,17 +104,12 @@ def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None
 @options.as_json
 def sync(as_json: bool) -> None:
     """Exchange runs and verdicts with origin. Your own commits are never pushed."""
+    from qverdict.store.sync_report import sync_and_report
+
     history = options.history_here()
-    store = history.store
-    before = {folder.id for folder in store.folders()}
-    branches = store.sync()
-    received = [folder.id for folder in store.folders() if folder.id not in before]
-    held = list(store.holds.standing().values())
-    print_warnings(map(str, held))
-    state = "In step with origin" if history.workspace.git.has_remote() else "There is no origin to exchange with"
-    gathered = f" Gathered the records on {listed(branches)}." if branches else ""
-    document = {"received": received, "gathered_from": branches, "held": [hold.id for hold in held]}
-    print_result(document, f"{state}; {counted(len(received), 'new run')}.{gathered}", as_json=as_json)
+    report = sync_and_report(history.workspace, history.store)
+    print_warnings(report.warnings)
+    print_result(report, "\n".join(report.lines), as_json=as_json)
 
 
 @click.command(epilog="Example: qverdict share latest --push")
