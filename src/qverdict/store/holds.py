@@ -8,15 +8,18 @@ from typing import Literal
 
 import msgspec
 
+from qverdict.core.errors import Refusal
 from qverdict.core.hashing import sha256
 from qverdict.core.layout import KNOWLEDGE, PROMPTS, TASK_RESULTS
 from qverdict.core.wording import listed
 from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.records.encoding import FORMAT, encode_record
+from qverdict.records.note import Note
 from qverdict.records.run import Plan
 from qverdict.records.task_result import Figure
+from qverdict.records.verdict import Verdict
 from qverdict.store.record_files import RecordFiles
-from qverdict.store.record_paths import HOLDS, RELEASES
+from qverdict.store.record_paths import HOLDS, RELEASES, RunFolder
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import GitError, TreeEntry
 
@@ -47,7 +50,7 @@ class Hold(msgspec.Struct, frozen=True, kw_only=True):
     def __str__(self) -> str:
         return (
             f"The {self.kind} {self.id} stays in this clone, since it holds {listed(self.files)}. "
-            f"Commit that, or run `qverdict share {self.id}`."
+            f"Commit that on a branch, or run `qverdict share {self.id}`."
         )
 
 
@@ -60,7 +63,8 @@ class Holds:
 
     def private_files_of(self, plan: Plan, content_of: Callable[[str], bytes]) -> list[PrivateFile]:
         private = self.ignored_results({subject.result_path: subject.figures for subject in plan.subjects})
-        if plan.origin.kind == "shared" or plan.origin.source == "ref":
+        origin = plan.origin
+        if origin.kind == "shared" or (origin.source == "ref" and self._git.is_on_a_branch(str(origin.commit))):
             return private
         knowledge = plan.knowledge
         read = {f"{knowledge.folder}/{path}": content_of(name) for path, name in knowledge.files.items()}
@@ -78,7 +82,7 @@ class Holds:
         return [PrivateFile(path, "ignored", found) for path, found in fingerprints.items() if path in ignored]
 
     def uncommitted(self, contents: Mapping[str, bytes]) -> list[PrivateFile]:
-        """Those of these knowledge files and templates that no commit has ever held."""
+        """Those of these knowledge files and templates that no branch or tag has ever held."""
         files = [PrivateFile(path, "uncommitted", _fingerprint(path, data)) for path, data in contents.items()]
         files = self._not_committed(files)
         ignored = self._git.ignored(file.path for file in files if file.path.startswith((KNOWLEDGE, PROMPTS)))
@@ -99,6 +103,16 @@ class Holds:
         private = set(self._not_committed([file for hold in holds for file in hold.files]))
         left = (msgspec.structs.replace(hold, files=[file for file in hold.files if file in private]) for hold in holds)
         return {hold.id: hold for hold in left if hold.files}
+
+    def check_is_shared(self, run_id: str) -> None:
+        """Refuses to copy anything of a held run to where others get it."""
+        if hold := self.standing().get(run_id):
+            raise Refusal(f"{hold} Then run this command again.")
+
+    def ignored_files(self, run_id: str) -> set[str]:
+        """The paths of the ignored files that a run is held for."""
+        hold = self.standing().get(run_id) if self._files.exists(f"{HOLDS}/{run_id}.json") else None
+        return {file.path for file in hold.files if file.why == "ignored"} if hold else set()
 
     def release_the_committed(self) -> dict[str, Hold]:
         """Ends for good each hold whose files are committed, since that commit may be squashed away. Gives the rest."""
@@ -132,6 +146,15 @@ class Holds:
                 # An old version in Git LFS that cannot be fetched, or a submodule.
                 self._fingerprints[entry.blob] = ""
         return self._fingerprints[entry.blob]
+
+
+def is_held(path: str, record: Plan | Note | Verdict | None, holds: Mapping[str, Hold]) -> bool:
+    """Whether one of the record's files stays in this clone. Only a note or a verdict needs its content given."""
+    if isinstance(record, Verdict):
+        # It labels a figure, whatever knowledge its run read, so it waits only for a private figure.
+        return record.run in holds and any(file.is_of_a_result for file in holds[record.run].files)
+    owner = record or RunFolder.holding(path)
+    return bool(owner and owner.id in holds)
 
 
 def _file_name(path: str) -> str:

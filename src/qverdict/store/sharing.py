@@ -1,6 +1,6 @@
 """Moves the record between this clone's own ref, the shared branch and the remote."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from qverdict.core.files import write_whole
@@ -11,7 +11,7 @@ from qverdict.records.encoding import DamagedRecord
 from qverdict.records.note import Note
 from qverdict.records.run import Plan
 from qverdict.records.verdict import Verdict
-from qverdict.store.holds import Hold, Holds
+from qverdict.store.holds import Holds, is_held
 from qverdict.store.record_files import RecordFiles
 from qverdict.store.record_paths import (
     ATTRIBUTES_FILE,
@@ -146,7 +146,7 @@ class Sharing:
             # A file that cannot be read stays here, where `verify` names it.
             with suppress(DamagedRecord):
                 record = self._record_at(path)
-                if _is_held(path, record, holds):
+                if is_held(path, record, holds):
                     continue
                 if isinstance(record, Plan | Note):
                     objects.update(map(object_path, record.object_names()))
@@ -190,11 +190,3 @@ def commit_message(plans: Sequence[Plan]) -> str:
     subject = f"Record {listed(dict.fromkeys(plan.task for plan in plans))} run {listed(plan.id for plan in plans)}"
     lines = [f"{p.id}: {p.task} on {p.chip}, {p.settings.model.title}, {p.origin}" for p in plans]
     return "\n".join([subject, "", *lines, ""])
-
-
-def _is_held(path: str, record: Plan | Note | Verdict | None, holds: Mapping[str, Hold]) -> bool:
-    if isinstance(record, Verdict):
-        # It labels a figure, whatever knowledge its run read, so it waits only for a private figure.
-        return record.run in holds and any(file.is_of_a_result for file in holds[record.run].files)
-    owner = record or RunFolder.holding(path)
-    return bool(owner and owner.id in holds)

@@ -38,6 +38,9 @@ _LOST_RACE = re.compile(
 _RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-signature", "--format=")
 # The new mode, the old and the new blob, the kind of change, and the path.
 _RAW_CHANGE = re.compile(r":\d+ (\d+) (\w+) (\w+) (\w+)\0([^\0]+)\0")
+_PULL_REFS = "refs/qverdict/pulls"
+# Not a stash, a reflog or a detached HEAD, which hold what people may yet discard.
+_LASTING_REFS = ("--branches", "--tags", "--remotes", f"--glob={_PULL_REFS}")
 _FALLBACK_IDENTITY = {"NAME": "qverdict", "EMAIL": "qverdict@localhost"}
 _OPERATIONS_IN_PROGRESS = {
     "MERGE_HEAD": "merge",
@@ -288,10 +291,13 @@ class Git:
         ahead, behind = self._run("rev-list", "--left-right", "--count", f"{one}...{other}", "--").split()
         return int(ahead), int(behind)
 
+    def is_on_a_branch(self, commit: str) -> bool:
+        """Whether a branch, a tag or a fetched pull request has this commit in its history."""
+        return self.reaches(_LASTING_REFS, [commit])
+
     def committed_versions(self, *under: str) -> set[TreeEntry]:
-        """Every version of every file that any branch, or HEAD, has ever had under these paths."""
-        commits = ("--ignore-missing", "--branches", "--remotes", "HEAD")
-        log = self._run("log", *_RAW_LOG, "-m", "--full-history", "--diff-filter=AM", *commits, "--", *under)
+        """Every version of every file that any branch or tag has ever had under these paths."""
+        log = self._run("log", *_RAW_LOG, "-m", "--full-history", "--diff-filter=AM", *_LASTING_REFS, "--", *under)
         return {TreeEntry(mode, blob, path) for mode, _, blob, _, path in _RAW_CHANGE.findall(log)}
 
     def first_blobs(self, commit: str, under: str) -> dict[str, str]:
@@ -547,6 +553,8 @@ class Git:
         for wanted in (f"refs/pull/{number}/head", commit):
             if not self.commit_of(commit):
                 self._ask("fetch", "--quiet", "--no-tags", REMOTE, wanted)
+        if self.commit_of(commit):
+            self._run("update-ref", f"{_PULL_REFS}/{number}", commit)
         return bool(self.commit_of(commit))
 
     def fetch_whole_history(self, branch: str) -> None:
