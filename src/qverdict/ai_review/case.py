@@ -70,6 +70,13 @@ class Case:
     pictures: list[Picture]
     expected: list[ExpectedImage]
     warnings: list[str] = field(default_factory=list)
+    context_files: list[str] = field(default_factory=list)  # the chip's other files that the context draws on
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    entry: dict[str, Any]
+    path: str  # of the result that has it
 
 
 class CaseBuilder:
@@ -86,11 +93,15 @@ class CaseBuilder:
         warnings = [*briefing.warnings, *chip.warnings]
         if len(pictures) < len(result.figures):
             warnings.append(f"{result.path}: only {len(pictures)} of its figures are sent.")
-        context = self._context(result, briefing, chip, warnings)
+        read: set[str] = set()
+        context = self._context(result, briefing, chip, warnings, read)
         source = ResultIdentifiers(result.task, result.chip, result.target.key, result.id)
-        return Case(source, context, pictures, briefing.expected, warnings)
+        return Case(source, context, pictures, briefing.expected, warnings, sorted(read))
 
-    def _context(self, result: TaskResult, briefing: Briefing, chip: "_Chip", warnings: list[str]) -> CaseContext:
+    def _context(
+        self, result: TaskResult, briefing: Briefing, chip: "_Chip", warnings: list[str], read: set[str]
+    ) -> CaseContext:
+        """Adds to `read` the path of each file that gives the context something."""
         # The file has what a `TaskResult` leaves out: the inputs, and each fitted value's error.
         table = parse_json(read_text(self._workspace.root / result.path, result.path), result.path)
         written = {key.strip().lower(): value for key, value in table.items()}
@@ -98,6 +109,18 @@ class CaseBuilder:
         neighbours = chip.neighbours(qubits, warnings) if related.of_neighbours else []
         couplings = chip.couplings(qubits) if related.of_couplings else []
         own = chip.values(result.target, result)
+        history = chip.history(result)[: related.history]
+        read.update(earlier.path for earlier in history)
+        if neighbours:
+            read.add(f"{TASK_RESULTS}/{result.chip}/{TOPOLOGY_FILE}")
+
+        def entries(values: dict[str, _Fitted]) -> dict[str, Any]:
+            read.update(value.path for value in values.values())
+            return {name: value.entry for name, value in values.items()}
+
+        def by_target(targets: Sequence[Target], names: Sequence[str]) -> dict[str, Any]:
+            return {key: entries(values) for key, values in chip.named_values(targets, names, result).items()}
+
         if result.target.is_coupling:
             for qubit in map(Target.of_qubits, qubits):
                 own |= {f"{qubit} {name}": value for name, value in chip.values(qubit, result).items()}
@@ -105,16 +128,16 @@ class CaseBuilder:
             task_knowledge_prompt=briefing.text,
             chip_id=result.chip,
             qid=result.target.key,
-            qubit_params=own,
+            qubit_params=entries(own),
             input_parameters=written.get("input_parameters") or {},
             output_parameters=_outputs(result, written.get("output_parameters") or {}),
             run_parameters=result.run_parameters,
             history_results=[
                 {"task_id": earlier.id, "status": earlier.status, "output_parameters": _outputs(earlier, {})}
-                for earlier in chip.history(result)[: related.history]
+                for earlier in history
             ],
-            neighbor_qubit_params=chip.named_values(neighbours, related.of_neighbours, result),
-            coupling_params=chip.named_values(couplings, related.of_couplings, result),
+            neighbor_qubit_params=by_target(neighbours, related.of_neighbours),
+            coupling_params=by_target(couplings, related.of_couplings),
             status=result.status,
             message=result.message,
             figure_only=result.status == "completed" and "output_parameters" not in written,
@@ -142,21 +165,24 @@ class _Chip:
         of_target = self._oldest_first.get(result.target, [])
         return [r for r in reversed(of_target) if r.task == result.task and _recency(r) < _recency(result)]
 
-    def values(self, target: Target, reviewed: TaskResult, *, or_first_later: bool = False) -> dict[str, Any]:
+    def values(self, target: Target, reviewed: TaskResult, *, or_first_later: bool = False) -> dict[str, _Fitted]:
         """A target's fitted values when the reviewed result arrived. A later one could give the answer away."""
-        values: dict[str, Any] = {}
+        values: dict[str, _Fitted] = {}
         for result in self._oldest_first.get(target, []):
             if result.status != "completed" or result.path == reviewed.path:
                 continue
             is_later = _recency(result)[0] > reviewed.finished_at if reviewed.finished_at else False
-            found = {name: entry for name, entry in _outputs(result, {}).items() if entry["value"] is not None}
+            outputs = _outputs(result, {}).items()
+            found = {name: _Fitted(entry, result.path) for name, entry in outputs if entry["value"] is not None}
             if not is_later:
                 values |= found
             elif or_first_later:
                 values = found | values
         return dict(sorted(values.items()))
 
-    def named_values(self, targets: Sequence[Target], names: Sequence[str], reviewed: TaskResult) -> dict[str, Any]:
+    def named_values(
+        self, targets: Sequence[Target], names: Sequence[str], reviewed: TaskResult
+    ) -> dict[str, dict[str, _Fitted]]:
         wanted = {*names, *(f"qubit_{name}" for name in names)}
         found = {}
         for target in targets:

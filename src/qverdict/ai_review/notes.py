@@ -94,6 +94,7 @@ class _Production:
         self._knowledge = working_tree(workspace)
         self._private: dict[str, list[PrivateFile]] = {}  # by the result's path
         self._figures: dict[str, list[Figure]] = {}
+        self._context_files: dict[str, list[str]] = {}
         self._builder = CaseBuilder(workspace, self._knowledge, reviewer.settings.max_expected_images)
         self.store = Store(workspace)
         self.noted = NoteBatch()
@@ -124,6 +125,7 @@ class _Production:
                 continue
             wanted.append(result)
             self._figures[result.path] = [picture.figure for picture in case.pictures]
+            self._context_files[result.path] = case.context_files if prompt else []
             if again:
                 self._read_again[result.path] = again
             elif prompt:
@@ -170,9 +172,11 @@ class _Production:
                 of_task[task] = holds.uncommitted(
                     {f"{folders[task].path}/{p}": d for p, d in folders[task].files.items()}
                 )
-        ignored = {file.path: file for file in holds.ignored_results(self._figures)}
+        others: dict[str, list[Figure]] = {path: [] for paths in self._context_files.values() for path in paths}
+        ignored = {file.path: file for file in holds.ignored_results(others | self._figures)}
         for result in results:
-            own = [ignored[path] for path in (*result.figures, result.path) if path in ignored]
+            read = (*result.figures, result.path, *self._context_files[result.path])
+            own = [ignored[path] for path in read if path in ignored]
             self._private[result.path] = own + of_task.get(result.task, [])
 
     def _case_or_reason_to_skip(self, result: TaskResult) -> Case | str:
