@@ -123,12 +123,10 @@ def check(tasks: tuple[str, ...], draft: str | None, strict: bool, as_json: bool
 @options.as_json
 def zip_task(task: str, out: Path | None, as_json: bool) -> None:
     """Write a task as TASK.zip, to edit and hand back as a draft."""
-    from qverdict.knowledge.archive import task_zip
-    from qverdict.knowledge.sources import fork_of, working_tree
+    from qverdict.knowledge.handouts import zip_to_hand_out
 
-    workspace = options.workspace_here()
-    source = working_tree(workspace)
-    data = task_zip(task, source.folder(task).files, fork_of(workspace, source.origin_of(task)))
+    data, warnings = zip_to_hand_out(options.workspace_here(), task)
+    print_warnings(warnings)
     save(out or Path(f"{task}.zip"), data, as_json=as_json)
 
 

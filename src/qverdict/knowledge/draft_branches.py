@@ -6,6 +6,7 @@ from pathlib import Path
 
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.layout import KNOWLEDGE, PROMPTS
+from qverdict.core.wording import listed
 from qverdict.knowledge.drafts import Draft, draft_at_ref, draft_in_zip
 from qverdict.knowledge.file_names import PLAIN_NAMES, UNCATEGORIZED, is_plain_name, place_of_new_task
 from qverdict.knowledge.task_folders import TaskFolder, essence, portable
@@ -36,7 +37,14 @@ def new_branch(workspace: Workspace, name: str, zip_path: Path | None, *, push: 
     upload = draft_in_zip(workspace, zip_path)
     task = "".join(upload.only_tasks or ())
     warnings = list(upload.source.folders[task].warnings)
-    if not (files := _edited_files(upload, task)):
+    files = _edited_files(upload, task)
+    shared = {f"{folder.path}/{path}" for folder in upload.base.folders.values() for path in folder.listing}
+    if ignored := sorted(workspace.git.ignored(files.keys() - shared)):
+        raise Refusal(
+            f"{upload.name}: would commit {listed(ignored)}, which Git ignores here. Take that out of the zip, or out "
+            "of what Git ignores: `git check-ignore --verbose PATH` shows the rule."
+        )
+    if not files:
         cure = " ".join(warnings) or "Edit it, and zip it again."
         raise Refusal(
             f"{upload.name}: is the same as the shared knowledge{', once it is merged' * bool(warnings)}. {cure}"

@@ -1,6 +1,6 @@
 """Knowledge and question templates as one place holds them: the working tree, or a commit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -83,15 +83,16 @@ def list_workspace(root: Path) -> Listing:
     return list_folder(root / KNOWLEDGE, KNOWLEDGE) | list_folder(root / PROMPTS, PROMPTS)
 
 
-def working_tree(workspace: Workspace) -> KnowledgeSource:
-    """The knowledge in the checkout.
+def working_tree(workspace: Workspace, *, without: Collection[str] = ()) -> KnowledgeSource:
+    """The knowledge in the checkout, less some files.
 
     A task counts as shared only while it and the templates are as the default branch has them.
     """
 
     @cache
     def edited() -> list[str]:
-        return edits_since(workspace, workspace.default_branch.commit)
+        paths = edits_since(workspace, workspace.default_branch.commit)
+        return [path for path in paths if portable(path) not in without]
 
     def origin_of(task: str) -> Origin:
         if any(path.startswith(f"{PROMPTS}/") or f"/{task}/" in path for path in edited()):
@@ -99,7 +100,14 @@ def working_tree(workspace: Workspace) -> KnowledgeSource:
         default = workspace.default_branch
         return Origin(kind="shared", source="working-tree", name=default.name, commit=default.commit)
 
-    return KnowledgeSource.of_folder(workspace.root, origin_of)
+    listing = {path: file for path, file in list_workspace(workspace.root).items() if path not in without}
+    return KnowledgeSource.of_listing(listing, origin_of)
+
+
+def ignored_knowledge(workspace: Workspace) -> set[str]:
+    """The knowledge files and templates in the checkout that Git ignores. They go into nothing that is handed on."""
+    git = workspace.git
+    return set(map(portable, git.ignored(git.untracked(KNOWLEDGE, PROMPTS))))
 
 
 def working_tree_draft(workspace: Workspace) -> Origin:

@@ -1,0 +1,41 @@
+"""The record as other clones get it: without the runs, verdicts and notes that are held."""
+
+from contextlib import suppress
+
+from qverdict.records.encoding import DamagedRecord
+from qverdict.records.verdict import Verdict
+from qverdict.store.holds import Hold, Holds, is_held
+from qverdict.store.record_files import RecordFiles
+from qverdict.store.record_paths import HOLDS, NOTES, VERDICTS, kind_of
+from qverdict.store.runs_branch import RunsBranch
+from qverdict.workspace.checkout import Workspace
+
+
+class SharedFiles(RecordFiles):
+    """The record's files, where no listing has one that is held."""
+
+    def __init__(self, workspace: Workspace, branch: RunsBranch) -> None:
+        super().__init__(workspace, branch)
+        self._holds = Holds(workspace, self)
+        self._placed: list[str] = []
+        self._standing: dict[str, Hold] = {}
+        self._has_private_results = False
+
+    def names(self, folder: str) -> list[str]:
+        found = super().names(folder)
+        if "/" not in folder:
+            return found
+        # After the listing: a hold is placed before its run is written, and a run can start at any time.
+        if (placed := super().names(HOLDS)) != self._placed:
+            self._placed, self._standing = placed, self._holds.standing()
+            self._has_private_results = any(f.is_of_a_result for hold in self._standing.values() for f in hold.files)
+        return [name for name in found if not self._is_held(f"{folder}/{name}")] if self._standing else found
+
+    def _is_held(self, path: str) -> bool:
+        if kind_of(path) == NOTES:
+            return path.removesuffix(".json").rpartition("-")[2] in self._standing
+        if kind_of(path) == VERDICTS and path.endswith(".json") and self._has_private_results:
+            # Whoever reads a damaged one names it.
+            with suppress(DamagedRecord):
+                return is_held(path, self.read_record(path, Verdict), self._standing)
+        return is_held(path, None, self._standing)
