@@ -69,10 +69,12 @@ def test_a_private_file_is_not_shared_until_its_run_is_named(lab, private):
     assert lab.json("sync")["held"] == [run]
     lab.git("push", "--all", "origin")
     assert (shared_runs(remote), has_anywhere(remote, secret)) == ({other}, False)
-    assert lab.json("site", "build")["runs"] == 2
+    built = lab.json("site", "build")
+    assert (built["runs"], list(built["held"])) == (1, [run])
 
     assert named in lab.run("share", run, "--push").stdout
     assert (shared_runs(remote), has_anywhere(remote, secret)) == ({run, other}, True)
+    assert lab.json("site", "build")["runs"] == 2
     lab.clone("fresh", remote).run("verify")
 
 

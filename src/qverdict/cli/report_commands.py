@@ -1,8 +1,8 @@
 """The commands that read runs: `runs`, `show`, `compare`, `export` and `site`."""
 
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -11,11 +11,7 @@ from qverdict.cli.output import print_json, print_result, save, to_stderr, to_st
 from qverdict.core.wording import counted
 
 _RECENT = 50
-if TYPE_CHECKING:
-    from qverdict.site.build import BuiltSite
-_out = click.option(
-    "--out", metavar="DIR", type=click.Path(path_type=Path), help="The folder. [default: _site in the workspace]"
-)
+_out = partial(click.option, "--out", metavar="DIR", type=click.Path(path_type=Path))
 
 
 @click.command(epilog="Example: qverdict runs --json")
@@ -157,32 +153,24 @@ def site() -> None:
 
 
 @site.command(epilog="Example: qverdict site build")
-@_out
+@_out(help="The folder. [default: _site in the workspace]")
 @options.as_json
 def build(out: Path | None, as_json: bool) -> None:
     """Build the site. It opens from disk. Exits 1 if a record is damaged."""
-    built = _build(out)
+    from qverdict.site.build import build_site
+
+    built = build_site(options.history_here(), out)
+    for line in built.messages():
+        to_stderr(line)
     print_result(built, f"Built {counted(built.runs, 'run')}. Open {Path(built.index).as_uri()}", as_json=as_json)
     raise SystemExit(1 if built.damaged else 0)
 
 
 @site.command(epilog="Example: qverdict site serve --port 8123")
-@_out
+@_out(help="Also keep this folder as `site build` would leave it.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free one.")
 def serve(out: Path | None, port: int) -> None:
     """Serve the site to this machine and rebuild it on every change, until Ctrl-C."""
     from qverdict.site.server import serve_site
 
-    folder = Path(_build(out).index).parent
-    serve_site(options.workspace_here().root, folder, port, lambda address: to_stdout(f"Serving {address}"), to_stderr)
-
-
-def _build(out: Path | None) -> "BuiltSite":
-    from qverdict.site.build import build_site
-
-    built = build_site(options.history_here(), out)
-    for damage in built.damaged:
-        to_stderr(f"Error: {damage}")
-    if built.left_out:
-        to_stderr(f"Left out {counted(built.left_out, 'older run')}, to stay under `site_megabytes`.")
-    return built
+    serve_site(options.workspace_here(), out, port, lambda address: to_stdout(f"Serving {address}"), to_stderr)

@@ -1,7 +1,7 @@
 """Builds the site. A page whose inputs have not changed since the last build is left as it is."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ import qverdict
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamps_under
+from qverdict.core.wording import counted
 from qverdict.history import History
 from qverdict.site import addresses
 from qverdict.site.catalogue import choose_runs, read_catalogue
@@ -42,10 +43,20 @@ class BuiltSite:
     left_out: int
     size: int
     damaged: list[str]
+    held: dict[str, str] = field(default_factory=dict)  # each run or note that is left out, with the cause and cure
+
+    def messages(self) -> list[str]:
+        lines = [f"Error: {damage}" for damage in self.damaged]
+        lines += [f"Warning: not on the site: {hold}" for hold in self.held.values()]
+        if self.left_out:
+            lines.append(f"Left out {counted(self.left_out, 'older run')}, to stay under `site_megabytes`.")
+        return lines
 
 
-def build_site(history: History, out: Path | None) -> BuiltSite:
+def build_site(history: History, out: Path | None, *, with_held: bool = False) -> BuiltSite:
     workspace = history.workspace
+    history = History(workspace)
+    held = [] if with_held else history.store.leave_out_held()
     folder = out.resolve() if out else workspace.root / DEFAULT_FOLDER
     limit = workspace.config.site_megabytes * limits.MB
     budget = 0.9 * limit
@@ -53,7 +64,7 @@ def build_site(history: History, out: Path | None) -> BuiltSite:
         # Which runs fit is first a guess, and then measured.
         while (built := _build(history, folder, budget)).size > limit and built.runs > 2 and budget > limit / 100:
             budget *= 0.9 * limit / built.size
-    return built
+    return replace(built, held={hold.id: str(hold) for hold in held})
 
 
 def _build(history: History, folder: Path, budget: float) -> BuiltSite:

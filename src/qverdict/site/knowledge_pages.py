@@ -14,7 +14,14 @@ from qverdict.knowledge.archive import task_zip
 from qverdict.knowledge.documents import split_front_matter
 from qverdict.knowledge.draft_branches import DraftBranch, draft_branches
 from qverdict.knowledge.drafts import Draft, draft_at_ref
-from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, fork_of, working_tree, working_tree_draft
+from qverdict.knowledge.sources import (
+    KnowledgeInputs,
+    KnowledgeSource,
+    fork_of,
+    ignored_knowledge,
+    working_tree,
+    working_tree_draft,
+)
 from qverdict.knowledge.task_folders import TaskFolder, task_file_in
 from qverdict.reports.prompt_diff import Span, word_diff
 from qverdict.runner.previews import CheckedTask, preview_knowledge
@@ -43,7 +50,7 @@ class KnowledgePages:
     def __init__(self, workspace: Workspace, renderer: Renderer) -> None:
         self._workspace, self._renderer = workspace, renderer
         try:
-            self._source = working_tree(workspace)
+            self._source = working_tree(workspace, without=ignored_knowledge(workspace))
         except Refusal as refusal:
             renderer.note_damage(str(refusal))
             self._source = KnowledgeSource.of_listing({}, lambda _: working_tree_draft(workspace))

@@ -11,8 +11,10 @@ from typing import Any
 
 from qverdict.core.errors import Refusal
 from qverdict.history import History
-from qverdict.site.build import build_site
+from qverdict.site.build import BuiltSite, build_site
 from qverdict.workspace.checkout import Workspace
+
+_SERVED_FOLDER = "qverdict/served-site"
 
 
 class _Handler(SimpleHTTPRequestHandler):
@@ -34,8 +36,19 @@ class _Handler(SimpleHTTPRequestHandler):
 
 
 def serve_site(
-    root: Path, folder: Path, port: int, on_ready: Callable[[str], None], say: Callable[[str], None]
+    workspace: Workspace, out: Path | None, port: int, on_ready: Callable[[str], None], say: Callable[[str], None]
 ) -> None:
+    """`out` is kept as `site build` would leave it. What is served has the held runs too, so it stays inside .git."""
+    root, folder = workspace.root, workspace.git.git_dir / _SERVED_FOLDER
+
+    def build() -> BuiltSite:
+        if out:
+            build_site(History(Workspace(root)), out)
+        return build_site(History(Workspace(root)), folder, with_held=True)
+
+    first = build()
+    for line in first.messages():
+        say(line)
     try:
         server = ThreadingHTTPServer(("127.0.0.1", port), partial(_Handler, directory=str(folder)))
     except OSError as error:
@@ -43,14 +56,14 @@ def serve_site(
     with server, suppress(KeyboardInterrupt):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         on_ready(f"http://127.0.0.1:{server.server_port}/")
-        said: set[str] = set()
+        said = set(first.damaged)
         pause = 1.0
         while True:
             # A build with nothing to do is cheap, so it is also how changes are found.
             time.sleep(pause)
             started = time.monotonic()
             try:
-                problems = set(build_site(History(Workspace(root)), folder).damaged)
+                problems = set(build().damaged)
             except (Refusal, OSError) as error:
                 problems = {str(error)}
             for problem in sorted(problems - said):

@@ -26,6 +26,7 @@ from qverdict.store.record_files import RecordFiles
 from qverdict.store.record_paths import NOTES, PLAN_FILE, RunFolder, is_record, kind_of, object_path, shown
 from qverdict.store.run_index import RunHeading, RunIndex
 from qverdict.store.runs_branch import RunsBranch
+from qverdict.store.shared_files import SharedFiles
 from qverdict.store.sharing import Sharing, commit_message
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import GitError, TreeEntry
@@ -50,6 +51,11 @@ class Store:
         self._index = RunIndex(self.files, workspace.local_folder / "run-index.jsonl")
         self.holds = Holds(workspace, self.files)
         self._sharing = Sharing(workspace, self.branch, self.files, self.holds)
+
+    def leave_out_held(self) -> list[Hold]:
+        """From now on, lists only what other clones get. Returns the holds that keep the rest back."""
+        self.files = SharedFiles(self._workspace, self.branch)
+        return list(self.holds.standing().values())
 
     # Reading
 
@@ -293,5 +299,6 @@ def knowledge_zip(store: Store, plan: Plan) -> bytes:
         return store.objects.read(plan.origin.zip)
     if not plan.knowledge.files:
         raise Refusal(f"Run {plan.id} read no knowledge: {plan.task} had none. Choose another run.")
-    files = {path: store.objects.read(name) for path, name in plan.knowledge.files.items()}
+    ignored, folder = store.holds.ignored_files(plan.id), plan.knowledge.folder
+    files = {p: store.objects.read(name) for p, name in plan.knowledge.files.items() if f"{folder}/{p}" not in ignored}
     return task_zip(plan.task, files, plan.origin.commit if plan.origin.kind == "draft" else None)
