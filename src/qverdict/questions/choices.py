@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile, islice
 
@@ -13,9 +13,11 @@ from qverdict.questions.json_objects import json_objects
 
 _LABELS = r"classification|assessment|status|suggested[ _]range|reason(?:ing)?|notes?"
 _QUALIFIERS = r"(?:(?:final|overall|my|the|fit(?![ *_]+status)|calibration|answer:?)[ *_]+){0,3}"
+_LATEX_OPENING = r"(?:\\[\[(]\ ?)?(?:\\[a-z]{4,6}\{){0,3}"
 _FIELD = re.compile(
-    rf"""(?P<start>(?:^[ \t>#*_`<\[(•+-]{{0,12}}(?:[0-9][.)][ *_]+)?|(?<=[.;|])[ *_]+){_QUALIFIERS})?
-         (?<![^\W_])(?P<label>{_LABELS})[*_`"'>\] ]{{0,6}}(?P<colon>[:：=]|$)""",
+    rf"""(?P<start>(?:^[ \t>#*_`<\[(•+$-]{{0,12}}{_LATEX_OPENING}(?:[0-9][.)][ *_]+)?
+                    |(?<=[.;|])[ *_]+){_QUALIFIERS})?
+         (?<![^\W_])(?P<label>{_LABELS})[*_`"'>\]}} ]{{0,6}}(?P<colon>[:：=]|$)""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _DECORATION = " \t\n*_`\"'“”‘’「」<>[]#•-–—"
@@ -38,7 +40,7 @@ _SECOND_THOUGHT = re.compile(
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _BEFORE_A_CLAIM = re.compile(
-    r"""\b(?: actually | so | hence | therefore | thus | answer | correction | revised?(?:\ to)? | boxed(?:\{\\text)?
+    r"""\b(?: actually | so | hence | therefore | thus | answer | correction | revised?(?:\ to)? | boxed
             | should\ (?:actually\ |really\ )?be(?:\ (?:classified|labell?ed|marked)\ as)?
             | (?:status|code|classification|assessment|answer|decision)\ is
         )\b[ ,:{]{1,4}
@@ -59,6 +61,9 @@ _CODE = r"[*`]{0,2}[A-Z][A-Z0-9_]{2,60}[*`]{0,2}"
 _DENIED_CODES = re.compile(
     rf"\b(?i:not|neither|none of)(?: match| fit)? {_CODE}(?:(?:, {_CODE}){{0,20}},? (?:n?or|and) {_CODE})?"
 )
+_LATEX_FONT = re.compile(r"\\(?:text[a-z]{0,2}|math[a-z]{2}|operatorname|mbox)\{([^{}]*+)\}")
+_LATEX_MARK = re.compile(r"\$|\\[()\[\]]|\\(?=[_ ])")
+_BOXED = "\\boxed{"
 _LIST_BELOW = re.compile(r"[ *_]*\n\s*[-*•+] ")
 _TEMPLATE_ECHO = re.compile(r"<[^<>\n]*>")
 _LONGEST_CHOICE = 2000
@@ -120,6 +125,7 @@ class OptionSet:
     everyday_words: tuple[str, ...] = ()  # options that count only in capitals, unless they are given as the answer
 
     def chosen(self, fields: list[AnswerField]) -> str:
+        fields = [replace(field, text=_without_latex(field.text)) for field in fields]
         ours = [field for field in fields if field.label == self.label]
         # A label that is only mentioned on the way to the answer, such as an example's, is no rival to it.
         ours = list(dropwhile(lambda field: not field.is_declared, ours)) or ours
@@ -164,13 +170,13 @@ class OptionSet:
         return option
 
     def _pick(self, text: str) -> str | None:
-        line, _, later = text.lstrip(_DECORATION)[:_LONGEST_CHOICE].partition("\n")
+        line, _, later = _opened(text)[:_LONGEST_CHOICE].partition("\n")
         option, rest = self._leading_option(line)
         explanation = re.split(r"[.!。]\s+(?=[A-Z][a-z]* [a-z])", rest)[0]
-        rivals = self._mentioned(explanation) | {self._opened_with(rest.lstrip(_DECORATION + ".,;:("))}
+        rivals = self._mentioned(explanation) | {self._opened_with(_opened(rest.lstrip(_DECORATION + ".,;:(}")))}
         # A list of every option, copied from the question, chooses none.
         others = later.strip().splitlines()[: None if _LIST_BELOW.match(text) else 1]
-        rivals |= {self._opened_with(other.lstrip(_DECORATION)) for other in others}
+        rivals |= {self._opened_with(_opened(other)) for other in others}
         return None if _RETRACTION.match(explanation) or rivals - {option, None} else option
 
     def _leading_option(self, line: str) -> tuple[str | None, str]:
@@ -191,7 +197,7 @@ class OptionSet:
         return re.compile(
             rf"\b(?:(?:(?:the|my|its) )?(?:(?:final|overall|correct|appropriate|calibration) )?(?:{names})(?: code)?"
             r"(?: (?:here|(?:for|of) th(?:e|is) \w+))?[*_]{0,2} (?:is|would be|should be)(?: therefore| clearly)?"
-            r"|I(?: would|['’]d)? classify (?:it|this|th(?:e|is) \w+) as)\b:?",
+            r"|I(?: would|['’]d)? classify (?:it|this|th(?:e|is) \w+) as)\b:?|(?=\\boxed\{)",
             re.IGNORECASE,
         )
 
@@ -200,6 +206,19 @@ class OptionSet:
         longest_first = sorted(self.spellings, key=len, reverse=True)
         spelled = "|".join(words.replace(" ", r"(?:[ -]|\\?_)") for words in longest_first)
         return re.compile(f"((?a:{spelled}))(?={_END_OF_CHOICE})", re.IGNORECASE)
+
+
+def _without_latex(text: str) -> str:
+    """A text without LaTeX's fonts, escapes and delimiters. A box stays, since it puts its content forward."""
+    # Fonts can be nested, as in \mathbf{\text{…}}.
+    for _ in range(3):
+        text = _LATEX_FONT.sub(r"\1", text)
+    return _LATEX_MARK.sub("", text)
+
+
+def _opened(text: str) -> str:
+    """A text from its first word on."""
+    return text.lstrip(_DECORATION + "}").removeprefix(_BOXED).lstrip(_DECORATION)
 
 
 def _words(spelled: str) -> str:
