@@ -23,7 +23,7 @@ _LOOSE_END = re.compile(r"([,:(\[{]| (the|an?|of|and|but|to|is|are|with|that)|\n
 def with_its_ending(reply: Reply, model: ModelConfig) -> Reply:
     """A new reply, marked as cut off or broken where the server's word or its count shows that."""
     if reply.ending and not _OF_ITSELF.fullmatch(reply.ending):
-        is_at_a_limit = is_a_limit(reply.ending) or reply.output_tokens == model.max_output_tokens
+        is_at_a_limit = is_a_limit(reply.ending) or _has_used_its_tokens(reply, model)
         return msgspec.structs.replace(reply, cut_off=True, is_broken=not is_at_a_limit)
     return msgspec.structs.replace(reply, cut_off=_has_hit_the_limit(reply, model))
 
@@ -72,7 +72,12 @@ def check_is_whole(reply: Reply, model: ModelConfig, output_limit: str = "`max_o
 
 def _has_hit_the_limit(reply: Reply, model: ModelConfig) -> bool:
     """Some servers say `stop` even then."""
-    return reply.output_tokens == model.max_output_tokens and not (reply.ending and ends_plainly(reply.text))
+    return _has_used_its_tokens(reply, model) and not (reply.ending and ends_plainly(reply.text))
+
+
+def _has_used_its_tokens(reply: Reply, model: ModelConfig) -> bool:
+    """Servers differ on whether the first and the last token count, and some overshoot."""
+    return reply.output_tokens is not None and reply.output_tokens >= model.max_output_tokens - 1
 
 
 def _breaks_off(text: str) -> bool:
