@@ -228,3 +228,14 @@ def test_large_figures_are_sent_one_at_a_time(lab, server, monkeypatch):
     assert (
         json.loads(next(lab.root.glob("runs/**/run.json")).read_text("utf-8"))["settings"]["model"]["concurrency"] == 8
     )
+
+
+@pytest.mark.parametrize("axes", ["#dddddd", "black"])
+@pytest.mark.parametrize("curve", ["#dddddd", "#c0c0c0", "#d0d8e0"])
+def test_light_grey_ink_gets_a_paper_that_shows_it_and_keeps_its_hash(axes, curve):
+    data = transparent(axes, curve)
+    picture = prepare(data, "plot")
+    level = opened(picture.sent_bytes).convert("L").getpixel
+    assert abs(level((200, 20)) - level((200, 5))) > 50
+    assert abs(level((280, 189)) - level((280, 100))) > 50
+    assert picture.figure.pixels == hash_on_white(data)

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import reduce
 
 from PIL import Image, ImageChops, ImageFilter, ImageOps
 
@@ -25,11 +26,13 @@ _BAND_ROWS = 512
 _MANY_PIXELS = 16_000_000
 _ONE_LARGE_FIGURE = threading.Lock()
 
-_WHITE, _GREY, _DARK = "#ffffff", "#c0c0c0", "#181818"
+_WHITE, _GREY, _MID_GREY, _DARK = "#ffffff", "#c0c0c0", "#808080", "#181818"
 # Levels of 255.
 _FAINTEST_MARK = 4
 _FAINTEST_INK = 32
+_NEARLY_WHITE = 243
 _PALE_INK = 225
+_LIGHT_INK = 185
 _DARK_INK = 100
 
 _NOT_IMAGES = {
@@ -139,18 +142,37 @@ def _converted(image: Image.Image) -> tuple[Image.Image, str]:
     Verdicts are filed by that hash, so it is taken on white whatever the paper. The exception is a plot whose data
     vanishes on white, where different measurements would share one hash.
     """
-    paper = _paper_for(image) if image.has_transparency_data else _WHITE
+    ink = _ink_of(image) if image.has_transparency_data else _Ink()
     on_white = _flattened(image, _WHITE)
-    if paper == _WHITE and not _is_blank(on_white):
+    is_blank = _is_blank(on_white)
+    if ink.paper == _WHITE and not is_blank:
         return on_white, pixel_hash(on_white)
-    pixels = pixel_hash(on_white) if paper == _GREY or _has_colour(on_white) else None
+    vanishes = not ink.has_dark if ink.has_pale else is_blank
+    pixels = None if vanishes and not _has_colour(on_white) else pixel_hash(on_white)
     on_white.close()
-    shown = _flattened(image, _GREY if paper == _GREY else _DARK)
+    shown = _flattened(image, _DARK if ink.paper == _WHITE else ink.paper)
     return shown, pixels or pixel_hash(shown)
 
 
-def _paper_for(image: Image.Image) -> str:
-    """The background on which the lines and text of a transparent image can be seen."""
+@dataclass(frozen=True)
+class _Ink:
+    """The shades of a transparent image's lines and text."""
+
+    has_pale: bool = False  # white, or next to it
+    has_light: bool = False  # a light grey, which shows on neither white nor grey
+    has_dark: bool = False
+
+    @property
+    def paper(self) -> str:
+        """The background on which all of it can be seen."""
+        if not (self.has_pale or self.has_light):
+            return _WHITE
+        if not self.has_dark:
+            return _DARK
+        return _MID_GREY if self.has_light else _GREY
+
+
+def _ink_of(image: Image.Image) -> _Ink:
     scale = max(1, max(image.size) / 1000)
     size = (max(1, int(image.width / scale)), max(1, int(image.height / scale)))
     sample = image.resize(size, Image.Resampling.NEAREST).convert("RGBA")
@@ -159,12 +181,14 @@ def _paper_for(image: Image.Image) -> str:
     block = max(8, min(size) // 40)
     filled = ink.reduce(block).point(lambda cover: 255 * (cover == 255)).filter(ImageFilter.MaxFilter(3))
     filled = filled.resize(size, Image.Resampling.NEAREST, (0, 0, size[0] / block, size[1] / block))
-    strokes = sample.convert("L").histogram(ImageChops.subtract(ink, filled))
-    pale, dark, total = sum(strokes[_PALE_INK:]), sum(strokes[:_DARK_INK]), sum(strokes)
-    if pale <= 0.02 * total:
-        return _WHITE
-    # A little dark ink is likely the text. Grey shows both kinds.
-    return _GREY if dark > 0.005 * total else _DARK
+    thin = ImageChops.subtract(ink, filled)
+    strokes = sample.convert("L").histogram(thin)
+    # By the darkest channel, since a pastel shows by its colour.
+    greys = reduce(ImageChops.darker, sample.split()[:3]).histogram(thin)
+    pale, light, dark = sum(strokes[_PALE_INK:]), sum(greys[_LIGHT_INK:_NEARLY_WHITE]), sum(strokes[:_DARK_INK])
+    total = sum(strokes)
+    # A little dark ink is likely the text.
+    return _Ink(pale > 0.02 * total, light > 0.02 * total, dark > 0.005 * total)
 
 
 def _flattened(image: Image.Image, paper: str) -> Image.Image:
