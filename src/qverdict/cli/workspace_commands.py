@@ -93,8 +93,16 @@ def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None
         return review_added(added, as_json=as_json, **review)
     if as_json:
         return print_json(added)
-    rows = [(Target(r.target).label, r.figure, r.folder if r.is_new else "already added") for r in added.results]
-    print_table(("Target", "Figure", "Result"), rows)
+    rows = [
+        (
+            Target(r.target).label,
+            r.figure,
+            r.folder if r.is_new else "already added",
+            r.finished_at and f"{r.finished_at.astimezone():%Y-%m-%d %H:%M}" + " (the file's time)" * r.is_time_guessed,
+        )
+        for r in added.results
+    ]
+    print_table(("Target", "Figure", "Result", "Measured"), rows)
     print_warnings(added.warnings)
     new = counted(sum(result.is_new for result in added.results), "result")
     return to_stdout(f"\nAdded {new} to the chip {added.chip}. Next: qverdict evaluate {added.task}")

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -47,6 +47,8 @@ class AddedResult:
     figure: str
     folder: str
     is_new: bool
+    finished_at: datetime | None = None
+    is_time_guessed: bool = False  # a new result has the file's time, since its path gives none
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,12 @@ def add_figures(
     refuse_if_any([problem for problem in checked if isinstance(problem, str)])
 
     figures = {file: figure for file, figure in zip(files, checked, strict=True) if isinstance(figure, Figure)}
-    times = _measurement_times(list(files), added.warnings)
+    named = _times_in_paths(list(files), added.warnings)
+    times = {file: named.get(file) or file_time(file) for file in files}
     folder = _TaskFolder(workspace, added.chip, added.task)
     for file in sorted(files, key=lambda file: (times[file], file_time(file), file)):
-        added.results.append(folder.add(given or files[file], file, figures[file], times[file]))
+        result = folder.add(given or files[file], file, figures[file], times[file])
+        added.results.append(replace(result, is_time_guessed=result.is_new and not named.get(file)))
 
     latest_ids = folder.latest_ids()
     if older := [result.figure for result in added.results if result.id not in latest_ids]:
@@ -140,18 +144,17 @@ def _check(file: Path) -> Figure | str:
         return str(refusal)
 
 
-def _measurement_times(files: Sequence[Path], warnings: list[str]) -> dict[Path, datetime]:
+def _times_in_paths(files: Sequence[Path], warnings: list[str]) -> dict[Path, datetime | None]:
     times, unclear = {}, []
     for file in files:
         try:
             times[file] = measured_at(file)
         except UnclearDate:
-            times[file] = file_time(file)
             unclear.append(file)
     if unclear:
         warnings.append(
-            f"The date in {listed(unclear)} could have the day or the month first, so the file's time was taken. "
-            f"If that is wrong, mend `finished_at` in its {RESULT_FILE}."
+            f"The date in {listed(unclear)} could have the day or the month first, or a short year, so the file's time "
+            f"was taken. If that is wrong, mend `finished_at` in its {RESULT_FILE}."
         )
     return times
 
@@ -172,7 +175,7 @@ class _TaskFolder:
         stem, digits = portable_stem(target.name if target.is_plot else f"q{target.name}"), figure.source[:_HASH_DIGITS]
         alike = self._results(folded(stem))
         if same := next((result for result in alike if result.folder.endswith(digits)), None):
-            return AddedResult(same.id, same.target.key, str(file), same.folder, is_new=False)
+            return AddedResult(same.id, same.target.key, str(file), same.folder, False, same.finished_at)
         result_id = f"{stem}-{digits}"
         folder = f"{self._path}/{result_id}"
         # A record that cannot be read is the lab's to mend, and `evaluate` names it.
@@ -184,7 +187,7 @@ class _TaskFolder:
                 at += _TICK
             self._write(folder, {"id": result_id, "target": target.key, "finished_at": at}, file, figure)
             alike.append(read_result(self._files, f"{folder}/{RESULT_FILE}"))
-        return AddedResult(result_id, target.key, str(file), folder, is_new)
+        return AddedResult(result_id, target.key, str(file), folder, is_new, at if is_new else None)
 
     def latest_ids(self) -> set[str]:
         results = [result for alike in self._read.values() for result in alike]

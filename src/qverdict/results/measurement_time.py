@@ -29,21 +29,31 @@ _DATES = [
         rf"{_DAY_FIRST}(?P<one>[0-9]{{1,2}}) [-_.] (?P<other>[0-9]{{1,2}}) [-_.] {_YEAR}",
     )
 ]
+# 260912 and 26-09-12 have a month in the middle, and 091226 at the start.
+_MONTH, _DAY = "(?:0[1-9]|1[0-2])", "(?:[0-2][0-9]|3[01])"
+_SHORT_DATE = re.compile(
+    rf"(?<![0-9A-Za-z])(?:[0-9]{{2}}([-_.]?){_MONTH}\1[0-9]{{2}}|{_MONTH}([-_.]?){_DAY}\2[0-9]{{2}})(?![0-9A-SU-Za-z])"
+)
 
 
 class UnclearDate(ValueError):
-    """A date such as 09-10-2026, whose day and month could be either way round."""
+    """A date such as 09-10-2026 or 260912, whose parts could be in more than one order."""
 
 
 def file_time(file: Path) -> datetime:
     return datetime.fromtimestamp(file.stat().st_mtime, UTC)
 
 
-def measured_at(file: Path) -> datetime:
-    """Raises UnclearDate. Of a day with no time in the name, the file's time says more, if it is of that day."""
+def measured_at(file: Path) -> datetime | None:
+    """The time that a figure's path gives. Raises UnclearDate.
+
+    Of a day with no time in the name, the file's time says more, if it is of that day.
+    """
     named, saved = time_in_path(file), file_time(file)
     if not named:
-        return saved
+        if short := _SHORT_DATE.search(unicodedata.normalize("NFKC", f"{file.parent.name}/{file.stem}")):
+            raise UnclearDate(short[0])
+        return None
     is_only_a_day = named == named.replace(hour=0, minute=0, second=0)
     return saved if is_only_a_day and named.date() == saved.astimezone(named.tzinfo).date() else named
 
