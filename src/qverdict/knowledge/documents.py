@@ -44,6 +44,8 @@ _HEADING_LINE = re.compile(r"^ {0,3}#{1,6} (.+)|^(.+)\n(?:-{3,}|={3,})$", re.MUL
 _BOLD_LINE = re.compile(
     r"^ ?(?:[0-9]{1,2}\. )?(?:\*\*|__|<b>|<strong>)(.+)(?:\*\*|__|</b>|</strong>)[:：]?$", re.MULTILINE
 )
+# A line of `=======` alone may underline a heading.
+_CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}|\|{7})(?: |\r?$)", re.MULTILINE)
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ |:-]+")
 _HTML_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 # Markdown leaves these stars in where Japanese, which has no spaces, puts punctuation beside them.
@@ -107,6 +109,7 @@ def parse_document(text: str, path: str) -> Document:
             f"{path}: is over the limit of {limits.MARKDOWN_CHARACTERS:,} characters. "
             "Shorten it, and keep images in files of their own."
         )
+    check_is_merged(text, path)
     # Pasted and Japanese text has spaces that look plain, but after which Markdown sees no heading or bullet.
     text = re.sub("[\u00a0\u2002-\u200a\u202f\u3000]", " ", unicodedata.normalize("NFC", text))
     header, body = split_front_matter(without_trailing_space(text), path)
@@ -115,6 +118,15 @@ def parse_document(text: str, path: str) -> Document:
         if _FOLD_LABEL.search(line):
             document.leave_out(number, "a <summary>")
     return document
+
+
+def check_is_merged(text: str, path: str) -> None:
+    if marker := _CONFLICT_MARKER.search(text):
+        line = text.count("\n", 0, marker.start()) + 1
+        raise Refusal(
+            f"{path}:{line}: has a conflict marker, `{marker[1]}`, from a merge that is not finished. "
+            "Keep the text that you want, and delete the markers."
+        )
 
 
 def without_trailing_space(text: str) -> str:
@@ -160,9 +172,9 @@ def _blocks(tokens: Sequence[Token], path: str) -> Iterator[Block]:
             raise Refusal(f"{path}:{line}: lists or quotes go past the limit of {limits.NESTING} levels. Flatten them.")
         if token.type == "html_block" and (text := " ".join(_HTML_COMMENT.sub("", token.content).split())):
             is_item = tokens[index - 1].type == "list_item_open"
-            yield Block("bullet", text, line, depth) if is_item else Block("paragraph", text, line)
+            yield Block("bullet", text, line, depth) if is_item else Block("paragraph", text, line, depth)
         if token.type.startswith("math_block"):
-            yield Block("paragraph", f"$${' '.join(token.content.split())}$$", line)
+            yield Block("paragraph", f"$${' '.join(token.content.split())}$$", line, depth)
         if token.type == "fence" and (text := token.content.strip("\n")):
             yield Block("diagram" if token.info.strip() == "mermaid" else "code", text, line, depth)
         if token.type != "inline":
@@ -177,7 +189,7 @@ def _blocks(tokens: Sequence[Token], path: str) -> Iterator[Block]:
             elif tokens[index - 1].type == "heading_open":
                 yield Block("heading", text, line, int(tokens[index - 1].tag[1]))
             else:
-                yield Block("paragraph", text, line)
+                yield Block("paragraph", text, line, depth)
         for number, row in enumerate(lines[table_at:], line + table_at):
             if not _TABLE_RULE.fullmatch(row):
                 yield Block("row", " ".join(row.split()), number)

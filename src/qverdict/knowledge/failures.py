@@ -7,18 +7,35 @@ from itertools import takewhile
 
 from qverdict.core.vocabulary import as_code
 from qverdict.knowledge.documents import Block, Document, as_plain_text, key_and_value
+from qverdict.knowledge.section_names import heading_key
 from qverdict.knowledge.sections import Sections, is_none
 
 DASH = " — "
 _SEPARATORS = (DASH, " – ", ": ", "：", " --- ", " -- ", "——", "—", "――", "―")  # by priority, not by position
 # Not one in brackets, nor one between two numbers.
 _HYPHEN = re.compile(r"[(（][^()（）]*+[)）]|\b[0-9.]{1,20} - [0-9]|(?P<hyphen> [-‐−] | ?－ ?)")
-_LONGEST_TITLE = 6  # words
+_SHORT_TITLE, _LONGEST_TITLE = 4, 6  # words
 _SEVERITY = re.compile(r"\\?\[(critical|warning|info)\\?\]\s*", re.IGNORECASE)
+_NUMBERING = re.compile(r"^[0-9]{1,2}[.)] ")
 _OLDER_FACTS = ("cause", "visual", "next")
 _NESTED_FACT = re.compile(
     r"(likely |possible |root )?(cause|reason|why|visual|symptom|sign|looks? like|appearance|criterion|criteria"
-    r"|threshold|limit|severity|next( step)?|action|fix|cure|remedy|solution|advice|check|note|example|e\.g\.)s?"
+    r"|threshold|limit|severity|next( step)?|action|fix|cure|remedy|solution|advice|check|note|example|e\.g\."
+    r"|description|shape|what (it looks like|you see|to do)|how to (fix|spot|tell)( it)?|recovery|recommendation)s?"
+)
+_THRESHOLD = re.compile(r"[<>≤≥＜＞]|\b(under|over|below|above) [0-9]", re.IGNORECASE)
+_GROUP = re.compile(r"\b(failures|faults|problems|issues|cases|others)\b|^(common|rare|critical|minor|major)$")
+_GENERAL = re.compile(
+    r"(general |other |final )?(notes?|tips?|advice|guidance|remarks?|rules?)\b.*|(in )?general|overview|summary"
+    r"|priority|precedence|see also|references|(for )?all (failures|faults)|(when|if) (in doubt|unsure|several).*"
+    r"|(how to|telling|choosing) .*|注意.*|備考|補足"
+)
+_ABOUT_THEM_ALL = re.compile(
+    r"\b(all|any|each|none|several|more than one|two|both) (of )?"
+    r"(these|them|the above|(the )?(failures|faults|statuses))\b"
+    r"|\b(failures|faults) above\b|\bin (all|every|any) cases?\b|\bin general\b|\b(in doubt|unsure|several apply)\b"
+    r"|いずれ|上記",
+    re.IGNORECASE,
 )
 
 
@@ -77,23 +94,96 @@ def read_failures(sections: Sections, document: Document) -> tuple[list[Failure]
 
 def list_failures(sections: Sections, document: Document) -> FailureList:
     blocks = [block for block in sections.failures if block.is_text and not is_none(block.text)]
-    has_bullets = any(block.kind == "bullet" for block in blocks)
-    listed, heading, entry = FailureList(), None, None
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
-        if block.kind == "code" and not block.level:
-            document.warn(block.line, "this code block is part of no failure and is not sent. Indent it under one.")
-        elif block.kind == "heading":
-            heading, entry = block, None
-            is_over_facts = following and following.kind == "bullet" and _is_fact(following)
-            if is_over_facts or (following and following.kind == "paragraph" and not has_bullets):
-                listed.entries.append(entry := FailureEntry([block]))
-            elif not following or following.kind != "bullet":
-                listed.guidance.append(block)
-        elif block.kind == "bullet" and not (entry and _is_detail(block, entry.blocks[0], sections.is_older)):
+    for block in (block for block in blocks if block.kind == "code" and not block.level):
+        document.warn(block.line, "this code block is part of no failure and is not sent. Indent it under one.")
+    blocks = [block for block in blocks if block.kind != "code" or block.level]
+    listed, group = FailureList(), None
+    parts = _under_headings(blocks)
+    for (heading, body), (following, _) in zip(parts, [*parts[1:], (None, [])], strict=True):
+        is_over_headings = heading and following and following.level > heading.level
+        if heading and not is_over_headings and _is_a_failure(heading, body, sections.is_older):
+            listed.entries.append(
+                FailureEntry([heading, *body], group if group and group.level < heading.level else None)
+            )
+            continue
+        group = heading
+        has_failures = any(block.kind == "bullet" for block in body) and not (heading and _is_general(heading))
+        if has_failures:
+            listed.guidance += [heading] if heading and body[0].kind != "bullet" else []
+            _add_bullets(listed, body, heading, sections.is_older)
+        else:
+            listed.guidance += filter(None, [heading, *body])
+    _set_closing_text_apart(listed)
+    for block in listed.guidance if listed.entries else ():
+        title, dash, _ = block.text.partition(DASH)
+        if block.kind == "paragraph" and (dash or title[-1].isalnum()) and len(title.split()) <= _SHORT_TITLE:
+            document.warn(block.line, f"`{title}` gives no status. If it is a failure, start its line with `- `.")
+    return listed
+
+
+def _under_headings(blocks: Sequence[Block]) -> list[tuple[Block | None, list[Block]]]:
+    """Each sub-heading with its text. One such as `#### Cause` is part of the text above it."""
+    parts: list[tuple[Block | None, list[Block]]] = [(None, [])]
+    for block in blocks:
+        above = parts[-1][0]
+        is_of_a_fact = above and above.level < block.level and _NESTED_FACT.fullmatch(heading_key(block.text))
+        if block.kind == "heading" and not is_of_a_fact:
+            parts.append((block, []))
+        else:
+            parts[-1][1].append(block)
+    return parts
+
+
+def _is_a_failure(heading: Block, body: Sequence[Block], is_older: bool) -> bool:
+    """Whether a sub-heading is one failure's title, rather than a group's or that of advice on them all."""
+    listed = [block for block in body if block.kind == "bullet" and block.level == 1]
+    if body and (body[0].kind == "heading" or (listed and _is_fact(listed[0]))):
+        return True
+    if _is_general(heading) or (is_older and listed):
+        return False
+    if _THRESHOLD.search(heading.text):
+        return True
+    are_only_titles = all(len(unbracketed(bullet.text).split()) <= _SHORT_TITLE for bullet in listed)
+    if _GROUP.search(heading_key(heading.text)) and (listed or not body) and are_only_titles:
+        return False
+    return not any(map(_opens_with_a_title, listed))
+
+
+def _is_general(heading: Block) -> bool:
+    return bool(_GENERAL.fullmatch(heading_key(heading.text)))
+
+
+def _opens_with_a_title(bullet: Block) -> bool:
+    parts = _title_and_description(bullet.text)
+    if not parts or _NESTED_FACT.fullmatch(heading_key(parts[0])):
+        return False
+    return not re.match("[a-z]|(The|It|An?) ", parts[0]) and len(unbracketed(parts[0]).split()) <= _LONGEST_TITLE
+
+
+def _add_bullets(listed: FailureList, body: Sequence[Block], heading: Block | None, is_older: bool) -> None:
+    entry = None
+    for block in body:
+        if block.kind == "bullet" and not (entry and _is_detail(block, entry.blocks[0], is_older)):
             listed.entries.append(entry := FailureEntry([block], heading))
         else:
             (entry.blocks if entry else listed.guidance).append(block)
-    return listed
+
+
+def _set_closing_text_apart(listed: FailureList) -> None:
+    """Makes guidance of the unindented paragraphs after the last failure, unless its neighbours have such too."""
+
+    def unindented(entry: FailureEntry) -> list[int]:
+        return [at for at, block in enumerate(entry.blocks) if block.kind == "paragraph" and not block.level]
+
+    if not listed.entries:
+        return
+    *others, last = listed.entries
+    is_own = last.blocks[0].kind == "heading" or any(unindented(e) for e in others if e.blocks[0].kind == "bullet")
+    # The first paragraph under a heading is always about that failure.
+    starts = [at for at in unindented(last) if last.blocks[at - 1].kind != "heading"]
+    if closing := [at for at in starts if not is_own or _ABOUT_THEM_ALL.search(last.blocks[at].text)]:
+        listed.guidance = sorted(listed.guidance + last.blocks[closing[0] :], key=lambda block: block.line)
+        del last.blocks[closing[0] :]
 
 
 def failure_of(prose: Sequence[Block], document: Document, *, is_older: bool) -> Failure:
@@ -103,7 +193,7 @@ def failure_of(prose: Sequence[Block], document: Document, *, is_older: bool) ->
     if is_older or head.kind == "heading":
         tag = _SEVERITY.match(head.text)
         title, _, description = head.text[tag.end() if tag else 0 :].partition(DASH)
-        name = title
+        name = title if is_older else _NUMBERING.sub("", title)
         if tag:
             facts.insert(0, f"severity: {tag[1].lower()}")
     else:
@@ -115,7 +205,9 @@ def failure_of(prose: Sequence[Block], document: Document, *, is_older: bool) ->
 def _with_paragraphs_joined(prose: Sequence[Block]) -> list[Block]:
     joined = [prose[0]]
     for block in prose[1:]:
-        if block.kind == "paragraph" and joined[-1].kind != "heading":
+        if block.kind == "heading":
+            joined.append(replace(block, kind="paragraph", text=f"{block.text.rstrip(':：')}:"))
+        elif block.kind == "paragraph" and joined[-1].kind != "heading":
             joined[-1] = replace(joined[-1], text=f"{joined[-1].text} {block.text}")
         else:
             joined.append(block)
@@ -172,7 +264,7 @@ def _is_fact(bullet: Block) -> bool:
 
 def _is_detail(bullet: Block, head: Block, is_older: bool) -> bool:
     """Whether a bullet says more of the failure above it. In a task.md, one with a title of its own does not."""
-    if _is_fact(bullet) or head.kind == "heading":
+    if _is_fact(bullet):
         return True
     if bullet.level <= head.level:
         return False

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from qverdict.core.vocabulary import SUCCESS
@@ -13,6 +13,19 @@ from qverdict.knowledge.statuses import ANY_OTHER_FAULT, statuses_of
 from qverdict.records.knowledge import Parameter, ParameterType, Reference, Status
 
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z\[(]|a good result)|(?<=[。！？])\s*")
+_ABBREVIATION = re.compile(
+    r"\b(?:e\. ?g|i\. ?e|c\.?f|vs|viz|ca|approx|incl|excl|resp|esp|w\.r\.t|et al|figs?|eqn?s?|refs?|tab|sect|app"
+    r"|suppl|ch|dr|prof|phys|rev|lett|appl|arb|std|avg|(?<![0-9] )(?:max|min|sec))\.\Z",
+    re.IGNORECASE,
+)
+_BRACKETS = re.compile(r"[(（][^()（）]*+[)）]")
+_COUNT = re.compile(r"\b(count|number of)\b|個数")
+# A count that is averaged, divided or estimated need not be whole.
+_NOT_WHOLE = re.compile(
+    r"\b(mean|average[ds]?|avg|median|expect\w+|effective|estimated?|fitted|normali[sz]ed|relative|fraction\w*|rate|ratio"
+    r"|per|density|error|deviation|variance|float|real|decimal|thermal|photons?|quanta|quasiparticles?|periods?|cycles"
+    r"|oscillations|lifetimes|linewidths)\b|平均|率|あたり|当たり"
+)
 _GOOD_RESULT = re.compile(r"a good result\s*[:：]?\s*", re.IGNORECASE)
 
 
@@ -67,7 +80,7 @@ def _background(task: str, blocks: Sequence[Block]) -> str:
 def _success_criterion(expected_plot: Sequence[Block]) -> str:
     blocks = [block for block in expected_plot if block.is_text]
     for at, block in enumerate(blocks):
-        for sentence in _SENTENCE_BREAK.split(block.text):
+        for sentence in _sentences(block.text):
             if not (match := _GOOD_RESULT.match(sentence)):
                 continue
             words = sentence[match.end() :]
@@ -75,8 +88,22 @@ def _success_criterion(expected_plot: Sequence[Block]) -> str:
                 words = f"{words} {_what_follows(blocks[at + 1 :])}"
             if criterion := words.strip().rstrip(".。"):
                 return criterion
-    first = next((_SENTENCE_BREAK.split(block.text)[0] for block in blocks if block.kind == "paragraph"), "")
+    first = next((next(_sentences(block.text)) for block in blocks if block.kind == "paragraph"), "")
     return first.rstrip(".。") or "The result matches the expected plot"
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """A stop ends no sentence inside brackets, or where it ends an abbreviation."""
+    start, outside = 0, _BRACKETS.sub(lambda inside: "(" * len(inside[0]), text)
+    for gap in _SENTENCE_BREAK.finditer(text):
+        stop = gap.start()
+        goes_on = outside[stop - 1] == "(" or bool(_ABBREVIATION.search(text, max(0, stop - 12), stop))
+        # In "0.9 a.u. (normalised)", the bracket is no new sentence.
+        goes_on = goes_on or (text.endswith("a.u.", 0, stop) and text.startswith(("(", "["), gap.end()))
+        if not goes_on or _GOOD_RESULT.match(text, gap.end()):
+            yield text[start:stop]
+            start = gap.end()
+    yield text[start:]
 
 
 def _what_follows(blocks: Sequence[Block]) -> str:
@@ -110,7 +137,7 @@ def _parameters(blocks: Sequence[Block], document: Document) -> list[Parameter]:
         elif name in parameters:
             document.warn(bullet.line, f"the parameter `{name}` is repeated and is dropped. Rename or remove it.")
         else:
-            parameters[name] = Parameter(name, _type_of(description.lower()), description)
+            parameters[name] = Parameter(name, _type_of(description), description)
     return list(parameters.values())
 
 
@@ -120,6 +147,10 @@ def _name_and_description(text: str) -> tuple[str, str]:
 
 
 def _type_of(description: str) -> ParameterType:
-    if re.search("bool|真偽", description):
+    words = description.lower()
+    if re.search("bool|真偽", words):
         return "true | false"
-    return "int" if re.search(r"\b(int|integer|count|number of)\b|整数(?!倍)|個数", description) else "float"
+    if re.search(r"(?<!non-)(?<!not an )\b(int|integer)\b(?! multiple)|(?<!非)整数(?!倍)", words):
+        return "int"
+    has_unit = Parameter("", "float", description).unit not in (None, "a.u.") or re.search(r"/ ?\w", words)
+    return "int" if _COUNT.search(words) and not (has_unit or _NOT_WHOLE.search(words)) else "float"

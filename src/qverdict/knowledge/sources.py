@@ -10,6 +10,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.files import decode_text
 from qverdict.core.layout import KNOWLEDGE, PROMPTS
 from qverdict.core.wording import suggestion
+from qverdict.knowledge.documents import check_is_merged
 from qverdict.knowledge.task_folders import (
     KNOWLEDGE_SUFFIXES,
     Listing,
@@ -65,6 +66,7 @@ class KnowledgeSource:
                 size = limits.megabytes(limits.TEXT_FILE_BYTES)
                 raise Refusal(f"{PROMPTS}/{name}: each question may have one template: a plain file of at most {size}.")
             texts[name] = decode_text(file.read(), f"{PROMPTS}/{name}")
+            check_is_merged(texts[name], f"{PROMPTS}/{name}")
         return texts
 
     def folder(self, task: str) -> TaskFolder:
