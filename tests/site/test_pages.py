@@ -126,7 +126,8 @@ def test_an_incremental_build_equals_a_cold_one(lab, server, monkeypatch):
         lambda: lab.add_result(2, plot(5), label={"status": "NO_SIGNAL"}),
         lambda: lab.write("task_results/chip/topology.yaml", "qubits: {0: {row: 0, col: 0}, 1: {row: 2, col: 1}}"),
         lambda: lab.edit(TASK_FILE, "Ask a colleague", "Ask a friend"),
-        lambda: lab.run("ai-review", "note", "r0"),
+        # The note is held until the edit that it read is committed.
+        lambda: (lab.run("ai-review", "note", "r0"), lab.commit()),
         lambda: shutil.rmtree(next(lab.root.glob(f"runs/*/*/*{first}"))),
         lambda: lab.git("branch", "-D", "draft"),
         lambda: lab.write("site_templates/result.html", "{{ lines | length }}"),
