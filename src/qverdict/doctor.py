@@ -19,7 +19,7 @@ from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
-from qverdict.workspace.checkout import Workspace
+from qverdict.workspace.checkout import DEFAULT_BRANCH_SETTING, Workspace
 from qverdict.workspace.git import Git
 from qverdict.workspace.scaffold import misplaced_warning
 
@@ -58,7 +58,7 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
         return
     if misplaced := misplaced_warning(workspace.root):
         yield DoctorFinding("Workspace", "warning", misplaced)
-    yield from _record(store)
+    yield from _record(workspace, store)
     config = workspace.config
     models = [model for model in ([config.model(only_model)] if only_model else config.models) if not model.is_baseline]
     if models:
@@ -78,7 +78,10 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
             yield DoctorFinding(entry.name, "problem", str(failure))
 
 
-def _record(store: Store) -> Iterator[DoctorFinding]:
+def _record(workspace: Workspace, store: Store) -> Iterator[DoctorFinding]:
+    if (default := workspace.default_branch).known_by == "guess" and len(workspace.git.branches()) > 1:
+        cure = f"Name it: `git config {DEFAULT_BRANCH_SETTING} NAME`."
+        yield DoctorFinding("Record", "warning", f"The default branch is not known, so {default.name} is taken. {cure}")
     for branch, entries in store.left_on_branches().items():
         runs = sorted({folder.id for entry in entries if (folder := RunFolder.holding(entry.path))})
         what = f"the {'run' if len(runs) == 1 else 'runs'} {listed(runs)}" if runs else "some verdicts or notes"

@@ -4,7 +4,7 @@ import hashlib
 import io
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import reduce
@@ -92,6 +92,17 @@ def fit_to_send(figure: Figure, stored: bytes) -> bytes:
         return prepare(stored, figure.path).sent_bytes
     except BlankFigure as blank:
         raise Refusal(f"this run holds a blank image of {figure.path}. Start a new run with `evaluate`.") from blank
+
+
+def scaled(data: bytes, size_for: Callable[[int, int], tuple[int, int]]) -> bytes | None:
+    """A checked image at the size that its own gives, in its own format. None if that is the size that it has."""
+    with Image.open(io.BytesIO(data)) as image:
+        size = size_for(*image.size)
+        if size == image.size:
+            return None
+        with _ONE_LARGE_FIGURE if image.width * image.height > _MANY_PIXELS else nullcontext():
+            smaller = image.convert("RGB").resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+        return _encoded(smaller, _SUFFIX_OF_FORMAT[str(image.format)])
 
 
 def how_many_at_once(sizes: Iterable[int], wanted: int) -> int:

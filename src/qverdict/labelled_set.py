@@ -9,6 +9,7 @@ import msgspec
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_RESULTS
+from qverdict.core.targets import Target
 from qverdict.core.wording import suggestion
 from qverdict.history import History
 from qverdict.knowledge.sources import shared_knowledge, working_tree
@@ -129,9 +130,11 @@ class TaskResults:
 
         # A label belongs to the figure, which may since have moved to another result of its target.
         in_place = {known.result.judged(known.figure).key for known in found if known.figure}
-        moved = {(chip_of(figure.result_path), figure.target) for figure in judged if figure.key not in in_place}
+        moved = {
+            (chip_of(figure.result_path), Target(figure.target)) for figure in judged if figure.key not in in_place
+        }
         others = (result for result in self.every if not (result.label or result.path in paths))
-        return found + self.known([result for result in others if (chip_of(result.path), result.target.key) in moved])
+        return found + self.known([result for result in others if (chip_of(result.path), result.target) in moved])
 
 
 def tasks_named(history: History, task: str | None) -> list[str]:
@@ -153,8 +156,10 @@ def list_results(history: History, task: str | None, typed_chip: str | None) -> 
 
 
 def _once_each(results: Iterable[KnownResult]) -> list[KnownResult]:
-    latest_last = sorted(results, key=lambda known: recency(known.result))
-    return list({(k.figure.pixels if k.figure else k.result.path, k.status): k for k in latest_last}.values())
+    def what_is_judged(known: KnownResult) -> object:
+        return known.figure.pixels if known.figure else known.result.path, known.result.panel, known.status
+
+    return list({what_is_judged(known): known for known in sorted(results, key=lambda k: recency(k.result))}.values())
 
 
 def _with_unit(quantity: Quantity) -> dict[str, object]:

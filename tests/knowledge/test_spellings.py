@@ -129,5 +129,5 @@ def test_an_emoji_escaped_as_json_does_it_is_one_character():
 @given(st.lists(st.sampled_from(["q", "Ｑ", "0", "4", "-", " ", "_", "plot:"]) | st.text(max_size=2), min_size=1))
 def test_a_stored_target_and_its_label_read_back_as_that_target(pieces):
     typed = "".join(pieces) or "0"
-    for target in filter(None, (Target.typed(typed), Target.in_name(typed))):
+    for target in filter(None, (Target.parse(typed) or Target.of_plot(typed), Target.in_name(typed))):
         assert Target.parse(target.key) == Target.parse(target.label) == target

@@ -40,7 +40,7 @@ def test_a_provider_an_importer_and_a_page_are_added_as_described(lab, tmp_path,
     assert "Imported CheckRabi." in run("import", "scans", "../scans")
     with PlainServer() as plain:
         lab.configure(provider="plain", base_url=plain.address)
-        assert re.search(r"Q03 +\w+ +SUCCESS", run("evaluate", "CheckRabi", "--yes"))
+        assert re.search(r"Q03 .* SUCCESS", run("evaluate", "CheckRabi", "--yes"))
     assert "Built 1 run" in run("site", "build")
     assert 'href="chips/index.html"' in lab.read("_site/index.html")
     assert re.search(r"chip: <a [^>]+>1 run<", lab.read("_site/chips/index.html"))

@@ -68,7 +68,7 @@ def test_two_chips_need_a_choice(lab):
     [
         ('"r0",', '"r0",,', "result.json:1: is not valid JSON"),
         ('"target": "0", ', "", "`target` is missing"),
-        ('"target": "0"', '"target": "left"', "`target` must be a qubit"),
+        ('"target": "0"', '"target": "left one"', "`target` must be a qubit"),
         ('"target": "0"', '"target": "0", "target": "1"', "`target` is given twice"),
         ('"label"', '"lable"', "Did you mean label?"),
         ('"status": "SUCCESS"', '"fit": "good"', "`fit` must be reliable"),

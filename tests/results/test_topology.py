@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qverdict.core.errors import Refusal
-from qverdict.results.topology import Topology, load_topology, parse_topology
+from qverdict.results.topology import load_topology, parse_topology
 from qverdict.workspace.checkout import Workspace
 
 PATH = "task_results/chip/topology.yaml"
@@ -21,11 +21,16 @@ couplings:
 """
 
 
+def by_number(topology):
+    positions = {qubit.number: place for qubit, place in topology.positions.items()}
+    return positions, [(one.number, other.number) for one, other in topology.couplings]
+
+
 def test_a_chip_needs_no_topology_and_one_saved_on_windows_is_read(lab):
     assert load_topology(Workspace(lab.root), "chip") is None
     lab.write(PATH, "\ufeff" + LINE.replace("qubits", "Qubits").replace("  1:", "  Q01:").replace("\n", "\r\n"))
     topology = load_topology(Workspace(lab.root), "chip")
-    assert topology == Topology({0: (0, 0), 1: (0, 1.5), 2: (1, 0)}, [(1, 0)])
+    assert by_number(topology) == ({0: (0, 0), 1: (0, 1.5), 2: (1, 0)}, [(1, 0)])
     assert [topology.neighbours(qubit) for qubit in (0, 1, 2)] == [[1], [0], []]
 
 
@@ -37,7 +42,7 @@ def test_a_chip_needs_no_topology_and_one_saved_on_windows_is_read(lab):
         (", col: 1.5", "", ":4: qubit 1: `col` is missing"),
         ("col: 1.5", "col: 0", "same `row` and `col` as qubit 0"),
         ("  1:", "  00:", "given twice"),
-        ("  1:", "  one:", "not a qubit's number"),
+        ("  1:", "  o.n.e:", "is no qubit"),
         ("[1, 0]", "[1, 7]", ":6: the coupling [1, 7] does not join"),
         ("[1, 0]", "[1, 1]", "does not join"),
         ("[1, 0]", "[1, 0, 2]", "`couplings` must be a list of pairs"),
@@ -65,5 +70,5 @@ def test_every_real_topology_reads_as_a_plain_yaml_loader_reads_it(data):
     for file in files:
         text = file.read_text("utf-8")
         topology, plain = parse_topology(text, file.name), yaml.safe_load(text)
-        assert topology.positions == {qubit: (at["row"], at["col"]) for qubit, at in plain["qubits"].items()}
-        assert topology.couplings == list(map(tuple, plain["couplings"]))
+        positions = {qubit: (at["row"], at["col"]) for qubit, at in plain["qubits"].items()}
+        assert by_number(topology) == (positions, list(map(tuple, plain["couplings"])))

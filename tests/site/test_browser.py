@@ -214,8 +214,8 @@ def test_every_kind_of_page_fits_the_screen_and_has_no_serious_accessibility_fau
 @pytest.mark.parametrize("name", ["heavy-hex-27", "linear-16", "square-lattice-mux-1024"])
 def test_real_topologies_give_every_target_a_place_of_its_own(data, name):
     topology = parse_topology((data / f"qdash/topologies/{name}.yaml").read_text("utf-8"), name)
-    directed = [f"{a}-{b}" for pair in topology.couplings for a, b in (pair, pair[::-1])]
-    targets = [*map(str, topology.positions), *directed, "5000", "plot:allxy"]
+    directed = [f"{a.key}-{b.key}" for pair in topology.couplings for a, b in (pair, pair[::-1])]
+    targets = [*(qubit.key for qubit in topology.positions), *directed, "5000", "plot:allxy"]
     chip = lay_out(targets, topology)
     assert sorted(node.target for node in chip.nodes) == sorted(targets)
     assert len({(node.x, node.y) for node in chip.nodes}) == len(targets)

@@ -68,9 +68,11 @@ def test_a_private_file_is_not_shared_until_its_run_is_named(lab, private):
     other = lab.evaluate("--push")["id"]
     assert lab.json("sync")["held"] == [run]
     lab.git("push", "--all", "origin")
+    lab.git("push", "--mirror", "origin")
     assert (shared_runs(remote), has_anywhere(remote, secret)) == ({other}, False)
     built = lab.json("site", "build")
-    assert (built["runs"], list(built["held"])) == (1, [run])
+    expected = (1, [run], []) if "ignored" in named else (2, [], [run])
+    assert (built["runs"], list(built["held"]), built["not_committed"]) == expected
 
     assert named in lab.run("share", run, "--push").stdout
     assert (shared_runs(remote), has_anywhere(remote, secret)) == ({run, other}, True)

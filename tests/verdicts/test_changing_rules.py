@@ -174,7 +174,7 @@ def test_a_target_with_several_results_is_asked_for_by_id(nights):
 def test_a_comment_tells_results_from_runs_and_from_its_note():
     ((run, judgment),) = judgments_in("/agree abc1 and n1-q4, Q5 looks right", ["abc1", "n1-q4"])
     assert (run, judgment.names, judgment.note) == (None, ("abc1", "n1-q4", "Q05"), "looks right")
-    with pytest.raises(Refusal, match="n1-q44 is no result"):
+    with pytest.raises(Refusal, match="n1-q44 is no target or result"):
         judgments_in("/agree n1-q4 n1-q44", ["n1-q4"])
 
 

@@ -72,7 +72,7 @@ def test_one_bad_figure_stops_add_and_evaluate_before_anything_happens(lab, cont
 
 
 @pytest.mark.parametrize(
-    "option", [("--task", "../up"), ("--task", "T", "--chip", ".."), ("--task", "T", "--target", "x")]
+    "option", [("--task", "../up"), ("--task", "T", "--chip", ".."), ("--task", "T", "--target", "../x")]
 )
 def test_add_refuses_names_that_are_paths(lab, option):
     lab.write("Q7.png", plot(3))

@@ -122,7 +122,7 @@ class CaseBuilder:
             return {key: entries(values) for key, values in chip.named_values(targets, names, result).items()}
 
         if result.target.is_coupling:
-            for qubit in map(Target.of_qubits, qubits):
+            for qubit in qubits:
                 own |= {f"{qubit} {name}": value for name, value in chip.values(qubit, result).items()}
         return CaseContext(
             task_knowledge_prompt=briefing.text,
@@ -192,7 +192,7 @@ class _Chip:
                 found[target.key] = named
         return found
 
-    def neighbours(self, qubits: Sequence[int], warnings: list[str]) -> list[Target]:
+    def neighbours(self, qubits: Sequence[Target], warnings: list[str]) -> list[Target]:
         if not (topology := self._topology()):
             warnings.append(
                 f"The knowledge asks for neighbours, but there is no {TASK_RESULTS}/{self._name}/{TOPOLOGY_FILE} "
@@ -200,9 +200,9 @@ class _Chip:
             )
             return []
         found = {other for qubit in qubits for other in topology.neighbours(qubit)}
-        return [Target.of_qubits(qubit) for qubit in sorted(found - set(qubits))]
+        return sorted(found - set(qubits))
 
-    def couplings(self, qubits: Sequence[int]) -> list[Target]:
+    def couplings(self, qubits: Sequence[Target]) -> list[Target]:
         return sorted(
             target for target in self._oldest_first if target.is_coupling and set(target.qubits) & set(qubits)
         )

@@ -35,8 +35,8 @@ def why_not_reviewed(result: TaskResult, settings: ReviewSettings) -> str | None
     """Why `ai-review note` passes over a result, if it does. A replay passes over none."""
     if settings.tasks is not None and result.task not in settings.tasks:
         return f"{result.task} is not among the `tasks` of [ai_review]"
-    if "mux-copy" in settings.guards and result.task == "CheckResonatorSpectroscopy" and result.target.is_qubit:
-        (qubit,) = result.target.qubits
+    if "mux-copy" in settings.guards and result.task == "CheckResonatorSpectroscopy":
+        qubit = result.target.number or 0
         if place := qubit % _MUX_SIZE:
-            return f"the mux-copy guard takes it for a copy of {Target.of_qubits(qubit - place)}'s result"
+            return f"the mux-copy guard takes it for a copy of {Target(str(qubit - place))}'s result"
     return None

@@ -55,7 +55,7 @@ class ResultFinder:
                 f"The result {source.task_id} is not in {TASK_RESULTS}/{chip}/{task}/: it is gone, or was never in "
                 f"this workspace.{f' The nearest id is {near}.' if near else ''}"
             )
-        if result.target != Target.typed(source.qid):
+        if not Target.among(source.qid, [result.target]):
             raise Refusal(f"{result.path}: is a result of {result.target}, not of qid {source.qid}.")
         return result
 

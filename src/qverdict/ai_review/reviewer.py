@@ -62,7 +62,7 @@ class Reviewer:
         """A hash that is alike for two reviews that ask the same model the same thing."""
         if not prompt:
             return sha256_of_json([MISSING_F01, [picture.figure.sent for picture in case.pictures]])[:32]
-        parts = [part if isinstance(part, str) else [part.figure.sent] for part in prompt.parts]
+        parts = [part if isinstance(part, str) else [self.model.name_as_sent(part.figure)] for part in prompt.parts]
         return sha256_of_json([self.model.answering_settings(), prompt.system, parts])[:32]
 
     def expect(self, case: Case, prompt: ReviewPrompt) -> None:

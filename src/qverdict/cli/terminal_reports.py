@@ -38,10 +38,10 @@ def print_run(report: Report) -> None:
     to_stdout(f"Run {report.id}: {report.task} on {report.chip}, {report.state}")
     to_stdout(f"Model {report.model_title}; {report.settings.examples}; knowledge {report.origin}\n")
     print_table(
-        ("Target", "State", "Status", "Outcome", "Fit", "Parameters", "Missing"),
+        ("Target", "Measured", "State", "Status", "Outcome", "Fit", "Parameters", "Missing"),
         [
             (
-                *(e.title, e.state, e.status, e.outcome, e.fit),
+                *(e.title, tables.time_text(e.finished_at) or None, e.state, e.status, e.outcome, e.fit),
                 ", ".join(f"{c.name} {c.extracted}" for c in e.parameter_checks if c.extracted.value is not None)
                 or None,
                 (", ".join(QUESTIONS[q].title for q in e.missing) if e.has_answers else "all") or None,
@@ -63,7 +63,9 @@ def print_run(report: Report) -> None:
 
 def print_evaluation(report: Report, evaluation: Evaluation) -> None:
     to_stdout(f"{evaluation.title} in run {report.id}: {report.task}, {report.model_title}, {evaluation.state}\n")
-    rows = [("Result", evaluation.result_id), ("Figure", evaluation.figure.path), *tables.evaluation_rows(evaluation)]
+    rows = [("Result", evaluation.result_id), ("Figure", evaluation.figure.path)]
+    rows += [("Measured", evaluation.finished_at.isoformat(" "))] if evaluation.finished_at else []
+    rows += tables.evaluation_rows(evaluation)
     rows += [("Missing", f"{which}: {why}") for why, which in tables.problems_by_cause(evaluation).items()]
     rows += [
         (f"Reused {QUESTIONS[question].title}", f"from run {run}") for question, run in evaluation.reused_from.items()
@@ -116,10 +118,10 @@ def print_results(results: Sequence[ListedResult]) -> None:
         to_stdout("There are no results yet. Add figures with `qverdict add FOLDER --task TASK`.")
         return
     print_table(
-        ("Task", "Chip", "Target", "Result", "Finished", "Label", "Held out"),
+        ("Task", "Chip", "Target", "Result", "Measured", "Label", "Held out"),
         [
             (
-                *(r.task, r.chip, Target(r.target).label, r.id, r.finished_at and f"{r.finished_at:%Y-%m-%d %H:%M}"),
+                *(r.task, r.chip, Target(r.target).label, r.id, tables.time_text(r.finished_at) or None),
                 *("disputed" if r.disputed else tables.label_text(r.label), "yes" if r.held_out and r.label else None),
             )
             for r in results

@@ -197,6 +197,8 @@ def _row(row: ComparisonRow, places: CommentLinks, *, with_picture: bool) -> str
     if evaluation.figure.is_stored:
         url = f"{places.objects}/{quote(evaluation.figure.sent[:2])}/{quote(evaluation.figure.sent)}"
         name = f"[{name}]({url})" + (f'<br><img src="{url}?raw=true" width="240" alt="">' if with_picture else "")
+    if evaluation.finished_at:
+        name += f"<br>{tables.time_text(evaluation.finished_at)}"
     notes = f"<br>{escaped(row.b.notes[:200])}" if with_picture and row.b and row.b.notes else ""
     shared, draft = (escaped(tables.decision_text(side)[:200]) for side in (row.a, row.b))
     cells = (

@@ -1,7 +1,7 @@
 """Reads one cell of a labels sheet: a target, a choice or a parameter. A cell in doubt is a ValueError."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, get_args
 
 from qverdict.core import units
@@ -20,14 +20,15 @@ _DATE = re.compile(
 _LIST_OF_ONE = re.compile(r"""(?:\{\s*["']\w+["']:\s*)?\[\s*["']?([\w .-]+)["']?\s*\]\s*\}?""")
 
 
-def read_target(cell: str) -> Target:
+def read_target(cell: str, known: Collection[Target]) -> Target:
     if _DATE.fullmatch(cell):
         raise ValueError(
             f"the target `{cell}` is a date: a spreadsheet makes one of a coupling such as 1-2, and its direction "
             "is lost. Type it as Q1-Q2."
         )
     # A data frame writes the numbers of a column with gaps as 4.0.
-    return Target.parse(re.sub(r"(?i)^qubit\s*|(?<=[0-9])[.,]0+$", "", cell)) or Target.typed(cell)
+    plain = re.sub(r"(?i)^qubit\s+|(?<=[0-9])[.,]0+$", "", cell)
+    return Target.among(cell, known) or Target.parse(plain) or Target.of_plot(cell)
 
 
 def read_choice(cell: str, decision: str, statuses: Sequence[str]) -> str:

@@ -52,7 +52,7 @@ class LabelledTask:
             file, typed_target = typed_target, ""
         if _is_image(result_id) and result_id not in self.results:
             file, result_id = result_id, ""
-        target = read_target(typed_target) if typed_target else None
+        target = read_target(typed_target, self._by_target) if typed_target else None
         if result_id:
             if result_id not in self.results:
                 cure = suggestion(result_id, self.results)

@@ -208,7 +208,7 @@ class QDashResult(msgspec.Struct):
     @property
     def target_key(self) -> str | None:
         """The key of its target, or None where QDash's `qid` is no qubit or coupling."""
-        target = Target.parse(self.qid or "")
+        target = Target.unmistakable(self.qid or "")
         return target.key if target else None
 
 
@@ -279,7 +279,8 @@ def named_result(qdash: QDashClient, chip: str, task: str, result_id: str) -> QD
 
 def only_targets(results: Sequence[QDashResult], targets: Sequence[str]) -> list[QDashResult]:
     known = sorted(Target(result.target_key) for result in results if result.target_key)
-    unknown = [typed for typed in targets if Target.typed(typed) not in known]
+    found = {typed: Target.among(typed, known) for typed in targets}
+    unknown = [typed for typed, target in found.items() if not target]
     refuse_if_any([f"--target {typed}: QDash has no such result. Choose from: {listed(known)}." for typed in unknown])
-    wanted = {Target.typed(typed).key for typed in targets}
+    wanted = {target.key for target in found.values() if target}
     return [result for result in results if not wanted or result.target_key in wanted]

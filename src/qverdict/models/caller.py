@@ -2,6 +2,7 @@
 
 - No request is sent before the provider's checks pass: a remote server, a missing key, no vision.
 - A prompt that cannot fit the context window is never sent. One that is known beforehand refuses all of the work.
+- A large image is scaled down.
 - A reply that the server broke off, or whose prompt it cut, is a failed call.
 - Many failed calls in a row stop the work.
 - Cancelling stops the work, and keeps what has arrived.
@@ -27,6 +28,7 @@ from qverdict.models.exchange import (
     SpoiltReply,
 )
 from qverdict.models.providers import open_model
+from qverdict.models.scaling import ImageScaler
 from qverdict.models.scheduler import Chain
 from qverdict.models.tokens.estimates import Estimate, Estimator, check_fits
 from qverdict.models.tokens.prompt_counts import PromptCounts
@@ -51,6 +53,7 @@ class Caller:
         self.server = ServerFacts()
         self._model = open_model(config, exemplars)
         self._counts = PromptCounts(self._model.ask)
+        self._scaler = ImageScaler(config)
         self._is_connected = False
         self._largest_prompt = (0, "", "")
         self._failures_in_a_row = 0
@@ -109,6 +112,7 @@ class Caller:
             check_fits(self.config, window, estimate.least, "The prompt", "Shorten it")
         except Refusal as refusal:
             raise PromptTooLong(str(refusal)) from refusal
+        request = self._scaler.fitted(request)
         reply = self._counts.checked(request, estimate, self._model.ask(request), window)
         if fault := why_spoilt(reply, self.config):
             raise SpoiltReply(fault, reply)

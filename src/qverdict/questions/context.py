@@ -39,6 +39,9 @@ def describe_measurement(result: TaskResult) -> MeasurementContext:
             settings.append(f"{name} {setting}{unit}")
 
     lines = [f"Task {result.task} on {_subject(result.target)} (chip {result.chip}), status {result.status}."]
+    if result.panel:
+        title = " ".join(result.panel.split())
+        lines.append(f'The figure has panels of other targets too. Judge only the panel titled "{title}".')
     lines += [f"{title}: {'; '.join(items)}." for title, items in (("Sweep", sweeps), ("Settings", settings)) if items]
     if result.message:
         lines.append(f"Task message: {without_fitted_values(result)}")

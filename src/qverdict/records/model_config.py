@@ -1,11 +1,13 @@
 """One entry of [[models]], and the providers that it may name. A run records the entry that answered."""
 
+import math
 from typing import Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
 
 from qverdict.core.validation import NonEmptyText, expects
+from qverdict.records.task_result import Figure
 
 _Count = Annotated[int, msgspec.Meta(ge=1)]
 # Narrower than a shell's rule, so that a pasted key is never taken for a name and recorded.
@@ -25,6 +27,7 @@ PROVIDERS = {
     "anthropic": ProviderDefaults("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
     "ollama": ProviderDefaults("http://127.0.0.1:11434"),
 }
+DEFAULT_IMAGE_PIXELS = 1_850_000
 PROVIDER_CHOICES = ", ".join(f'"{name}"' for name in PROVIDERS) + ' or "baseline"'
 _Price = Annotated[Annotated[float, msgspec.Meta(ge=0)] | None, expects("the price of a million tokens, such as 2.5")]
 
@@ -49,6 +52,10 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     structured: Annotated[bool, expects("true or false")] = False
     tokenizer: Annotated[NonEmptyText | None, expects("a tokenizer.json, a GGUF file or a hub name, in quotes")] = None
     image_tokens: Annotated[_Count | None, expects("a whole number of tokens for one image, such as 256")] = None
+    # A run from before this setting has None, and sent every figure whole.
+    max_image_pixels: Annotated[
+        Annotated[int, msgspec.Meta(ge=10_000)] | None, expects("a whole number of pixels from 10000, such as 1000000")
+    ] = None
     input_price: _Price = None
     output_price: _Price = None
     concurrency: Annotated[int, expects("a whole number from 1 to 256", ge=1, le=256)] = 8
@@ -87,6 +94,17 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
             return "raise `context_window`"
         return "serve a larger context window" + (" and raise `context_window`" if self.context_window else "")
 
+    def size_as_sent(self, width: int, height: int) -> tuple[int, int]:
+        if not self.max_image_pixels or width * height <= self.max_image_pixels:
+            return width, height
+        scale = math.sqrt(self.max_image_pixels / (width * height))
+        return max(1, int(width * scale)), max(1, int(height * scale))
+
+    def name_as_sent(self, figure: Figure) -> str:
+        """What stands for a figure in a request's key."""
+        width, height = self.size_as_sent(figure.width, figure.height)
+        return figure.sent if (width, height) == (figure.width, figure.height) else f"{figure.sent} at {width}x{height}"
+
     def cost_of(self, input_tokens: int, output_tokens: int) -> float | None:
         """In the currency of the entry's prices. None if it has none."""
         if self.input_price is None and self.output_price is None:
@@ -97,12 +115,14 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
         """All that can change an answer. Built by leaving out, so that a new setting counts by default.
 
         One that is left unset is left out, so that adding a setting does not change the keys of stored requests.
+        `max_image_pixels` is in the key of each figure that it scales.
         """
         settings = {**msgspec.structs.asdict(self), "base_url": self.endpoint}
         return {
             key: value
             for key, value in settings.items()
-            if key not in _REACHING_SETTINGS and (key in _ALWAYS_SENT or value != getattr(_UNSET, key))
+            if key not in (*_REACHING_SETTINGS, "max_image_pixels")
+            and (key in _ALWAYS_SENT or value != getattr(_UNSET, key))
         }
 
     def as_recorded(self) -> "ModelConfig":

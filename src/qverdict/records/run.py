@@ -68,6 +68,7 @@ class Subject(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     result_path: str
     finished_at: datetime | None = None
     figures: list[Figure]  # the last is judged
+    panel: str = ""  # the only part of it that is, where it shows several targets
     context: str
     prompt_set: int
     fitted: dict[str, Quantity] = {}
@@ -206,12 +207,13 @@ def version_of(knowledge: Knowledge, templates: Mapping[str, str]) -> str:
 
 def request_keys(plan: Plan, answer_ids: Sequence[AnswerId], max_output_tokens: int | None = None) -> list[str]:
     """A hash of each exact request: all that can change its answer, and nothing else."""
-    model = sha256_of_json(plan.settings.model.with_output_limit(max_output_tokens).answering_settings())
+    settings = plan.settings.model
+    model = sha256_of_json(settings.with_output_limit(max_output_tokens).answering_settings())
     subjects = {subject.key: subject for subject in plan.subjects}
     keys = []
     for subject, question, repeat in answer_ids:
         prompt = plan.prompt(subjects[subject], question)
-        parts = [part if isinstance(part, str) else {"image": part.sent} for part in prompt]
+        parts = [part if isinstance(part, str) else {"image": settings.name_as_sent(part)} for part in prompt]
         keys.append(sha256_of_json({"scheme": 1, "model": model, "parts": parts, "repeat": repeat})[:32])
     return keys
 

@@ -50,8 +50,13 @@ class SubjectNames:
             (name for name in names if _ONE_WORD.fullmatch(name) and self._named(name) == [subject]), subject.key
         )
 
-    def is_result(self, typed: str) -> bool:
-        return typed in self._by_name
+    def is_name(self, word: str) -> bool:
+        """Whether a word of a comment is a result's id or a lab's name for a target, and not the start of a note."""
+        target = Target.parse(word)
+        if word in self._by_name or not (target and target.is_named and target in self._by_target):
+            return word in self._by_name
+        # A qubit may be called `A` or `left`, so without a digit it must be spelled as the lab does.
+        return bool(re.search(r"\d", word)) or word == self._by_target[target][0].target
 
     def has(self, typed: str) -> bool:
         return bool(self._named(typed))
@@ -64,10 +69,11 @@ class SubjectNames:
             choices = listed(map(self.name_of, found))
             raise Refusal(f"Run {self._run_id} has {len(found)} results of {typed}. Name one by its id: {choices}.")
         choices = listed(map(self.name_of, self._subjects))
-        shown = Target.parse(typed) or typed
+        shown = Target.unmistakable(typed) or typed
         raise Refusal(f"Run {self._run_id} has no evaluation of {shown}. Choose from: {choices}.")
 
     def _named(self, typed: str) -> list[Subject]:
         """A target comes first, since an id may look like one."""
-        of_target = self._by_target.get(Target.typed(typed), [])
+        target = Target.among(typed, self._by_target)
+        of_target = self._by_target[target] if target else []
         return of_target if len(of_target) == 1 else self._by_name.get(typed, of_target)

@@ -58,7 +58,7 @@ class JudgedFigure(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def key(self) -> str:
-        return sha256_of_json([self.task, chip_of(self.result_path), self.target, self.pixels])[:16]
+        return sha256_of_json([self.task, chip_of(self.result_path), Target(self.target).identity, self.pixels])[:16]
 
 
 class Label(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -131,6 +131,7 @@ class TaskResult:
     label: Label | None
     listed_figures: tuple[str, ...] = ()  # in result.json's order, where it names the judged one
     original_name: str = ""  # of a figure that `add` had to rename
+    panel: str = ""  # the title of the target's own panel, where the judged figure shows other targets too
 
     @property
     def path(self) -> str:

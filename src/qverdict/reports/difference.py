@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from qverdict.core.hashing import sha256_of_json
+from qverdict.core.targets import Target
 from qverdict.core.units import is_number
 from qverdict.questions.table import ANSWER_FIELDS, DECISIONS, QUESTION_OF_FIELD
 from qverdict.reports.evaluation import Evaluation
@@ -41,9 +42,9 @@ def keys_of(evaluation: Evaluation) -> DifferenceKeys:
     content["parameters"] = {name: float(v) if is_number(v) else v for name, v in (evaluation.parameters or {}).items()}
     answered = {*evaluation.questions} - {*evaluation.missing}
     return DifferenceKeys(
-        target=evaluation.target,
+        target=Target(evaluation.target).identity,
         result=f"{evaluation.chip}/{evaluation.result_id}",
-        figure=evaluation.figure.pixels,
+        figure=f"{evaluation.figure.pixels}{evaluation.panel or ''}",
         decisions=[getattr(evaluation, name) for name in DECISIONS],
         content=[
             sha256_of_json(value)[:8] if QUESTION_OF_FIELD[name] in answered else None

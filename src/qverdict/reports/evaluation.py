@@ -131,6 +131,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     held_out: bool
     state: EvaluationState
     figure: Figure
+    panel: str | None  # the only part of it that was judged
     reading: Any
     outcome: Outcome | None
     outcome_reason: str | None
@@ -285,6 +286,7 @@ class Evaluator:
             held_out=is_held_out(subject.figure.pixels) and not is_example,
             state=self._state(list(answers.values()), attempts),
             figure=subject.figure,
+            panel=subject.panel or None,
             **fields,
             parameter_checks=checks,
             success=status and status == SUCCESS,

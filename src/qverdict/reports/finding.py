@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from qverdict.core.targets import Target
 from qverdict.core.wording import counted, listed
 from qverdict.reports.comparison_rows import ComparisonRow
 from qverdict.reports.score import FEWEST_DISCORDANT, mcnemar_p, paired_interval
@@ -86,7 +87,7 @@ def finding_of(rows: Sequence[ComparisonRow]) -> Finding:
 
 def evidence_of(rows: Sequence[ComparisonRow], held_out: HeldOutEffects) -> Iterator[str]:
     if changed := [row for row in rows if row.effect]:
-        targets = {(row.evaluation.chip, row.target) for row in changed}
+        targets = {(row.evaluation.chip, Target(row.target)) for row in changed}
         yield f"What was fixed or broke lies on {counted(len(targets), 'distinct target')}."
     fields = Counter((field, effect) for row in rows for field, effect in row.effects.items())
     if any(field != "status" for field, _ in fields):

@@ -13,7 +13,7 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import check_name_is_text, read_bytes, size_of
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
-from qverdict.core.targets import Target
+from qverdict.core.targets import HOW_TO_WRITE, Target
 from qverdict.core.wording import listed
 from qverdict.figures import IMAGE_SUFFIXES, how_many_at_once, prepare
 from qverdict.records.task_result import Figure, TaskResult
@@ -67,7 +67,7 @@ def add_figures(
     """Checks every figure before it writes any. Adding a figure again changes nothing."""
     given = Target.parse(target) if target else None
     if target and not given:
-        raise Refusal(f"--target {target}: write a qubit such as Q04, or a coupling such as Q0-Q1.")
+        raise Refusal(f"--target {target}: write {HOW_TO_WRITE}.")
     chip_name = _choose_chip(workspace, chip)
     added = AddedResults(task_folder_name(workspace.root, chip_name, task), chip_name)
     added.warnings.extend(respelling_warnings((chip, added.chip), (task, added.task)))
@@ -172,7 +172,10 @@ class _TaskFolder:
         self._read: dict[str, list[TaskResult]] = {}
 
     def add(self, target: Target, file: Path, figure: Figure, at: datetime) -> AddedResult:
-        stem, digits = portable_stem(target.name if target.is_plot else f"q{target.name}"), figure.source[:_HASH_DIGITS]
+        stem, digits = (
+            portable_stem(target.name if target.is_plot or target.is_named else f"q{target.name}"),
+            figure.source[:_HASH_DIGITS],
+        )
         alike = self._results(folded(stem))
         if same := next((result for result in alike if result.folder.endswith(digits)), None):
             return AddedResult(same.id, same.target.key, str(file), same.folder, False, same.finished_at)

@@ -19,7 +19,7 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import decode_text, json_file_bytes, read_text, write_whole
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
-from qverdict.core.targets import Target
+from qverdict.core.targets import HOW_TO_WRITE, Target
 from qverdict.core.validation import build, expects, parse_json
 from qverdict.core.vocabulary import as_code
 from qverdict.core.wording import suggestion
@@ -35,9 +35,10 @@ class _ResultFile(msgspec.Struct, kw_only=True):
     id: Annotated[_Name, expects("text that names this result")]
     task: Annotated[_Name, expects('the task\'s name, such as "CheckT1"')]
     chip: Annotated[_Name, expects("the chip's name")]
-    target: Annotated[_Name, expects('a qubit such as "4", or a coupling such as "0-1"')]
+    target: Annotated[_Name, expects(HOW_TO_WRITE)]
     figures: Annotated[list[_Name], expects('a list of the image files beside it, such as ["t1.png"]')]
     judged_figure: Annotated[str, expects('one of the `figures`, such as "t1.png"')] = ""
+    panel: Annotated[str, expects('the title of one panel of the figure, such as "qA1"', max_length=200)] = ""
     original_name: Annotated[str, expects("a file's name")] = ""
     status: Annotated[
         Literal["scheduled", "pending", "running", "completed", "failed", "skipped", "cancelled"],
@@ -97,7 +98,7 @@ def parse_result(text: str, path: str) -> TaskResult:
     file = build(_ResultFile, table, path, allow_extra_keys=True)
     target = Target.parse(file.target)
     if not target:
-        raise Refusal(f'{path}: `target` must be a qubit such as "4", or a coupling such as "0-1".')
+        raise Refusal(f"{path}: `target` must be {HOW_TO_WRITE}.")
     folder = str(PurePosixPath(path).parent)
     names = [_as_path(name) for name in file.figures]
     if outside := [str(name) for name in names if name.is_absolute() or ".." in name.parts or "\0" in str(name)]:
@@ -123,6 +124,7 @@ def parse_result(text: str, path: str) -> TaskResult:
         label=_parse_label(file.label, path),
         listed_figures=tuple(figures) if judged else (),
         original_name=file.original_name,
+        panel=file.panel,
     )
 
 

@@ -123,7 +123,7 @@ def _targets_and_results(
     known = {result.target for result in results}
     targets, named = set(), []
     for name in names:
-        if (target := Target.typed(name)) in known:
+        if target := Target.among(name, known):
             targets.add(target)
         elif any(has_name(result, name) for result in results):
             named.append(named_result(results, name, among))

@@ -30,10 +30,10 @@ class _TopologyFile(msgspec.Struct):
 class Topology:
     """Where a chip's qubits are, and which are coupled."""
 
-    positions: dict[int, tuple[float, float]]  # row, column
-    couplings: list[tuple[int, int]]
+    positions: dict[Target, tuple[float, float]]  # row, column
+    couplings: list[tuple[Target, Target]]
 
-    def neighbours(self, qubit: int) -> list[int]:
+    def neighbours(self, qubit: Target) -> list[Target]:
         return sorted({other for pair in self.couplings if qubit in pair for other in pair} - {qubit})
 
 
@@ -46,8 +46,8 @@ def load_topology(workspace: Workspace, chip: str) -> Topology | None:
 def parse_topology(text: str, path: str) -> Topology:
     table = parse_table(text, path)
     file = build(_TopologyFile, table.values, path, allow_extra_keys=True)
-    positions: dict[int, tuple[float, float]] = {}
-    occupants: dict[tuple[float, float], int] = {}
+    positions: dict[Target, tuple[float, float]] = {}
+    occupants: dict[tuple[float, float], Target] = {}
     problems = []
     for name, entry in file.qubits.items():
         where = f"{path}:{table.line_of('qubits', name)}: qubit {name}"
@@ -58,11 +58,13 @@ def parse_topology(text: str, path: str) -> Topology:
             continue
         qubit, place = _qubit(name), (position.row, position.col)
         if qubit is None:
-            problems.append(f"{where}: is not a qubit's number. Write a whole number, such as 4.")
+            problems.append(f"{where}: is no qubit. Write a whole number such as 4, or a name such as qA1.")
         elif qubit in positions:
             problems.append(f"{where}: is given twice. Keep one.")
         elif occupants.setdefault(place, qubit) != qubit:
-            problems.append(f"{where}: has the same `row` and `col` as qubit {occupants[place]}. Move one of them.")
+            problems.append(
+                f"{where}: has the same `row` and `col` as qubit {occupants[place].name}. Move one of them."
+            )
         else:
             positions[qubit] = place
     refuse_if_any(problems)
@@ -70,7 +72,7 @@ def parse_topology(text: str, path: str) -> Topology:
     couplings = []
     for pair in file.couplings:
         first, second = map(_qubit, pair)
-        if first in positions and second in positions and first != second:
+        if first and second and first in positions and second in positions and first != second:
             couplings.append((first, second))
         else:
             problems.append(
@@ -81,6 +83,6 @@ def parse_topology(text: str, path: str) -> Topology:
     return Topology(positions, list(dict.fromkeys(couplings)))
 
 
-def _qubit(text: str) -> int | None:
+def _qubit(text: str) -> Target | None:
     target = Target.parse(text)
-    return target.qubits[0] if target and target.is_qubit else None
+    return target if target and target.is_qubit else None

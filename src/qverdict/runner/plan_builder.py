@@ -152,6 +152,7 @@ class PlanBuilder:
             result_path=result.path,
             finished_at=result.finished_at,
             figures=figures,
+            panel=result.panel,
             context=asked.context,
             prompt_set=prompt_set,
             fitted=result.fitted,

@@ -12,7 +12,7 @@ import qverdict
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamps_under
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.site import addresses
 from qverdict.site.catalogue import choose_runs, read_catalogue
@@ -44,10 +44,13 @@ class BuiltSite:
     size: int
     damaged: list[str]
     held: dict[str, str] = field(default_factory=dict)  # each run or note that is left out, with the cause and cure
+    not_committed: list[str] = field(default_factory=list)  # those that are on it, and show an uncommitted edit
 
     def messages(self) -> list[str]:
         lines = [f"Error: {damage}" for damage in self.damaged]
         lines += [f"Warning: not on the site: {hold}" for hold in self.held.values()]
+        if self.not_committed:
+            lines.append(f"Warning: the site shows knowledge that is not committed, in {listed(self.not_committed)}.")
         if self.left_out:
             lines.append(f"Left out {counted(self.left_out, 'older run')}, to stay under `site_megabytes`.")
         return lines
@@ -64,7 +67,8 @@ def build_site(history: History, out: Path | None, *, with_held: bool = False) -
         # Which runs fit is first a guess, and then measured.
         while (built := _build(history, folder, budget)).size > limit and built.runs > 2 and budget > limit / 100:
             budget *= 0.9 * limit / built.size
-    return replace(built, held={hold.id: str(hold) for hold in held})
+    left_out = {hold.id: str(hold) for hold in held if hold.has_ignored_files}
+    return replace(built, held=left_out, not_committed=[hold.id for hold in held if hold.id not in left_out])
 
 
 def _build(history: History, folder: Path, budget: float) -> BuiltSite:

@@ -49,7 +49,9 @@ def lay_out(keys: Sequence[str], topology: Topology | None) -> ChipMap:
 
 
 def _on_the_chip(targets: set[Target], topology: Topology) -> tuple[list[MapNode], str]:
-    couplings = {target.qubits for target in targets if target.is_coupling}
+    # A topology may spell a name otherwise than the run does.
+    keys = {target.qubits: target.key for target in targets}
+    couplings = {qubits for qubits in keys if len(qubits) == 2}
     pitch = _PITCH_WITH_COUPLINGS if couplings else _PITCH
     first_row, first_column = (min(axis) for axis in zip(*topology.positions.values(), strict=True))
     at = {
@@ -58,22 +60,22 @@ def _on_the_chip(targets: set[Target], topology: Topology) -> tuple[list[MapNode
     }
     edges = sorted({tuple(sorted(pair)) for pair in (*topology.couplings, *couplings) if set(pair) <= at.keys()})
     wires = "".join(f"M{at[a][0]:g} {at[a][1]:g}L{at[b][0]:g} {at[b][1]:g}" for a, b in edges)
-    nodes = []
-    for qubit in sorted(at):
-        target = Target.of_qubits(qubit)
-        nodes.append(MapNode(target.key if target in targets else None, target.name, *at[qubit]))
+    nodes = [MapNode(keys.get((qubit,)), _caption(qubit), *at[qubit]) for qubit in sorted(at)]
     for control, other in sorted(couplings):
         # Where both directions were judged, each sits nearer its control.
         share = 0.37 if (other, control) in couplings else 0.5
         x, y = (start + (end - start) * share for start, end in zip(at[control], at[other], strict=True))
-        nodes.append(MapNode(Target.of_qubits(control, other).key, "", round(x, 1), round(y, 1), is_coupling=True))
+        nodes.append(MapNode(keys[control, other], "", round(x, 1), round(y, 1), is_coupling=True))
     return nodes, wires
 
 
 def _on_a_grid(keys: Sequence[str], top: float) -> list[MapNode]:
     columns, nodes = math.ceil(math.sqrt(len(keys))), []
     for index, key in enumerate(keys):
-        (row, column), name = divmod(index, columns), target_of(key).name
-        caption = name if len(name) <= 7 else f"{name[:5]}…"
+        (row, column), caption = divmod(index, columns), _caption(target_of(key))
         nodes.append(MapNode(key, caption, _MARGIN + column * _PITCH, top + _MARGIN + row * _PITCH))
     return nodes
+
+
+def _caption(target: Target) -> str:
+    return target.name if len(target.name) <= 7 else f"{target.name[:5]}…"

@@ -134,4 +134,4 @@ class Renderer:
 
 def _with_code(text: str) -> Markup:
     """One of our messages, with what it puts in backticks as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))

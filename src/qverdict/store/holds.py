@@ -3,7 +3,8 @@
 import codecs
 import posixpath
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -13,13 +14,23 @@ from qverdict.core.hashing import sha256
 from qverdict.core.layout import KNOWLEDGE, PROMPTS, TASK_RESULTS
 from qverdict.core.wording import listed
 from qverdict.figures import IMAGE_SUFFIXES
-from qverdict.records.encoding import FORMAT, encode_record
+from qverdict.records.encoding import FORMAT, DamagedRecord, encode_record
 from qverdict.records.note import Note
 from qverdict.records.run import Plan
 from qverdict.records.task_result import Figure
 from qverdict.records.verdict import Verdict
 from qverdict.store.record_files import RecordFiles
-from qverdict.store.record_paths import HOLDS, RELEASES, RunFolder
+from qverdict.store.record_paths import (
+    HOLDS,
+    NOTES,
+    OBJECTS,
+    PLAN_FILE,
+    RELEASES,
+    VERDICTS,
+    RunFolder,
+    kind_of,
+    object_path,
+)
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import GitError, TreeEntry
 
@@ -46,6 +57,11 @@ class Hold(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     kind: Literal["run", "note"]
     files: list[PrivateFile]
+
+    @property
+    def has_ignored_files(self) -> bool:
+        """If not, it holds only an edit that is not committed yet, which its author may show on a site."""
+        return any(file.why == "ignored" for file in self.files)
 
     def __str__(self) -> str:
         return (
@@ -105,14 +121,29 @@ class Holds:
         return {hold.id: hold for hold in left if hold.files}
 
     def check_is_shared(self, run_id: str) -> None:
-        """Refuses to copy anything of a held run to where others get it."""
-        if hold := self.standing().get(run_id):
+        """Refuses to copy anything of a run that read an ignored file to where others get it."""
+        if (hold := self.standing().get(run_id)) and hold.has_ignored_files:
             raise Refusal(f"{hold} Then run this command again.")
 
     def ignored_files(self, run_id: str) -> set[str]:
         """The paths of the ignored files that a run is held for."""
         hold = self.standing().get(run_id) if self._files.exists(f"{HOLDS}/{run_id}.json") else None
         return {file.path for file in hold.files if file.why == "ignored"} if hold else set()
+
+    def held_among(self, paths: Collection[str]) -> set[str]:
+        """Those of these new files that stay in this clone. An object does, until a record that is shared needs it."""
+        holds = self.standing() if paths else {}
+        if not holds:
+            return set()
+        held = {path for path in paths if kind_of(path) == OBJECTS} | {f"{HOLDS}/{name}.json" for name in holds}
+        for path in paths:
+            with suppress(DamagedRecord):
+                record = deciding_record(self._files, path)
+                if is_held(path, record, holds):
+                    held.add(path)
+                elif isinstance(record, Plan | Note):
+                    held.difference_update(map(object_path, record.object_names()))
+        return held
 
     def release_the_committed(self) -> dict[str, Hold]:
         """Ends for good each hold whose files are committed, since that commit may be squashed away. Gives the rest."""
@@ -146,6 +177,15 @@ class Holds:
                 # An old version in Git LFS that cannot be fetched, or a submodule.
                 self._fingerprints[entry.blob] = ""
         return self._fingerprints[entry.blob]
+
+
+def deciding_record(files: RecordFiles, path: str) -> Plan | Note | Verdict | None:
+    """The content of a file, for the kinds whose content decides what is shared."""
+    if kind_of(path) == NOTES:
+        return files.read_record(path, Note)
+    if kind_of(path) == VERDICTS:
+        return files.read_record(path, Verdict)
+    return files.read_record(path, Plan) if path.endswith(f"/{PLAN_FILE}") else None
 
 
 def is_held(path: str, record: Plan | Note | Verdict | None, holds: Mapping[str, Hold]) -> bool:

@@ -7,7 +7,7 @@ branch reaches it. It is read from runs/ if this checkout has it there, and othe
 import errno
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +40,8 @@ class RecordFiles:
         self._trusts_disk = True
         self._snapshot: _Snapshot | None = None
         self._looking = threading.Lock()
+        # These stay off the ref, which `git push --mirror` would publish.
+        self.held_among: Callable[[Collection[str]], Collection[str]] = lambda _: ()
 
     @cached_property
     def lock(self) -> BaseFileLock:
@@ -118,12 +120,12 @@ class RecordFiles:
     def keep(self, also: Iterable[TreeEntry] = ()) -> None:
         """Puts on the ref the added files, these entries, and what the local shared branch has."""
         with self.lock:
-            kept, files = self.kept_tree(), _files_in(Path(self._incoming))
+            kept, files = self.kept_tree(), self._to_keep()
             shared = self._git.additions(kept, self._branch.records_at(self._branch.local_tip()))
             entries = {entry.path: entry for entry in (*also, *shared) if is_record(entry.path)}
             if files and ATTRIBUTES_FILE not in entries and not (kept and self._git.has_file(kept, ATTRIBUTES_FILE)):
                 self.add(ATTRIBUTES_FILE, ATTRIBUTES)
-                files = _files_in(Path(self._incoming))
+                files = self._to_keep()
             if not (files or entries):
                 return
             self._git.add_to_ref(RECORD_REF, files, list(entries.values()))
@@ -133,6 +135,11 @@ class RecordFiles:
                 file.unlink()
                 with suppress(OSError):
                     os.removedirs(file.parent)
+
+    def _to_keep(self) -> dict[str, Path]:
+        files = _files_in(Path(self._incoming))
+        held = self.held_among(files)
+        return {path: file for path, file in files.items() if path not in held}
 
     def kept_tree(self) -> str | None:
         return self._git.object_at(f"{RECORD_REF}^{{tree}}")

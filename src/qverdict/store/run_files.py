@@ -23,7 +23,7 @@ from qverdict.store.holds import Hold, Holds
 from qverdict.store.journal import Journal, ask_to_stop, discard_journal, journal_paths, read_journal
 from qverdict.store.object_files import ObjectFiles
 from qverdict.store.record_files import RecordFiles
-from qverdict.store.record_paths import NOTES, PLAN_FILE, RunFolder, is_record, kind_of, object_path, shown
+from qverdict.store.record_paths import HOLDS, NOTES, PLAN_FILE, RunFolder, is_record, kind_of, object_path, shown
 from qverdict.store.run_index import RunHeading, RunIndex
 from qverdict.store.runs_branch import RunsBranch
 from qverdict.store.shared_files import SharedFiles
@@ -50,10 +50,11 @@ class Store:
         self.objects = ObjectFiles(workspace, self.files)
         self._index = RunIndex(self.files, workspace.local_folder / "run-index.jsonl")
         self.holds = Holds(workspace, self.files)
+        self.files.held_among = self.holds.held_among
         self._sharing = Sharing(workspace, self.branch, self.files, self.holds)
 
     def leave_out_held(self) -> list[Hold]:
-        """From now on, lists only what other clones get. Returns the holds that keep the rest back."""
+        """From now on, lists nothing that read an ignored file. Returns every hold."""
         self.files = SharedFiles(self._workspace, self.branch)
         return list(self.holds.standing().values())
 
@@ -194,7 +195,8 @@ class Store:
 
     def catch_up(self) -> None:
         """Commits what was recorded elsewhere in this clone, if the shared branch is checked out here."""
-        if self.files.kept_tree() not in (None, self.branch.records_on_disk()) or self.files.removals.still_needed():
+        is_behind = self.files.kept_tree() not in (None, self.branch.records_on_disk())
+        if is_behind or self.files.removals.still_needed() or self.files.names(HOLDS):
             with suppress(Timeout), self.files.lock.acquire(timeout=0):
                 self._sharing.commit_here()
 

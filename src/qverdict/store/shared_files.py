@@ -1,4 +1,4 @@
-"""The record as other clones get it: without the runs, verdicts and notes that are held."""
+"""The record as a built site has it: without the runs, verdicts and notes that are held for an ignored file."""
 
 from contextlib import suppress
 
@@ -12,7 +12,7 @@ from qverdict.workspace.checkout import Workspace
 
 
 class SharedFiles(RecordFiles):
-    """The record's files, where no listing has one that is held."""
+    """The record's files, where no listing has one that is held for an ignored file."""
 
     def __init__(self, workspace: Workspace, branch: RunsBranch) -> None:
         super().__init__(workspace, branch)
@@ -27,7 +27,8 @@ class SharedFiles(RecordFiles):
             return found
         # After the listing: a hold is placed before its run is written, and a run can start at any time.
         if (placed := super().names(HOLDS)) != self._placed:
-            self._placed, self._standing = placed, self._holds.standing()
+            self._placed = placed
+            self._standing = {name: hold for name, hold in self._holds.standing().items() if hold.has_ignored_files}
             self._has_private_results = any(f.is_of_a_result for hold in self._standing.values() for f in hold.files)
         return [name for name in found if not self._is_held(f"{folder}/{name}")] if self._standing else found
 

@@ -10,14 +10,11 @@ from qverdict.core.wording import listed
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.note import Note
 from qverdict.records.run import Plan
-from qverdict.records.verdict import Verdict
-from qverdict.store.holds import Holds, is_held
+from qverdict.store.holds import Holds, deciding_record, is_held
 from qverdict.store.record_files import RecordFiles
 from qverdict.store.record_paths import (
     ATTRIBUTES_FILE,
-    NOTES,
     OBJECTS,
-    PLAN_FILE,
     VERDICTS,
     RunFolder,
     is_record,
@@ -145,7 +142,7 @@ class Sharing:
         for path in records:
             # A file that cannot be read stays here, where `verify` names it.
             with suppress(DamagedRecord):
-                record = self._record_at(path)
+                record = deciding_record(self._files, path)
                 if is_held(path, record, holds):
                     continue
                 if isinstance(record, Plan | Note):
@@ -160,14 +157,6 @@ class Sharing:
             chosen.append(ATTRIBUTES_FILE)
         return Delivery([lacking[path] for path in chosen], message or commit_message(plans))
 
-    def _record_at(self, path: str) -> Plan | Note | Verdict | None:
-        """The content of a file, for the kinds whose content decides what is shared."""
-        if kind_of(path) == NOTES:
-            return self._files.read_record(path, Note)
-        if kind_of(path) == VERDICTS:
-            return self._files.read_record(path, Verdict)
-        return self._files.read_record(path, Plan) if path.endswith(f"/{PLAN_FILE}") else None
-
     def _objects_lost_by_others(self, deleted: set[str]) -> set[str]:
         """The deleted objects that a remaining run or note needs. Every plan is read, once after each deletion."""
         checked, key = self._workspace.local_folder / _CHECKED_FILE, sha256_of_json(sorted(deleted)).encode()
@@ -176,7 +165,7 @@ class Sharing:
         holds, needed = self._holds.standing(), set[str]()
         for path in self._files.files_under(""):
             with suppress(DamagedRecord):
-                record = None if kind_of(path) == VERDICTS else self._record_at(path)
+                record = None if kind_of(path) == VERDICTS else deciding_record(self._files, path)
                 if isinstance(record, Plan | Note) and record.id not in holds:
                     needed.update(map(object_path, record.object_names()))
         if not needed & deleted:

@@ -34,7 +34,7 @@ _CATEGORY = re.compile(
 _STATUS = re.compile(r"[\s,]*status\s*[=:]\s*[`\"']?([\w-]+)[`\"']?[,.;]?", re.IGNORECASE)
 
 
-IsResult = Callable[[str], bool]  # whether a word is a result's id
+IsName = Callable[[str], bool]  # whether a word is a result's id, or a lab's name for a target
 
 
 @dataclass(frozen=True)
@@ -79,30 +79,30 @@ def unread_command(body: str) -> str | None:
     return next((line[:200] for line in lines if _COMMAND.match(line)), None)
 
 
-def split_run(command: CommentCommand, is_result: IsResult) -> tuple[str | None, CommentCommand]:
+def split_run(command: CommentCommand, is_known: IsName) -> tuple[str | None, CommentCommand]:
     """The run as it was typed, if it was, and the command without it."""
     first = _WORD.match(command.arguments)
-    if first and _RUN.fullmatch(word := _bare(first[1])) and not is_result(word):
+    if first and _RUN.fullmatch(word := _bare(first[1])) and not is_known(word):
         return word.lower(), replace(command, arguments=command.arguments[first.end() :])
     return None, command
 
 
-def parse_judgment(command: CommentCommand, is_result: IsResult) -> Judgment:
+def parse_judgment(command: CommentCommand, is_known: IsName) -> Judgment:
     """What a command says, once its run has been split off."""
     agree = command.verb == "agree"
     form = f"Write `/{command.verb} RUN Q4 Q0-Q1{'' if agree else ' CATEGORY'}`."
-    typed, rest = _leading_names(command.arguments, is_result)
+    typed, rest = _leading_names(command.arguments, is_known)
     next_word = word[1][:40] if (word := _WORD.match(rest)) else ""
     if not typed:
         raise Refusal(f"{f'{next_word} is neither a run nor a target' if next_word else 'It names no target'}. {form}")
     if re.match(r"q\d", next_word, re.IGNORECASE):
         raise Refusal(f"{next_word} is not a target. {form}")
-    if agree and typed[-1][0].isdigit() and len(typed) > 1 and _note(rest) and Target.parse(typed[-1]):
+    if agree and typed[-1][0].isdigit() and len(typed) > 1 and _note(rest) and Target.unmistakable(typed[-1]):
         raise Refusal(f"{typed[-1]} could be a target or the start of the note. Write each target with its Q.")
     # A mistyped id would pass for the start of the note.
-    if agree and not Target.parse(typed[-1]) and re.search(r"\d", next_word):
-        raise Refusal(f"{next_word} is no result of this run. If it starts the note, put a dash before it.")
-    names = tuple(dict.fromkeys(name if is_result(name) else Target.typed(name).label for name in typed))
+    if agree and not Target.unmistakable(typed[-1]) and re.search(r"\d", next_word):
+        raise Refusal(f"{next_word} is no target or result of this run. If it starts the note, put a dash before it.")
+    names = tuple(dict.fromkeys(name if is_known(name) else str(Target.unmistakable(name)) for name in typed))
     return _agreement(names, rest) if agree else _disagreement(names, rest, next_word)
 
 
@@ -116,11 +116,11 @@ def parse_labelling(command: CommentCommand) -> Labelling:
     return Labelling(tuple(dict.fromkeys(typed[:-1])), status, _note("".join(note)))
 
 
-def _leading_names(text: str, is_result: IsResult) -> tuple[list[str], str]:
+def _leading_names(text: str, is_known: IsName) -> tuple[list[str], str]:
     """The targets and results that open a text, as they were typed, and the rest of it."""
 
     def is_name(word: re.Match[str] | None) -> bool:
-        return bool(word and (Target.parse(_bare(word[1])) or is_result(_bare(word[1]))))
+        return bool(word and (Target.unmistakable(_bare(word[1])) or is_known(_bare(word[1]))))
 
     typed = []
     while word := _WORD.match(text):

@@ -158,9 +158,9 @@ class _Reader:
             if not commit_named_by(command):
                 raise Refusal("It must name the commit that you have read, as in `/evaluate 1a2b3c4`.")
             return {}
-        typed, rest = split_run(command, lambda word: any(self._names_in(run).is_result(word) for run in self._runs))
+        typed, rest = split_run(command, lambda word: any(self._names_in(run).is_name(word) for run in self._runs))
         plan = self._find_run(typed, comment).plan
-        judgment = parse_judgment(rest, self._names_in(plan.id).is_result)
+        judgment = parse_judgment(rest, self._names_in(plan.id).is_name)
         values = self._values(plan.id, comment.edited_at)
         events = {_key(e[2]): e for e in events_for(self._history, plan, values, judgment, **_facts_of(comment))}
         # Someone who has left the lab keeps the verdicts that they gave, but cannot change them.

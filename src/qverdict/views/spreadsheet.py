@@ -62,6 +62,8 @@ def _row(report: Report, evaluation: Evaluation, parameters: list[str]) -> dict[
         "warnings": " ".join(evaluation.warnings),
         "largest_prompt": evaluation.tokens.largest_prompt,
         "figure": evaluation.figure.path,
+        "finished_at": evaluation.finished_at and evaluation.finished_at.isoformat(),
+        "held_out": evaluation.held_out,
     }
 
 

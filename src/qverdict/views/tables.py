@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -50,6 +51,11 @@ def label_text(label: Label | None) -> str:
     return f"{label.status} (from reviews)" if label_source(label) == "reviews" else label.status
 
 
+def time_text(moment: datetime | None) -> str:
+    """A measurement's time, on the clock that the lab recorded it by."""
+    return f"{moment:%Y-%m-%d %H:%M}" if moment else ""
+
+
 def money(amount: float | None) -> str:
     """In whatever currency the model's prices are."""
     if amount is None:
@@ -85,7 +91,7 @@ def score_rows(score: Score) -> Facts:
     }
     rows = [(name, str(accuracy)) for name, accuracy in accuracies.items() if accuracy.total]
     if score.status.total:
-        accepted = listed(Target.parse(name) or name for name in score.false_accepts)
+        accepted = listed(Target.unmistakable(name) or name for name in score.false_accepts)
         rows.insert(0, ("False accepts", f"{len(score.false_accepts)}{f' ({accepted})' if accepted else ''}"))
     return rows
 
@@ -156,6 +162,7 @@ def evaluation_rows(evaluation: Evaluation) -> Facts:
         "Parameters": "; ".join(map(parameter_text, evaluation.parameter_checks)),
         "Reading": reading_text(evaluation.reading),
         "Significance": evaluation.significance,
+        "Panel": evaluation.panel,
         "Planner": evaluation.planner and str(evaluation.planner),
         "Asked again": "; ".join(
             ", ".join(value or "no answer" for value in evaluation.rechecks[field])

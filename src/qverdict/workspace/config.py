@@ -13,7 +13,7 @@ from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.validation import RETYPE_CURE, NonEmptyText, build, expects, stray_character
 from qverdict.core.vocabulary import ExampleMode, GateRule
 from qverdict.core.wording import suggestion
-from qverdict.records.model_config import BASELINE, PROVIDER_CHOICES, PROVIDERS, ModelConfig
+from qverdict.records.model_config import BASELINE, DEFAULT_IMAGE_PIXELS, PROVIDER_CHOICES, PROVIDERS, ModelConfig
 
 _WebAddress = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s()<>]+$")]
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -127,6 +127,7 @@ def parse_model(entry: object, where: str, earlier: list[ModelConfig]) -> ModelC
         return model
     if not (provider := PROVIDERS.get(model.provider)):
         raise Refusal(f"{where}: `provider` must be {PROVIDER_CHOICES}.")
+    model = msgspec.structs.replace(model, max_image_pixels=model.max_image_pixels or DEFAULT_IMAGE_PIXELS)
     if not model.base_url:
         model = msgspec.structs.replace(
             model, base_url=provider.base_url, api_key_env=model.api_key_env or provider.api_key_env

@@ -54,7 +54,7 @@ class Estimator:
             if isinstance(part, str):
                 texts.append(part)
             else:
-                images.append(image_tokens(self._model, part.width, part.height))
+                images.append(image_tokens(self._model, *self._model.size_as_sent(part.width, part.height)))
         certain_images = sum(images) if is_rule_known(self._model) else 0
         if self._count:
             text = sum(map(self._count, texts))
