@@ -39,7 +39,7 @@ class History:
         self.as_of: datetime | None = None  # else the clock
         self.workspace = workspace
         self.store = Store(workspace)
-        self.trusted = TrustedSide(workspace)
+        self.trusted = TrustedSide.of(workspace)
         self.verdicts = VerdictFiles(self.store, workspace.local_folder / "reviewed-figures.jsonl")
         self.labels = LabelFiles(self.store)
         self._damaged_runs: list[str] = []

@@ -75,11 +75,13 @@ class TaskResults:
 
     def labelled(self) -> list[KnownResult]:
         """The labelled set. A figure that several results show with one label is in it once."""
-        return _once_each(known for known in self._spoken_of if known.settled.label)
+        return _once_each(known for known in self._with_any_evidence if known.settled.label)
 
-    def worth_trying(self) -> list[KnownResult]:
+    def labelled_or_doubted(self) -> list[KnownResult]:
         """The labelled set, with the figures whose label is disputed, in doubt or a status that the task lacks."""
-        return _once_each(k for k in self._spoken_of if k.settled.label or k.settled.unknown_status or k.has_verdicts)
+        return _once_each(
+            k for k in self._with_any_evidence if k.settled.label or k.settled.unknown_status or k.has_verdicts
+        )
 
     def known(self, results: Sequence[TaskResult]) -> list[KnownResult]:
         usable = [result for result in results if not reason_to_skip(self.files, result)]
@@ -121,8 +123,8 @@ class TaskResults:
         return KnownResult(result, figure, settled, has_verdicts=bool(evidence.events))
 
     @cached_property
-    def _spoken_of(self) -> list[KnownResult]:
-        """The results that can have a label. They are found by path, since opening every figure would be slow."""
+    def _with_any_evidence(self) -> list[KnownResult]:
+        """The results that have a label or a verdict. They are found by path, since opening every figure is slow."""
         given = (labels[0].figure for labels in self._history.labels.of_task(self.task).values())
         judged = [*self._history.verdicts.figures_of(self.task), *given]
         paths = {figure.result_path for figure in judged}

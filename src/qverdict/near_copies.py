@@ -15,9 +15,10 @@ def is_near_copy(one: bytes, other: bytes) -> bool:
         first, second = opened.convert("L"), also_opened.convert("L")
     if _look_alike(first, second):
         return True
-    # A resize with no smoothing drops whole lines, so it is only matched by doing the same.
+    # A resize with little or no smoothing drops whole lines, so it is only matched by doing the same.
     return first.size != second.size and any(
-        _look_alike(original.resize(copy.size, Image.Resampling.NEAREST), copy)
+        _look_alike(original.resize(copy.size, method), copy)
+        for method in (Image.Resampling.NEAREST, Image.Resampling.BOX)
         for original, copy in ((first, second), (second, first))
     )
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 
 from qverdict.core.errors import Refusal
+from qverdict.core.hashing import sha256_of_json
 from qverdict.core.wording import counted, suggestion
 from qverdict.history import History
 from qverdict.knowledge.sources import shared_knowledge
@@ -93,8 +94,18 @@ class Scoreboard:
         return DIAGNOSIS in plan.questions and any(plan.judged(s).key in self._labelled for s in plan.subjects)
 
     def _pooled(self, plans: Sequence[Plan]) -> PooledModel:
-        """One model's runs, newest first. Only those count that were asked as its last evaluation was."""
-        last = next((plan for plan in plans if plan.id not in self._of_trials), plans[0])
+        """One model's runs, newest first. Those count that were asked in the way that has judged the most figures."""
+        own = [plan for plan in plans if plan.id not in self._of_trials] or plans
+        judged: dict[str, set[str]] = {}
+        for plan in plans:
+            judged.setdefault(_setup(plan), set()).update(plan.judged(subject).key for subject in plan.subjects)
+        # Only the ways of the entry as it last stood, since new weights make another model.
+        latest = [
+            plan
+            for plan in own
+            if plan.settings.model.answering_settings() == own[0].settings.model.answering_settings()
+        ]
+        last = max(latest, key=lambda plan: len(judged[_setup(plan)] & self._labelled.keys()))
         settings = last.settings
         model = PooledModel(settings.model.name, settings.model.title, settings.examples, {}, {})
         for plan in (plan for plan in plans if _setup(plan) == _setup(last)):
@@ -154,6 +165,7 @@ def _payment_for(plan: Plan, answer: Answer) -> Payment:
     return Payment(answer.seconds, answer.reply.cost_at(plan.settings.model) if answer.reply else None)
 
 
-def _setup(plan: Plan) -> object:
+def _setup(plan: Plan) -> str:
     settings = plan.settings
-    return settings.model.answering_settings(), settings.prompt, settings.model.is_baseline or settings.examples
+    mode = settings.model.is_baseline or settings.examples
+    return sha256_of_json([settings.model.answering_settings(), settings.prompt, mode])

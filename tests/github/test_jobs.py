@@ -176,6 +176,7 @@ def test_the_comment_fits_at_a_thousand_changed_targets(lab, server, github):
     lab.configure('github = { model = "baseline" }')
     on_main(lab)
     with lab.branch():
+        lab.edit(TASK_FILE, "very early", "early")
         lab.add_example("3-flat", "NO_SIGNAL", plot(9.5))
     github.push(lab)
     evaluate(lab)

@@ -31,7 +31,7 @@ def test_a_chip_needs_no_topology_and_one_saved_on_windows_is_read(lab):
     lab.write(PATH, "\ufeff" + LINE.replace("qubits", "Qubits").replace("  1:", "  Q01:").replace("\n", "\r\n"))
     topology = load_topology(Workspace(lab.root), "chip")
     assert by_number(topology) == ({0: (0, 0), 1: (0, 1.5), 2: (1, 0)}, [(1, 0)])
-    assert [topology.neighbours(qubit) for qubit in (0, 1, 2)] == [[1], [0], []]
+    assert [[other.number for other in topology.neighbours(qubit)] for qubit in topology.positions] == [[1], [0], []]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Ways in which a draft that adds false accepts might get past the gate, locally and in a pull request."""
 
 import io
-import json
 
 import pytest
 from PIL import Image
@@ -288,7 +287,7 @@ def test_labelled_outcomes_fits_and_parameters_count(nights, question, reply, fi
         6,
         {field: "broke"},
     )
-    assert "left out 20 labelled figures" in json.dumps(comparison["evidence"])
+    assert "left out 20 labelled figures" in comparison["headline"]
 
 
 def test_an_unlabelled_figure_that_is_newly_accepted_fails_until_it_is_confirmed(drafted):
@@ -304,6 +303,7 @@ def test_an_unlabelled_figure_that_is_newly_accepted_fails_until_it_is_confirmed
     lab.run("disagree", comparison["b"], "n3-q4", "--category", "diagnosis", "--reviewer", "another")
     disputed = drafted.tried(exit=1)
     assert rows_with(disputed, "new_false_accept") == ["n3-q4"]
+    assert disputed["false_accepts"] == {"a": 0, "b": 1}
     assert "Reviewers dispute n3-q4" in disputed["gate"]["failures"][0]["cure"]
 
 
@@ -317,3 +317,65 @@ def test_an_edit_with_nothing_to_try_it_on_fails_unless_it_reaches_no_model(draf
     assert [outcome["gate"]["passes"] for outcome in lab.json("try", ".", "--yes")] == [True, True]
     lab.edit("knowledge/cw/Idle/task.md", "Idles.", "Rests.")
     assert "Gate failed for Idle: the edit is not tested" in lab.run("try", ".", "--yes", exit=1).stderr
+
+
+@pytest.mark.parametrize(("checked_out", "has_own_run"), [("main", False), ("main", True), ("draft", True)])
+def test_labels_that_a_colleague_pushed_count_once_they_are_fetched(nights, checked_out, has_own_run):
+    lab = nights.lab
+    lab.git("rm", "-rq", *(f"task_results/chip/CheckT1/{name}" for name in BAD))
+    lab.commit()
+    with lab.branch():
+        nights.edit()
+    mine = lab.clone("mine", lab.publish())
+    for night in (1, 2):
+        nights.add_night(night)
+    lab.commit()
+    lab.git("push", "origin", "main")
+    if has_own_run:
+        mine.evaluate("--target", "Q1")
+    mine.git("fetch")
+    mine.git("switch", checked_out)
+    assert "3 false accepts" in mine.run("try", "origin/draft", "--yes", exit=1).stderr
+
+    mine.git("switch", "main")
+    mine.add_result(99, plot(9))
+    mine.commit()
+    assert "Run `git pull` on main" in mine.refused("try", "origin/draft", "--yes")
+
+
+def test_trying_again_rolls_no_new_dice(drafted, server):
+    drafted.lab.configure(revision="1")
+    first = drafted.tried(exit=1)
+    drafted.draft.clear()
+    server.take()
+    assert (drafted.tried(exit=1), server.calls) == (first, [])
+    assert "The same edit was tried 1 time before" in " ".join(drafted.tried("--fresh")["evidence"])
+
+
+def test_the_baseline_does_not_pass_prose_beside_a_changed_example(drafted):
+    with drafted.lab.branch():
+        drafted.lab.add_example("2-short", "SHORT_T1", plot(7), outcome="anomalous")
+    assert (
+        "changes prose, which the baseline does not read"
+        in drafted.lab.run("try", "draft", "--yes", "--model", "baseline", exit=1).stdout
+    )
+
+
+def test_with_no_label_a_draft_passes_only_if_no_decision_changed(drafted):
+    drafted.lab.git("rm", "-rq", "task_results")
+    drafted.add_night(3, labelled=False)
+    assert drafted.tried()["finding"] == "no_difference"
+    drafted.draft = {"n3-q1": "SHORT_T1"}
+    comparison = drafted.tried(exit=1)
+    assert (comparison["finding"], comparison["gate"]["failures"][0]["rule"]) == ("not_tested", "untested")
+    drafted.lab.run("label", "n3-q1", "--status", "SHORT_T1")
+    assert drafted.tried()["fixed"] == 1
+
+
+def test_a_gate_that_is_off_or_narrowed_says_so(drafted):
+    lab = drafted.lab
+    assert "The gate passes, on the part that was tried" in lab.run("try", "draft", "--yes", "--target", "Q1").stdout
+    lab.configure("gate = []")
+    said = lab.run("try", "draft", "--yes")
+    assert "The gate is off" in said.stdout
+    assert "not committed on main, which others lack: qverdict.toml" in said.stderr

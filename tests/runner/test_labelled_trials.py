@@ -62,7 +62,7 @@ def test_an_edit_to_one_failure_costs_one_call_a_figure_and_shows_the_stored_ans
     assert len(server.take()) == 64 + 6
     assert {(row["b"]["fit"], row["b"]["state"]) for row in comparison["rows"]} == {("reliable", "complete")}
     nights.tried(exit=1)
-    assert len(server.take()) == 6
+    assert len(server.take()) == 0
 
 
 def test_an_edit_to_a_parameter_asks_the_status_once_for_both_sides(lab, server):
@@ -136,7 +136,7 @@ def test_an_outage_breaks_nothing_fails_the_gate_and_is_mended_by_its_cure(night
     lab, down = nights.lab, [*SHORT[:7], *(f"n1-q{qubit}" for qubit in (1, 2, 3, 5, 6, 7, 9))]
     nights.shared, nights.draft = {"n1-q0": "SUCCESS"}, dict.fromkeys(down, Raw({}, 400))
     comparison = nights.tried(exit=1)
-    assert (comparison["broke"], comparison["finding"], len(server.take())) == (0, "no_difference", 2 * 64 + 14)
+    assert (comparison["broke"], comparison["finding"], len(server.take())) == (0, "not_tested", 2 * 64 + 14)
     (failure,) = comparison["gate"]["failures"]
     nights.draft = {}
     retry, compare = (command.split()[1:] for command in re.findall("`(.*?)`", failure["cure"]))
@@ -186,9 +186,18 @@ def test_several_tasks_get_one_answer_and_then_the_worst_first(lab, server):
         lab.write("prompts/calibration_diagnosis.j2", "{{ figure }} Be kind to {{ task }}. Status:")
     server.script = lambda asked: "SUCCESS" if "kind to Zeta" in asked.text else "NO_SIGNAL"
     lines = lab.run("try", "draft", "--yes", exit=1).stdout.strip().splitlines()
-    assert lines[0].startswith("Worse. It is worse on Zeta. Over 3 tasks: Of 5 labelled, 0 fixed and 1 broke")
+    assert lines[0].startswith("Worse. It is worse on Zeta. Over 3 tasks: The decision changed on 1 of 5 figures.")
     assert lines[1] == "The gate fails."
     assert [line for line in lines if line.startswith("==")] == ["== Zeta ==", "== Alpha ==", "== CheckT1 =="]
+    lab.run("site", "build")
+    (page,) = lab.root.glob("_site/knowledge/draft-*.html")
+    assert lines[0] in page.read_text()
+    assert lines[0] in lab.read("_site/index.html")
+    assert "<code>qverdict label</code>" in page.read_text()
+    assert (
+        "also reaches CheckT1, Zeta, which --task left out"
+        in lab.run("try", "draft", "--yes", "--task", "Alpha").stdout
+    )
 
 
 def test_held_out_figures_say_how_many_drafts_were_scored_on_them(nights):

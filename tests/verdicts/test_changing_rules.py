@@ -45,7 +45,7 @@ def test_a_threshold_moves_by_relabelling_and_never_by_agreeing(nights):
     lab.run("label", *MOVED, "--status", "short t1", "--note", "under 35")
     last = nights.tried()
     assert (last["fixed"], last["broke"], rows_with(last, "label_was")) == (3, 0, MOVED)
-    assert "since this draft's first trial: n1-q1 from SUCCESS to SHORT_T1, n2-q1" in " ".join(last["evidence"])
+    assert "since its first trial: n1-q1 from SUCCESS to SHORT_T1, n2-q1" in " ".join(last["evidence"])
 
     lab.git("switch", "main")
     lab.git("merge", "draft")
@@ -119,12 +119,25 @@ def test_labels_follow_a_declared_rename_before_and_after_the_merge(nights, serv
     assert lab.json("show", before)["score"]["status"]["right"] == 1
 
 
-def test_merging_two_statuses_fixes_nothing(nights):
-    nights.shared = {"n1-q0": "NO_SIGNAL"}
+def test_merging_two_statuses_is_no_rename(nights):
     with nights.lab.branch():
         nights.lab.edit(TASK_FILE, "- No signal — the trace is flat; check the drive.\n", "")
-        rename(nights, "renamed_statuses: {SHORT_T1: FAST_DECAY, NO_SIGNAL: FAST_DECAY}")
-    assert nights.tried()["fixed"] == 0
+        nights.lab.edit(TASK_FILE, "next_actions:", "renamed_statuses: {NO_SIGNAL: SHORT_T1}\nnext_actions:")
+    assert "makes one status of SHORT_T1 and NO_SIGNAL" in nights.lab.refused("try", "draft", "--yes")
+
+
+def test_a_relabel_takes_the_old_outcome_with_it_and_shows_even_if_it_came_first(nights, server):
+    lab = nights.lab
+    nights.add(1, 1, outcome="expected", parameters={"t1": 50})
+    lab.commit()
+    lab.run("label", "n1-q1", "--status", "SHORT_T1")
+    with lab.branch():
+        lab.edit(TASK_FILE, "Measures the lifetime.", "Measures the lifetime, which is very early under 35 μs.")
+    nights.draft = {"n1-q1": "SHORT_T1"}
+    server.script = lambda a: "Anomalous" if a.question == "outcome" and nights.is_draft(a) else nights.answer(a)
+    comparison = nights.tried("--target", "n1-q1")
+    assert (comparison["fixed"], comparison["broke"], comparison["rows"][0]["label_was"]) == (1, 0, "SUCCESS")
+    assert comparison["scores"]["b"]["parameters"]["total"] == 1
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from qverdict.labelled_set import ListedResult
 from qverdict.questions.table import QUESTIONS
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.evaluation import Evaluation
+from qverdict.reports.overall import DraftAnswer, TaskAnswer
 from qverdict.reports.pooled import TaskMistakes
 from qverdict.reports.run_report import CAVEAT, Report
 from qverdict.runner.trial import Trial
@@ -76,7 +77,15 @@ def print_evaluation(report: Report, evaluation: Evaluation) -> None:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    to_stdout("\n".join([comparison.headline, *tables.verdict_lines(comparison)]))
+    _print_answer(comparison)
+    _print_details(comparison)
+
+
+def _print_answer(answer: Comparison | TaskAnswer | DraftAnswer) -> None:
+    to_stdout("\n".join([answer.headline, *tables.verdict_lines(answer)]))
+
+
+def _print_details(comparison: Comparison) -> None:
     to_stdout(f"\n{comparison.task}, {comparison.examples}: A is run {comparison.a}, B is run {comparison.b}")
     to_stdout(tables.coverage(comparison))
     for note in comparison.notes:
@@ -88,15 +97,15 @@ def print_comparison(comparison: Comparison) -> None:
 
 
 def print_trial(trial: Trial) -> None:
-    is_of_several = len(trial.outcomes) > 1
-    if is_of_several:
-        to_stdout(f"\n{trial.headline}\nThe gate {'passes' if trial.has_passed else 'fails'}.")
+    if trial.outcomes:
+        to_stdout()
+        _print_answer(trial.answer)
     for outcome in trial.outcomes:
-        to_stdout(f"\n== {outcome.task} ==" if is_of_several else "")
+        if len(trial.outcomes) > 1:
+            to_stdout(f"\n== {outcome.task} ==")
+            _print_answer(outcome)
         if isinstance(outcome, Comparison):
-            print_comparison(outcome.only_changed_decisions())
-        else:
-            to_stdout("\n".join([outcome.headline, *outcome.gate.lines()]))
+            _print_details(outcome.only_changed_decisions())
     if trial.comparisons:
         to_stdout(f"\n{CAVEAT}")
 

@@ -89,10 +89,9 @@ class TerminalSupervisor(TrialSupervisor):
                 to_stderr(trial.headline)
         else:
             print_trial(trial)
-        for outcome in trial.outcomes:
-            for failure in outcome.gate.failures if outcome.gate else ():
-                cure = f" {failure.cure}" if self._as_json else ""
-                to_stderr(f"Gate failed for {outcome.task}: {failure.reason}.{cure}")
+        failures = ((o.task, failure) for o in trial.outcomes if o.gate for failure in o.gate.failures)
+        for (task, reason), cure in {(task, failure.reason): failure.cure for task, failure in failures}.items():
+            to_stderr(f"Gate failed for {task}: {reason}.{f' {cure}' if self._as_json else ''}")
         self._name_holds([run for comparison in trial.comparisons for run in (comparison.a, comparison.b)])
 
     def _name_holds(self, runs: Sequence[str]) -> None:

@@ -55,8 +55,7 @@ class PullFindings:
 
     @property
     def gate_failures(self) -> list[str]:
-        outcomes = self.trial.outcomes if self.trial else []
-        return [f"{o.task}: {failure}" for o in outcomes if o.gate for failure in o.gate.failures]
+        return list(map(str, self.trial.answer.gate.failures)) if self.trial else []
 
 
 def render_comment(findings: PullFindings, places: CommentLinks, most_bytes: int) -> str:
@@ -121,8 +120,9 @@ def _blocks(findings: PullFindings, places: CommentLinks, most: int) -> list[str
         failures = findings.gate_failures
         blocks += [
             f"**{escaped(trial.headline)}**",
-            _listed("❌ The gate fails", failures, most) or "✅ The gate passes.",
+            _listed("❌ The gate fails", failures, most) or f"✅ {trial.answer.gate.sentence}",
         ]
+        blocks += [_bullets(trial.answer.evidence)] if len(trial.by_task) > 1 and trial.answer.evidence else []
     blocks += findings.messages
     untested = [f"{outcome.task}. {outcome.headline}" for outcome in outcomes if not outcome.a]
     for title, texts in (
@@ -146,8 +146,11 @@ def _blocks(findings: PullFindings, places: CommentLinks, most: int) -> list[str
 
 def _listed(title: str, texts: Sequence[str], most: int) -> str:
     shown = texts[: max(most, 3)]
-    lines = [f"- {escaped(text[:_LONGEST_TEXT])}" for text in shown]
-    return "\n".join([f"**{title}**", *lines, *_more(len(texts) - len(shown), "\n")]) if texts else ""
+    return "\n".join([f"**{title}**", _bullets(shown), *_more(len(texts) - len(shown), "\n")]) if texts else ""
+
+
+def _bullets(texts: Sequence[str]) -> str:
+    return "\n".join(f"- {escaped(text[:_LONGEST_TEXT])}" for text in texts)
 
 
 def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int, *, with_headline: bool) -> list[str]:
@@ -163,7 +166,7 @@ def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int, 
     if not most:
         return blocks
     if comparison.evidence:
-        blocks.append("\n".join(f"- {escaped(line[:_LONGEST_TEXT])}" for line in comparison.evidence))
+        blocks.append(_bullets(comparison.evidence))
     if changed:
         rows = [_row(row, places, with_picture=at < _MOST_PICTURES) for at, row in enumerate(changed[:most])]
         header = "| Figure | Change | Shared | Draft | Label |\n|---|---|---|---|---|"
@@ -206,7 +209,7 @@ def _row(row: ComparisonRow, places: CommentLinks, *, with_picture: bool) -> str
         escaped(", ".join(tables.row_badges(row))),
         shared,
         draft + notes,
-        escaped(tables.label_text(row.label)[:80]),
+        escaped(tables.row_label_text(row)[:160]),
     )
     return f"| {' | '.join(cells)} |"
 

@@ -103,13 +103,26 @@ class Shard(msgspec.Struct, frozen=True):
 WHOLE_RUN = Shard()
 
 
+class UntestedPart(msgspec.Struct, frozen=True):
+    """A task that a draft changes, and for which its trial made no run."""
+
+    task: str
+    why: str
+    cure: str | None = None  # None where the edit reaches no model, and so needs no test
+
+
 class TrialFacts(msgspec.Struct, frozen=True, kw_only=True):
     """What the draft's run records of the trial that it is a side of."""
 
     rechecks: int  # how often a changed decision is asked afresh on each side; they follow the run's repeats
     drafts_tried: int  # on this task, this one included
+    times_tried_before: int = 0  # this very edit, with answers of their own
     labelled_left_out: int  # by the user's options
     first_labels: dict[str, str]  # each figure's status when this draft was first tried on it; empty for none
+    # The whole trial, so that its one answer can be given again.
+    parts: list[tuple[str, ExampleMode]] = []  # each task and mode that has a pair of runs
+    untested: list[UntestedPart] = []
+    passed_over: list[str] = []  # the tasks that --task left out
 
 
 class Plan(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,17 +1,18 @@
 """Two runs of one task: what differs, whether B did better, and whether a draft passes the gate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
 
 from qverdict.core.errors import Refusal
 from qverdict.core.vocabulary import GateRule
-from qverdict.core.wording import counted, listed
-from qverdict.questions.table import DIAGNOSIS, SCORED_FIELDS
+from qverdict.core.wording import counted
+from qverdict.questions.table import SCORED_FIELDS
 from qverdict.records.knowledge import OTHER
 from qverdict.records.run import Plan
 from qverdict.records.task_result import Label
+from qverdict.reports.comparison_notes import comparison_notes, row_evidence
 from qverdict.reports.comparison_rows import ComparisonRow, IsNearCopy, ReportedRun, RowBuilder
 from qverdict.reports.difference import DIFFERENCE_TITLES
 from qverdict.reports.evaluation import Evaluation, ToleranceOf
@@ -21,14 +22,13 @@ from qverdict.reports.finding import (
     Effects,
     Finding,
     HeldOutEffects,
-    evidence_of,
-    finding_of,
+    Tally,
     labels_needed,
 )
-from qverdict.reports.gate import GateFailure, GateResult, apply_gate
+from qverdict.reports.gate import GateResult, apply_gate
 from qverdict.reports.labelling import LABEL_SOURCES, label_source
 from qverdict.reports.prompt_diff import PromptDiff, prompt_diffs
-from qverdict.reports.run_report import BASELINE_NOTE, Report, Totals
+from qverdict.reports.run_report import Report, Totals
 from qverdict.reports.score import Score, score_evaluations
 from qverdict.reports.setting_rows import SettingRow, setting_rows
 
@@ -69,6 +69,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     by_label_source: dict[str, Effects]  # "results" and "reviews"
     p_value: float | None
     accuracy: AccuracyChange | None
+    tally: Tally
     labels_needed: dict[str, int]  # by status, where there is too little to tell
     false_accepts: dict[str, int]
     scores: dict[str, Score]
@@ -106,24 +107,30 @@ def compare(a: ReportedRun, b: ReportedRun, rules: ScoringRules) -> Comparison:
             f"Run {a.plan.id} is of {a.plan.task} and run {b.plan.id} is of {b.plan.task}. Choose two runs of one task."
         )
     builder = RowBuilder(a, b, rules.tolerance, rules.is_near_copy)
-    rows, settings, reports = builder.rows(), setting_rows(a, b), {"a": a.report, "b": b.report}
+    rows, trial, settings, reports = builder.rows(), builder.trial, setting_rows(a, b), {"a": a.report, "b": b.report}
     paired = [row for row in rows if row.a and row.b and not row.different_results]
     marked = _marked_sides(paired, builder)
     scores = {side: score_evaluations(pairs, builder.label_units, rules.tolerance) for side, pairs in marked.items()}
-    are_right = [[e.status == label.status for e, label in pairs if label.status] for pairs in marked.values()]
-    effects, held_out = Effects.of(rows), Effects.of([row for row in rows if row.held_out])
+    are_right = ([e.status == label.status for e, label in pairs if label.status] for pairs in marked.values())
+    tally = Tally.of(rows, list(zip(*are_right, strict=True)), trial.labelled_left_out if trial else 0)
     diffs = prompt_diffs(a.plan, b.plan, builder.paired_subjects())
     untested = _why_untested(a, b, rows, diffs)
-    finding, drafts_tried = finding_of(rows), builder.trial.drafts_tried if builder.trial else None
-    comparison = Comparison(
+    needed = labels_needed(rows, _edited_statuses(a.plan, b.plan)) if tally.finding == "no_difference" else {}
+    by_source = {
+        source: Effects.of([row for row in rows if (label_source(row.label) or "results") == source])
+        for source in LABEL_SOURCES
+    }
+    not_offered = [code for code in scores["b"].confusion if code not in b.plan.knowledge.reference.codes]
+    effects, held_out, drafts_tried = tally.effects, tally.held_out, trial.drafts_tried if trial else None
+    return Comparison(
         a=a.plan.id,
         b=b.plan.id,
         task=a.plan.task,
-        finding="not_tested" if untested else finding,
-        headline="",
-        gate=_gate(a, b, rows, rules.gate) if b.plan.compared_with == a.plan.id else None,
-        evidence=[],
-        notes=[],
+        finding="not_tested" if untested else tally.finding,
+        headline=untested or _headline(tally, reports),
+        gate=apply_gate(a, b, rows, rules.gate) if b.plan.compared_with == a.plan.id else None,
+        evidence=[] if untested else [*tally.evidence(drafts_tried), *row_evidence(rows, trial, needed)],
+        notes=list(comparison_notes(a, b, rows, by_source, not_offered)),
         examples=b.plan.settings.examples,
         settings_differ=[row.key for row in settings if row.differs],
         settings=settings,
@@ -137,25 +144,17 @@ def compare(a: ReportedRun, b: ReportedRun, rules: ScoringRules) -> Comparison:
         broke=effects.broke,
         unstable=sum(row.unstable for row in rows),
         held_out=HeldOutEffects(held_out.labelled, held_out.fixed, held_out.broke, held_out.p, drafts_tried),
-        by_label_source={
-            source: Effects.of([row for row in rows if (label_source(row.label) or "results") == source])
-            for source in LABEL_SOURCES
-        },
+        by_label_source=by_source,
         p_value=effects.p,
-        accuracy=AccuracyChange.of(list(zip(*are_right, strict=True))),
-        labels_needed=labels_needed(rows, _edited_statuses(a.plan, b.plan)) if finding == "no_difference" else {},
-        false_accepts={side: len(score.false_accepts) for side, score in scores.items()},
+        accuracy=tally.accuracy,
+        tally=tally,
+        labels_needed=needed,
+        false_accepts={"a": tally.accepted_by_a, "b": tally.accepted_by_b},
         scores=scores,
         benchmark={side: report.benchmark_facts() for side, report in reports.items()},
-        labels_not_offered=[code for code in scores["b"].confusion if code not in b.plan.knowledge.reference.codes],
+        labels_not_offered=not_offered,
         prompt_diffs=diffs,
         rows=rows,
-    )
-    return msgspec.structs.replace(
-        comparison,
-        headline=untested or _headline(comparison, a, b),
-        evidence=[] if untested else list(_evidence(comparison, builder)),
-        notes=list(_notes(comparison, a, b)),
     )
 
 
@@ -172,20 +171,6 @@ def _marked_sides(rows: Sequence[ComparisonRow], builder: RowBuilder) -> dict[st
             is_right = said and label.status and builder.is_right_status(said, label.status)
             marked[side].append((evaluation, msgspec.structs.replace(label, status=said) if is_right else label))
     return marked
-
-
-def _gate(a: ReportedRun, b: ReportedRun, rows: Sequence[ComparisonRow], rules: Sequence[GateRule]) -> GateResult:
-    runs = [b.plan.id] if b.plan.trial else [a.plan.id, b.plan.id]
-    commands = [*(f"`qverdict retry {run}`" for run in runs), f"`qverdict compare {a.plan.id} {b.plan.id}`"]
-    finish, unfinished = f"Mend the cause, and run {', then '.join(commands)}.", None
-    if any(side.report.totals.prompts_cut for side in (a, b)):
-        unfinished = GateFailure("missing", "some prompts did not fit", "Make room, and try the draft again.")
-    elif any(side.report.state != "completed" for side in (a, b)):
-        can_go_on = all(side.report.advice or not side.report.totals.unfinished for side in (a, b))
-        unfinished = GateFailure(
-            "missing", "the trial stopped early", finish if can_go_on else "Mend that, and try again."
-        )
-    return apply_gate(rows, rules, b.plan.id, unfinished, finish)
 
 
 def _edited_statuses(a: Plan, b: Plan) -> list[str]:
@@ -231,105 +216,10 @@ def example_labels(plan: Plan) -> list[tuple[str | None, ...]]:
     return [(e.figures[-1].pixels, e.status, e.outcome, e.fit) for e in plan.knowledge.labelled_examples]
 
 
-def _headline(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> str:
-    """Missing answers come before any number, since they would pass for "nothing changed"."""
-    sentences = [f"{FINDING_TITLES[comparison.finding]}."]
-    sides = {"A": a.report, "B": b.report}
-    if stopped := [name for name, report in sides.items() if report.state in ("cancelled", "interrupted")]:
+def _headline(tally: Tally, reports: dict[str, Report]) -> str:
+    sentences = [f"{FINDING_TITLES[tally.finding]}."]
+    if stopped := [side.upper() for side, report in reports.items() if report.state in ("cancelled", "interrupted")]:
         sentences.append(f"Unfinished: {' and '.join(stopped)} stopped early.")
-    if lacking := sum(row.lacks_answers for row in comparison.rows):
-        sentences.append(f"Answers are missing about {counted(lacking, 'figure')}, and count for neither side.")
-    elif unfinished := sum(report.totals.unfinished for report in sides.values()):
+    if not tally.lacking and (unfinished := sum(report.totals.unfinished for report in reports.values())):
         sentences.append(f"Answers are missing: {unfinished:,}, none of which can change this.")
-    changed = sum(row.difference == "decision" for row in comparison.rows)
-    sentences.append(f"The decision changed on {changed} of {counted(len(comparison.rows), 'figure')}.")
-    if not comparison.labelled:
-        sentences.append("No scored figure has a label, so nothing shows whether that is better.")
-    elif comparison.finding != "not_tested":
-        accepts = comparison.false_accepts
-        sentences += [f"False accepts: {accepts['a']} → {accepts['b']}.", Effects.of(comparison.rows).sentence()]
-    return " ".join(sentences)
-
-
-def _evidence(comparison: Comparison, builder: RowBuilder) -> Iterator[str]:
-    if builder.trial and (left_out := builder.trial.labelled_left_out):
-        yield f"The options left out {counted(left_out, 'labelled figure')}, on which the draft is not tested."
-    if comparison.accuracy:
-        yield str(comparison.accuracy)
-    yield from evidence_of(comparison.rows, comparison.held_out)
-    relabelled = [
-        f"{row.evaluation.name} from {row.label_was or 'none'} to {_label_now(row)}"
-        for row in comparison.rows
-        if row.label_was or (row.label_was is not None and row.has_changed_decision)
-    ]
-    if relabelled:
-        yield f"Labels changed since this draft's first trial: {', '.join(relabelled)}."
-    if needed := comparison.labels_needed:
-        wanted = ", ".join(f"{count} more of {status}" for status, count in needed.items())
-        yield f"More labels would help to tell: about {wanted}."
-
-
-def _label_now(row: ComparisonRow) -> str:
-    label = row.evaluation.label or row.label
-    if row.evaluation.disputed and not (row.evaluation.label and row.evaluation.label.status):
-        return "disputed"
-    return (label and label.status) or "none"
-
-
-def _lack(name: str, report: Report) -> str:
-    why = "".join(f" For {count:,}, {problem.rstrip('.')}." for problem, count in list(report.problems.items())[:1])
-    # The headline has the cure for cut prompts.
-    advice = f" {report.advice}" if report.advice and not report.totals.prompts_cut else ""
-    return f"{name} lacks {counted(report.totals.unfinished, 'answer')}.{why}{advice}"
-
-
-def _notes(comparison: Comparison, a: ReportedRun, b: ReportedRun) -> Iterator[str]:
-    if (by_source := comparison.by_label_source)["reviews"].labelled:
-        yield (
-            f"From result.json and `label`: {by_source['results']}. From reviews, whose authors saw the model's answer "
-            f"first: {by_source['reviews']}."
-        )
-    yield from _status_notes(comparison, a.plan, b.plan)
-    if drifted := [row.evaluation.name for row in comparison.rows if _has_drifted(row.a) or _has_drifted(row.b)]:
-        yield (
-            f"Asked afresh, the model no longer gives its stored status for {listed(drifted)}. If its weights have "
-            "changed, change its `revision`."
-        )
-    for name, side in (("A", a), ("B", b)):
-        totals = side.report.totals
-        if totals.unfinished:
-            yield _lack(name, side.report)
-        if totals.flipped:
-            flips = ", ".join(f"the {field} on {count}" for field, count in totals.flipped.items())
-            yield (
-                f"Noise in {name}: over {side.plan.settings.repeats} repeats with nothing changed, answers flipped for "
-                f"{flips} of {counted(totals.targets, 'figure')}."
-            )
-        yield from (f"{name}: {note}" for note in side.report.notes if note != BASELINE_NOTE)
-    if baselines := [name for name, side in (("A", a), ("B", b)) if side.plan.settings.model.is_baseline]:
-        yield f"{' and '.join(baselines)}: {BASELINE_NOTE}"
-
-
-def _status_notes(comparison: Comparison, a: Plan, b: Plan) -> Iterator[str]:
-    codes = a.knowledge.reference.codes
-    if renamed := [f"{old} to {new}" for old, new in b.knowledge.renamed.items() if old in codes]:
-        yield f"B renames {listed(renamed)}, and the labels follow."
-    if comparison.labels_not_offered:
-        yield (
-            f"B does not offer the labelled status {listed(comparison.labels_not_offered)}, so those count as wrong. "
-            "If it was renamed, say so in task.md's front matter: `renamed_statuses: {OLD: NEW}`."
-        )
-    new = {*b.knowledge.reference.codes} - {*codes, *b.knowledge.renamed.values()}
-    others = (row.evaluation for row in comparison.rows if row.label and row.label.status == OTHER)
-    if named := [evaluation.name for evaluation in others if evaluation.status in new]:
-        yield (
-            f"B gives a new status to {listed(named)}, labelled {OTHER}, which counts as right here. Give them that "
-            "label with `qverdict label`, so that it still does once B is merged."
-        )
-
-
-def _has_drifted(evaluation: Evaluation | None) -> bool:
-    if not (evaluation and DIAGNOSIS in evaluation.reused_from):
-        return False
-    fresh = set(evaluation.rechecks.get("status", []))
-    return len(fresh) == 1 and not fresh & {None, evaluation.status}
+    return " ".join([*sentences, *tally.headline_sentences()])

@@ -9,13 +9,13 @@ import msgspec
 
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
-from qverdict.questions.table import DECISIONS, DIAGNOSIS, PARAMETERS, QUESTION_OF_FIELD
+from qverdict.questions.table import DECISIONS, PARAMETERS, QUESTION_OF_FIELD, SCORED_FIELDS
 from qverdict.records.knowledge import OTHER, StatusNames
 from qverdict.records.prompt import example_figures
 from qverdict.records.run import Plan, Subject
 from qverdict.records.task_result import Figure, Label
 from qverdict.reports.difference import CONTENT, Difference, difference, keys_of, paired
-from qverdict.reports.effects import Effect, Marks, RowEffect, row_effect
+from qverdict.reports.effects import Effect, FigureMarks, Marks, RowEffect
 from qverdict.reports.evaluation import Evaluation, ToleranceOf, check_parameters, units_of
 from qverdict.reports.prompt_diff import changed_questions
 from qverdict.reports.run_report import Report
@@ -44,7 +44,8 @@ class ComparisonRow(msgspec.Struct, frozen=True, kw_only=True):
     different_results: bool = False
     changed_fields: list[str] = []
     label: Label | None = None  # only where the row is scored
-    label_was: str | None = None  # at the draft's first trial, if it has changed since; empty for none
+    label_was: str | None = None  # before a change that bears on the draft; empty for none
+    disputed: bool = False  # and with no label
     excluded: bool = False  # an example that a side was shown, or a near-copy of one: it can only cost the draft
     effect: Effect | None = None
     effects: dict[str, Effect] = {}  # by field or parameter
@@ -78,6 +79,18 @@ class ComparisonRow(msgspec.Struct, frozen=True, kw_only=True):
 class _Judged(NamedTuple):
     subject: Subject
     evaluation: Evaluation
+
+
+class _RowLabel(NamedTuple):
+    """What one pair is scored by."""
+
+    label: Label | None
+    status: str | None  # today's
+    was: str | None  # an earlier status that reviewers should know of; empty for none
+    is_disputed: bool
+
+
+_BothSides = tuple[list[Any], list[Any]]  # a field's first value and its rechecks, in A and in B
 
 
 class RowBuilder:
@@ -135,102 +148,97 @@ class RowBuilder:
         return self._scored(row, a, b) if a and b and not different_results else row
 
     def _scored(self, row: ComparisonRow, a: _Judged, b: _Judged) -> ComparisonRow:
-        trusted = (b if self._trusts_b else a).evaluation
-        label, label_was = self._label(trusted), self._label_at_first(b.subject)
-        status = label.status if label else None
-        is_disputed = trusted.disputed and not status
-        asked = {*a.evaluation.questions} & {*b.evaluation.questions}
-        answers = {
-            field: (self._answers(a.evaluation, field), self._answers(b.evaluation, field))
-            for field, question in QUESTION_OF_FIELD.items()
-            if question in asked and field in (*DECISIONS, "parameters")
-        }
-        # A dispute that has arisen since the first trial, like an example, can only cost the draft.
-        scored_by = msgspec.structs.replace(label or Label(), status=label_was) if is_disputed and label_was else label
-        are_right = self._marks(answers, scored_by, a.subject) if scored_by else {}
-        are_accepted = (
-            _marks_of(answers["status"], SUCCESS.__eq__) if DIAGNOSIS in asked and status != SUCCESS else None
-        )
+        answers, known = self._answers(a.evaluation, b.evaluation), self._label(a, b)
+        marks = self._marks(answers, known, a.subject)
+        excluded = self._is_example(b.subject.figure, marks)
+        can_only_cost = excluded or known.is_disputed
+        effect = marks.effect(may_be_fixed=not can_only_cost)
 
-        excluded = self._is_example(b.subject.figure, are_right)
-        held = row_effect(are_right, are_accepted, may_be_fixed=not (excluded or is_disputed))
-        differing = [field for field in DECISIONS if field in answers and _differ_at_first(*answers[field])]
-        differing += [name for name, marks in are_right.items() if name not in DECISIONS and marks.first_answers_differ]
-        recheck = list(dict.fromkeys(map(_question_of, differing)))
+        changes = _changes(answers, marks)
+        recheck = list(dict.fromkeys(map(_question_of, changes)))
         lacking = self._lacking(answers, recheck, a.subject, b.subject)
-        worst = row_effect(
-            {f: m.filled(a=True, b=False) if _question_of(f) in lacking else m for f, m in are_right.items()},
-            are_accepted.filled(a=False, b=True) if are_accepted and DIAGNOSIS in lacking else are_accepted,
-            may_be_fixed=not (excluded or is_disputed),
-        )
-
-        wavers = any(_wavers(*(answers.get(name) or (are_right[name].a, are_right[name].b))) for name in differing)
-        unstable = wavers and not (held.by_field or held.is_newly_accepted)
-        accepts_at_first = bool(are_accepted and are_accepted.first_answers_differ and are_accepted.b[0])
-        is_known_bad = bool(status) or is_disputed
-        is_scored = not (excluded or is_disputed) or bool(held.by_field) or held.is_newly_accepted
+        worst = marks.at_worst(lambda field: _question_of(field) in lacking).effect(may_be_fixed=not can_only_cost)
+        is_known_bad = bool(known.status) or known.is_disputed
         return msgspec.structs.replace(
             row,
-            label=scored_by if is_scored else None,
-            label_was=label_was if label_was not in (None, status or "") else None,
+            label=known.label if effect.is_any or not can_only_cost else None,
+            label_was=known.was,
+            disputed=known.is_disputed,
             excluded=excluded,
             held_out=row.held_out and not excluded,
-            effect=held.overall,
-            effects=held.by_field,
-            new_false_accept=held.is_newly_accepted and is_known_bad,
-            newly_accepted=held.is_newly_accepted and not is_known_bad,
-            unstable=unstable,
-            unstable_accept=accepts_at_first and not held.is_newly_accepted and _wavers(*answers["status"]),
+            effect=effect.overall,
+            effects=effect.by_field,
+            new_false_accept=effect.is_newly_accepted and is_known_bad,
+            newly_accepted=effect.is_newly_accepted and not is_known_bad,
+            unstable=not effect.is_any and any(map(_wavers, changes.values())),
+            unstable_accept=marks.is_accepted_at_first and not effect.is_newly_accepted and _wavers(answers["status"]),
             recheck=recheck,
             lacks_answers=bool(lacking),
             at_worst=worst,
         )
 
-    def _label(self, trusted: Evaluation) -> Label | None:
+    def _label(self, a: _Judged, b: _Judged) -> _RowLabel:
+        trusted, in_words_of_b = (b if self._trusts_b else a).evaluation, self._names.offered_as
         label = trusted.label
         # A status that only the other side offers is no typo.
         offered = {*self._a.knowledge.reference.codes, *self._b.knowledge.reference.codes}
-        status = trusted.unknown_label if trusted.unknown_label in offered else label and label.status
-        return msgspec.structs.replace(label or Label(), status=self._names.offered_as(status)) if status else label
+        status = trusted.unknown_label if trusted.unknown_label in offered else (label or Label()).status
+        status = status and in_words_of_b(status)
+        is_disputed = trusted.disputed and not status
 
-    def _label_at_first(self, subject: Subject) -> str | None:
-        status = self.trial.first_labels.get(self._b.judged(subject).key) if self.trial else None
-        return status and self._names.offered_as(status)
+        at_first = self.trial.first_labels.get(self._b.judged(b.subject).key) if self.trial else None
+        was = at_first and in_words_of_b(at_first)
+        if was in (None, status or ""):
+            # A label that was changed before the first trial matters where the draft follows it.
+            is_followed = self.trial and self.in_words_of_b(a.evaluation).status != b.evaluation.status
+            was = in_words_of_b(trusted.relabelled_from) if is_followed and trusted.relabelled_from else None
+        # A dispute that has arisen since the first trial, like an example, can only cost the draft.
+        scored_by = was if is_disputed else status
+        label = msgspec.structs.replace(label or Label(), status=scored_by) if scored_by else label
+        return _RowLabel(label, status, was, is_disputed)
 
-    def _answers(self, evaluation: Evaluation, field: str) -> list[Any]:
-        """A field's first value, and that of every recheck that the trial would make."""
+    def _answers(self, a: Evaluation, b: Evaluation) -> dict[str, _BothSides]:
+        """By each scored field that both sides asked. A recheck that the trial has not made is None."""
         count = self.trial.rechecks if self.trial else 0
-        values = [getattr(evaluation, field), *evaluation.rechecks.get(field, []), *[None] * count][: 1 + count]
-        return [value and self._names.offered_as(value) for value in values] if field == "status" else values
 
-    def _marks(self, answers: dict[str, tuple[list[Any], list[Any]]], label: Label, of: Subject) -> dict[str, Marks]:
-        marks = {}
+        def values(evaluation: Evaluation, field: str) -> list[Any]:
+            found = [getattr(evaluation, field), *evaluation.rechecks.get(field, []), *[None] * count][: 1 + count]
+            return [value and self._names.offered_as(value) for value in found] if field == "status" else found
+
+        asked = {*a.questions} & {*b.questions}
+        return {f: (values(a, f), values(b, f)) for f in SCORED_FIELDS if QUESTION_OF_FIELD[f] in asked}
+
+    def _marks(self, answers: dict[str, _BothSides], known: _RowLabel, subject: Subject) -> FigureMarks:
+        label, are_right = known.label or Label(), {}
         if "status" in answers and (status := label.status):
-            marks["status"] = _marks_of(answers["status"], lambda said: self.is_right_status(said, status))
+            are_right["status"] = _marks_of(answers["status"], lambda said: self.is_right_status(said, status))
         for field in ("outcome", "fit"):
             if field in answers and (right := getattr(label, field)):
-                marks[field] = _marks_of(answers[field], right.__eq__)
+                are_right[field] = _marks_of(answers[field], right.__eq__)
         if "parameters" in answers and label.parameters:
-            checks = [
-                [None if read is None else check_parameters(read, units, of.fitted, self._tolerance) for read in side]
-                for side, units in zip(answers["parameters"], self._units, strict=True)
-            ]
-            for name, value in labelled_parameters(label).items():
-                unit, tolerance = self.label_units.get(name, ""), self._tolerance(name)
-                is_right = partial(is_parameter_right, name=name, right=value, unit=unit, tolerance=tolerance)
-                marks[f"parameter {name}"] = _marks_of(checks, is_right)
+            are_right |= self._parameter_marks(answers["parameters"], label, subject)
+        may_be_bad = "status" in answers and known.status != SUCCESS
+        return FigureMarks(are_right, _marks_of(answers["status"], SUCCESS.__eq__) if may_be_bad else None)
+
+    def _parameter_marks(self, answers: _BothSides, label: Label, subject: Subject) -> dict[str, Marks]:
+        checks = [
+            [None if read is None else check_parameters(read, units, subject.fitted, self._tolerance) for read in side]
+            for side, units in zip(answers, self._units, strict=True)
+        ]
+        marks = {}
+        for name, value in labelled_parameters(label).items():
+            unit, tolerance = self.label_units.get(name, ""), self._tolerance(name)
+            is_right = partial(is_parameter_right, name=name, right=value, unit=unit, tolerance=tolerance)
+            marks[f"parameter {name}"] = _marks_of(checks, is_right)
         return marks
 
-    def _is_example(self, figure: Figure, are_right: dict[str, Marks]) -> bool:
+    def _is_example(self, figure: Figure, marks: FigureMarks) -> bool:
         if any(figure.pixels == example.pixels or figure.sent == example.sent for example in self._examples):
             return True
         # Decoding is slow, and matters only for a figure that could count as fixed.
-        could_be_fixed = any(marks.first_answers_differ and marks.b[0] for marks in are_right.values())
-        return could_be_fixed and any(self._is_near_copy(figure, example) for example in self._examples)
+        return marks.could_be_fixed and any(self._is_near_copy(figure, example) for example in self._examples)
 
-    def _lacking(
-        self, answers: dict[str, tuple[list[Any], list[Any]]], recheck: list[str], a: Subject, b: Subject
-    ) -> set[str]:
+    def _lacking(self, answers: dict[str, _BothSides], recheck: list[str], a: Subject, b: Subject) -> set[str]:
         """The questions that lack an answer which could have shown a difference."""
         lacking = set()
         for field, sides in answers.items():
@@ -260,9 +268,13 @@ def _marks_of(sides: Sequence[Sequence[Any]], holds: Callable[[Any], bool]) -> M
     return Marks(*([None if value is None else holds(value) for value in side] for side in sides))
 
 
-def _differ_at_first(a: Sequence[Any], b: Sequence[Any]) -> bool:
-    return a[0] is not None and b[0] is not None and bool(a[0] != b[0])
+def _changes(answers: dict[str, _BothSides], marks: FigureMarks) -> dict[str, Sequence[Sequence[Any]]]:
+    """What differs in the first answers: each decision, with its values, and each parameter, with its marks."""
+    decisions = {field: sides for field, sides in answers.items() if field in DECISIONS}
+    parameters = {field: (m.a, m.b) for field, m in marks.are_right.items() if field not in DECISIONS}
+    both: dict[str, Sequence[Sequence[Any]]] = {**decisions, **parameters}
+    return {field: (a, b) for field, (a, b) in both.items() if None not in (a[0], b[0]) and a[0] != b[0]}
 
 
-def _wavers(*sides: Sequence[Any]) -> bool:
+def _wavers(sides: Sequence[Sequence[Any]]) -> bool:
     return any(len(set(side) - {None}) > 1 for side in sides)

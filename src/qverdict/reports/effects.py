@@ -1,6 +1,6 @@
 """What a change did to one figure. A difference counts only if it repeats, and a missing answer is no evidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,10 +26,14 @@ class Marks:
 
 
 class RowEffect(msgspec.Struct, frozen=True):
-    """The changes to one figure that held."""
+    """The changes to one figure that repeated."""
 
     by_field: dict[str, Effect]  # the status, outcome, fit and each parameter, where labelled
     is_newly_accepted: bool
+
+    @property
+    def is_any(self) -> bool:
+        return bool(self.by_field) or self.is_newly_accepted
 
     @property
     def overall(self) -> Effect | None:
@@ -38,14 +42,37 @@ class RowEffect(msgspec.Struct, frozen=True):
         return "broke" if "broke" in effects else next(iter(effects), None)
 
 
-def row_effect(are_right: Mapping[str, Marks], are_accepted: Marks | None, *, may_be_fixed: bool) -> RowEffect:
-    """`are_accepted` is for a figure that is not known to be good."""
-    effects = {field: effect for field, marks in are_right.items() if (effect := _effect(marks))}
-    is_newly_accepted = bool(are_accepted and _is_newly_accepted(are_accepted))
-    if is_newly_accepted and "status" in are_right and are_right["status"].a[0]:
-        effects["status"] = "broke"
-    kept = {field: effect for field, effect in effects.items() if may_be_fixed or effect == "broke"}
-    return RowEffect(kept, is_newly_accepted)
+@dataclass(frozen=True)
+class FigureMarks:
+    """All of one figure's marks."""
+
+    are_right: Mapping[str, Marks]  # by field
+    are_accepted: Marks | None  # None for a figure that is known to be good
+
+    @property
+    def could_be_fixed(self) -> bool:
+        return any(marks.first_answers_differ and marks.b[0] for marks in self.are_right.values())
+
+    @property
+    def is_accepted_at_first(self) -> bool:
+        """Whether B's first answer accepts it, and A's does not."""
+        return bool(self.are_accepted and self.are_accepted.first_answers_differ and self.are_accepted.b[0])
+
+    def at_worst(self, is_lacking: Callable[[str], bool]) -> "FigureMarks":
+        """With what would most harm B in place of the missing answers of these fields."""
+        are_right = {f: m.filled(a=True, b=False) if is_lacking(f) else m for f, m in self.are_right.items()}
+        accepted = self.are_accepted
+        return FigureMarks(
+            are_right, accepted.filled(a=False, b=True) if accepted and is_lacking("status") else accepted
+        )
+
+    def effect(self, *, may_be_fixed: bool) -> RowEffect:
+        effects = {field: effect for field, marks in self.are_right.items() if (effect := _effect(marks))}
+        is_newly_accepted = bool(self.are_accepted and _is_newly_accepted(self.are_accepted))
+        if is_newly_accepted and "status" in self.are_right and self.are_right["status"].a[0]:
+            effects["status"] = "broke"
+        kept = {field: effect for field, effect in effects.items() if may_be_fixed or effect == "broke"}
+        return RowEffect(kept, is_newly_accepted)
 
 
 def _effect(are_right: Marks) -> Effect | None:

@@ -157,6 +157,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     examples_used: int
     is_example: bool
     label: Label | None
+    relabelled_from: str | None  # the status that `label` has overridden
     unknown_label: str | None  # a status in result.json that this run's task lacks; `label` leaves it out
     warnings: list[str]
     tokens: TokenUse
@@ -303,6 +304,7 @@ class Evaluator:
             examples_used=self.examples_used[subject.prompt_set],
             is_example=is_example,
             label=settled.label,
+            relabelled_from=settled.relabelled_from,
             unknown_label=settled.unknown_status,
             verdict=next((verdict for verdict in verdicts if verdict.standing == "current"), None),
             verdicts=verdicts,

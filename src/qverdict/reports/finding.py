@@ -1,4 +1,4 @@
-"""The plain answer of a comparison, and the evidence for it in sentences."""
+"""The plain answer of a comparison, the counts that it rests on, and the evidence in sentences."""
 
 import math
 from collections import Counter
@@ -8,7 +8,8 @@ from typing import Literal
 import msgspec
 
 from qverdict.core.targets import Target
-from qverdict.core.wording import counted, listed
+from qverdict.core.vocabulary import SUCCESS
+from qverdict.core.wording import counted
 from qverdict.reports.comparison_rows import ComparisonRow
 from qverdict.reports.score import FEWEST_DISCORDANT, mcnemar_p, paired_interval
 
@@ -26,9 +27,9 @@ _MOST_GROWTH = 20
 class Effects(msgspec.Struct, frozen=True):
     """How many labelled figures a change fixed and broke."""
 
-    labelled: int
-    fixed: int
-    broke: int
+    labelled: int = 0
+    fixed: int = 0
+    broke: int = 0
 
     @classmethod
     def of(cls, rows: Sequence[ComparisonRow]) -> "Effects":
@@ -39,66 +40,121 @@ class Effects(msgspec.Struct, frozen=True):
     def p(self) -> float | None:
         return mcnemar_p(self.fixed, self.broke) if self.labelled else None
 
+    @property
+    def is_clear(self) -> bool:
+        return mcnemar_p(self.fixed, self.broke) < _SIGNIFICANT
+
+    def __add__(self, other: "Effects") -> "Effects":
+        return Effects(self.labelled + other.labelled, self.fixed + other.fixed, self.broke + other.broke)
+
     def __str__(self) -> str:
         return f"{self.labelled} labelled, {self.fixed} fixed, {self.broke} broke"
-
-    def sentence(self) -> str:
-        p = f"exact McNemar p = {self.p:.2g}"
-        certainty = f"too few to tell ({p})" if self.fixed + self.broke < FEWEST_DISCORDANT else p
-        return f"Of {self.labelled} labelled, {self.fixed} fixed and {self.broke} broke: {certainty}."
 
 
 class HeldOutEffects(Effects, frozen=True):
     """The same for the figures that no editor sees."""
 
-    p_value: float | None
-    drafts_tried: int | None  # on this task so far, where the comparison is of a trial
+    p_value: float | None = None
+    drafts_tried: int | None = None  # on this task so far, where the comparison is of a trial
 
 
 class AccuracyChange(msgspec.Struct, frozen=True):
-    """B's share of right statuses less A's, by first answers, with its 95% interval."""
+    """B's share of right statuses less A's, with its 95% interval."""
 
     change: float
     interval: tuple[float, float]
-
-    @classmethod
-    def of(cls, are_right: Sequence[tuple[bool, bool]]) -> "AccuracyChange | None":
-        gained, lost, total = are_right.count((False, True)), are_right.count((True, False)), len(are_right)
-        return cls((gained - lost) / total, paired_interval(gained, lost, total)) if total else None
 
     def __str__(self) -> str:
         change, low, high = (f"{round(100 * share):+}" for share in (self.change, *self.interval))
         return f"Status accuracy changes by {change} points (95% CI {low} to {high})."
 
 
-def finding_of(rows: Sequence[ComparisonRow]) -> Finding:
-    """B is better only if it still would be with the worst answer in place of each missing one."""
-    held = Effects.of(rows)
-    is_clearly_worse = held.broke > held.fixed and mcnemar_p(held.fixed, held.broke) < _SIGNIFICANT
-    # A false accept that has repeated needs no test.
-    if is_clearly_worse or (any(row.new_false_accept for row in rows) and held.broke >= held.fixed):
-        return "worse"
-    if not any(row.label and (row.effect or not row.lacks_answers) for row in rows):
-        return "not_tested"
-    worst = [row.at_worst.overall for row in rows]
-    fixed, broke = worst.count("fixed"), worst.count("broke")
-    return "better" if fixed > broke and mcnemar_p(fixed, broke) < _SIGNIFICANT else "no_difference"
+class Tally(msgspec.Struct, frozen=True, kw_only=True):
+    """The counts of a comparison. Those of several tasks add up to one answer."""
 
+    figures: int = 0
+    changed: int = 0  # whose decision differs in the first answers
+    lacking: int = 0  # that lack an answer which could matter
+    left_out: int = 0  # labelled, but not tried
+    answered: int = 0  # labelled, and with the answers to score
+    effects: Effects = Effects()
+    at_worst: Effects = Effects()  # with the worst answer in place of each missing one
+    first_statuses: Effects = Effects()  # by first answers alone
+    held_out: Effects = Effects()
+    accepted_by_a: int = 0
+    accepted_by_b: int = 0
+    new_false_accepts: int = 0
+    targets: list[str] = []  # of what was fixed or broke
 
-def evidence_of(rows: Sequence[ComparisonRow], held_out: HeldOutEffects) -> Iterator[str]:
-    if changed := [row for row in rows if row.effect]:
-        targets = {(row.evaluation.chip, Target(row.target)) for row in changed}
-        yield f"What was fixed or broke lies on {counted(len(targets), 'distinct target')}."
-    fields = Counter((field, effect) for row in rows for field, effect in row.effects.items())
-    if any(field != "status" for field, _ in fields):
-        yield f"By answer: {', '.join(f'{field} {effect} on {n}' for (field, effect), n in sorted(fields.items()))}."
-    if held_out.labelled:
-        tried = f" {counted(held_out.drafts_tried, 'draft')} scored on them so far." if held_out.drafts_tried else ""
-        yield f"Held out: {held_out} (p = {held_out.p_value:.2g}).{tried}"
-    if unstable := [row.evaluation.name for row in rows if row.unstable]:
-        yield f"Unstable, so neither fixed nor broke: {listed(unstable)}. The change did not repeat."
-    if doubtful := [row.evaluation.name for row in rows if row.unstable_accept]:
-        yield f"Please look at {listed(doubtful)}: B accepted what is not known to be good, though not every time."
+    @classmethod
+    def of(cls, rows: Sequence[ComparisonRow], are_right: Sequence[tuple[bool, bool]], left_out: int) -> "Tally":
+        """`are_right` is for each side's first status, on the figures where both have one."""
+        worst = [row.at_worst.overall for row in rows]
+        bad = [
+            (row.a, row.b) for row in rows if row.disputed or (row.label and row.label.status not in (None, SUCCESS))
+        ]
+        statuses = [(a.status, b.status) for a, b in bad if a and b and a.status and b.status]
+        return cls(
+            figures=len(rows),
+            changed=sum(row.difference == "decision" for row in rows),
+            lacking=sum(row.lacks_answers for row in rows),
+            left_out=left_out,
+            answered=sum(bool(row.label and (row.effect or not row.lacks_answers)) for row in rows),
+            effects=Effects.of(rows),
+            at_worst=Effects(len(rows), worst.count("fixed"), worst.count("broke")),
+            first_statuses=Effects(len(are_right), are_right.count((False, True)), are_right.count((True, False))),
+            held_out=Effects.of([row for row in rows if row.held_out]),
+            accepted_by_a=sum(a == SUCCESS for a, _ in statuses),
+            accepted_by_b=sum(b == SUCCESS for _, b in statuses),
+            new_false_accepts=sum(row.new_false_accept for row in rows),
+            targets=sorted({f"{row.evaluation.chip}/{Target(row.target).identity}" for row in rows if row.effect}),
+        )
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(**{name: getattr(self, name) + getattr(other, name) for name in self.__struct_fields__})
+
+    @property
+    def finding(self) -> Finding:
+        effects, worst = self.effects, self.at_worst
+        # A false accept that has repeated needs no test.
+        if effects.broke >= effects.fixed and (effects.is_clear or self.new_false_accepts):
+            return "worse"
+        # With no label, only "nothing changed" can be shown.
+        is_unknown = not self.answered and (self.changed or self.lacking or not self.figures)
+        if is_unknown or (worst.is_clear and worst.broke > worst.fixed):
+            return "not_tested"
+        return "better" if worst.is_clear else "no_difference"
+
+    @property
+    def accuracy(self) -> AccuracyChange | None:
+        total, gained, lost = msgspec.structs.astuple(self.first_statuses)
+        return AccuracyChange((gained - lost) / total, paired_interval(gained, lost, total)) if total else None
+
+    def headline_sentences(self) -> Iterator[str]:
+        """What is missing comes before any number, since it would pass for "nothing changed"."""
+        effects = self.effects
+        if self.lacking:
+            yield f"Answers are missing about {counted(self.lacking, 'figure')}, and count for neither side."
+        if self.left_out:
+            yield f"The options left out {counted(self.left_out, 'labelled figure')}."
+        yield f"The decision changed on {self.changed} of {counted(self.figures, 'figure')}."
+        if not effects.labelled and not self.new_false_accepts:
+            yield "No scored figure has a label, so nothing shows whether that is better."
+        elif self.answered or self.new_false_accepts:
+            yield f"False accepts: {self.accepted_by_a} → {self.accepted_by_b}."
+        if self.answered:
+            p = f"exact McNemar p = {effects.p:.2g}"
+            certainty = f"too few to tell ({p})" if effects.fixed + effects.broke < FEWEST_DISCORDANT else p
+            yield f"Of {effects.labelled} labelled, {effects.fixed} fixed and {effects.broke} broke: {certainty}."
+
+    def evidence(self, drafts_tried: int | None = None) -> Iterator[str]:
+        if accuracy := self.accuracy:
+            yield str(accuracy)
+        if self.targets:
+            yield f"What was fixed or broke lies on {counted(len({*self.targets}), 'distinct target')}."
+        if self.held_out.labelled:
+            tried = f" {counted(drafts_tried, 'draft')} scored on them so far." if drafts_tried else ""
+            yield f"Held out: {self.held_out} (p = {self.held_out.p:.2g}).{tried}"
 
 
 def labels_needed(rows: Sequence[ComparisonRow], edited_statuses: Sequence[str]) -> dict[str, int]:
@@ -107,6 +163,6 @@ def labels_needed(rows: Sequence[ComparisonRow], edited_statuses: Sequence[str])
     effects = Effects.of(rows)
     moved = {row.label.status for row in rows if row.effect and row.label and row.label.status}
     for tenths in range(11, 10 * _MOST_GROWTH) if moved else ():
-        if mcnemar_p(effects.fixed * tenths // 10, effects.broke * tenths // 10) < _SIGNIFICANT:
+        if Effects(0, effects.fixed * tenths // 10, effects.broke * tenths // 10).is_clear:
             return {status: math.ceil(have[status] * (tenths - 10) / 10) for status in sorted(moved)}
     return {status: FEWEST_DISCORDANT - have[status] for status in edited_statuses if have[status] < FEWEST_DISCORDANT}

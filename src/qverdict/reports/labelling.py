@@ -44,6 +44,7 @@ class SettledLabel:
     reviewed_status: str | None = None  # by people's labels and verdicts alone
     is_disputed: bool = False
     overruled: str | None = None  # a status that a reviewer agreed with, and that is not the label
+    relabelled_from: str | None = None  # the status that a given label overrides
 
 
 def label_source(label: Label | None) -> str | None:
@@ -66,9 +67,13 @@ def settle(evidence: LabelEvidence, names: StatusNames) -> SettledLabel:
     if given and filed in (None, given.replaces and names.offered_as(given.replaces)):
         status = names.offered_as(given.status)
         is_reviewed_since = any(verdict.at > given.at for verdict in evidence.verdicts)
-        label = replace(rest, status=status, source=f"label by {given.reviewer}")
+        earlier = [names.offered_as(event.status) for event in said if isinstance(event, GivenLabel)]
+        before = next((other for other in (filed, by_reviews, *earlier) if other not in (None, status)), None)
+        # The outcome and the fit in result.json went with its status.
+        parts = replace(rest, outcome=None, fit=None) if filed not in (None, status) else rest
+        label = replace(parts, status=status, source=f"label by {given.reviewer}")
         overruled = last_word if is_reviewed_since and last_word != status else None
-        return SettledLabel(label, reviewed_status=status, overruled=overruled)
+        return SettledLabel(label, reviewed_status=status, overruled=overruled, relabelled_from=before)
     if in_file and filed and (in_file.new_status or filed in names.codes):
         overruled = by_reviews if by_reviews != filed else None
         return SettledLabel(replace(rest, status=filed), None, by_reviews, is_disputed, overruled)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from qverdict.core.targets import Target
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.core.wording import counted
 from qverdict.questions.questionnaire import BenchmarkScore, Questionnaire
@@ -44,7 +45,8 @@ class SettingsSummary(msgspec.Struct, frozen=True, kw_only=True):
 class Totals(msgspec.Struct, frozen=True, kw_only=True):
     """The counts over all evaluations of a run."""
 
-    targets: int
+    targets: int  # one for each result
+    distinct_targets: int
     complete: int
     success: int
     reviewed: int
@@ -166,6 +168,7 @@ def _totals(run: StoredRun, answers: Mapping[AnswerId, Answer], evaluations: lis
     flipped = {name: sum(name in evaluation.flipped for evaluation in evaluations) for name in DECISIONS}
     return Totals(
         targets=len(evaluations),
+        distinct_targets=len({(evaluation.chip, Target(evaluation.target)) for evaluation in evaluations}),
         complete=sum(evaluation.state == "complete" for evaluation in evaluations),
         success=sum(bool(evaluation.success) for evaluation in evaluations),
         reviewed=len(agreements),

@@ -13,7 +13,7 @@ from qverdict.results.result_files import ResultFiles, folder_holding
 from qverdict.results.result_folders import read_result
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.config import Config, parse_config
-from qverdict.workspace.git import TreeEntry
+from qverdict.workspace.git import REMOTE, TreeEntry
 
 
 class TrustedSide:
@@ -23,24 +23,43 @@ class TrustedSide:
     Git does not track, since those belong to no branch.
     """
 
-    def __init__(self, workspace: Workspace, *, checkout_is_draft: bool = False, draft: str | None = None) -> None:
-        """`draft` is the commit of a draft that is not checked out, whose new results are taken in."""
-        self._workspace, self._git, self._default = workspace, workspace.git, workspace.default_branch
-        is_elsewhere = checkout_is_draft or workspace.branch_name() != self._default.name
-        self._commit = self._default.commit if is_elsewhere else None
-        self._draft = draft if self._default.commit else None
+    def __init__(self, workspace: Workspace, commit: str | None, draft: str | None = None) -> None:
+        """`commit` is what is trusted, or None for the working tree. `draft` is a commit whose new results count."""
+        self._workspace, self._git, self._name = workspace, workspace.git, workspace.default_branch.name
+        self._commit, self._tip = commit, commit or workspace.default_branch.commit
+        self._draft = draft if self._tip else None
         self._result_at = cache(self._read)
         self._hash_of = cache(self._hash)
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "TrustedSide":
+        default = workspace.default_branch
+        return cls(workspace, None if workspace.branch_name() == default.name else default.commit)
+
+    @classmethod
+    def for_trial(cls, workspace: Workspace, *, checkout_is_draft: bool, draft: str | None) -> "TrustedSide":
+        """A trial also takes in what colleagues have pushed, as far as this clone has fetched it."""
+        git, default = workspace.git, workspace.default_branch
+        local, remote, trusted = default.commit, git.fetched_tip(default.name), (TASK_RESULTS, CONFIG_FILE)
+        if local and remote and local != remote and git.paths_changed_on_branch(local, remote, *trusted):
+            if git.paths_changed_on_branch(remote, local, *trusted):
+                raise Refusal(
+                    f"{default.name} and {REMOTE}/{default.name} each have results, labels or settings that the other "
+                    f"lacks. Run `git pull` on {default.name}."
+                )
+            return cls(workspace, remote, draft)
+        is_elsewhere = checkout_is_draft or workspace.branch_name() != default.name
+        return cls(workspace, local if is_elsewhere else None, draft)
 
     @cached_property
     def config(self) -> Config:
         """The settings whose gate and tolerances count."""
         for entry in self._git.entries(self._commit, CONFIG_FILE) if self._commit else ():
-            shown_as = f"{CONFIG_FILE} on {self._default.name}"
+            shown_as = f"{CONFIG_FILE} on {self._name}"
             try:
                 return parse_config(decode_text(self._git.read(entry), shown_as))
             except Refusal as refusal:
-                raise Refusal(f"On {self._default.name}, {refusal}") from refusal
+                raise Refusal(f"On {self._name}, {refusal}") from refusal
         return self._workspace.config
 
     @cached_property
@@ -71,9 +90,11 @@ class TrustedSide:
 
     def notes(self) -> Iterator[str]:
         """What the draft or the checkout changes to no effect."""
-        name, ours, theirs = self._default.name, self._workspace.config, self.config
+        name, ours, theirs = self._name, self._workspace.config, self.config
         if (ours.gate, ours.tolerance, ours.tolerances) != (theirs.gate, theirs.tolerance, theirs.tolerances):
             yield f"The gate and the tolerances are those that are committed on {name}, not this checkout's."
+        if not self._commit and self._tip and (paths := self._git.changed_since(self._tip, TASK_RESULTS, CONFIG_FILE)):
+            yield f"The trial rests on changes that are not committed on {name}, which others lack: {listed(paths)}."
         edited = dict(self._edits())
         relabelled = {folder: result for folder, result in edited.items() if result and result.label}
         if ids := [result.id for result in relabelled.values() if result.label != self._committed_label(result)]:
@@ -91,7 +112,7 @@ class TrustedSide:
 
     def _edits(self) -> Iterator[tuple[str, TaskResult | None]]:
         """Each result's folder that the draft or the checkout has changed, with what it now holds there."""
-        git, tip, sides = self._git, str(self._default.commit), []
+        git, tip, sides = self._git, str(self._tip), []
         if self._commit and self._edited_folders and (fork := git.merge_base(tip, "HEAD")):
             sides.append((ResultFiles(self._workspace), _folders_of(git.changed_since(fork, TASK_RESULTS))))
         if self._changed_by_the_draft:
@@ -122,20 +143,24 @@ class TrustedSide:
 
     @cached_property
     def _restored(self) -> list[TreeEntry]:
+        """The trusted commit's files of those results."""
         return self._entries_in(self._commit, self._edited_folders)
 
     @cached_property
     def _changed_by_the_draft(self) -> set[str]:
-        tip = str(self._default.commit)
+        """The results that the draft's commit has touched since it left the trusted side."""
+        tip = str(self._tip)
         return _folders_of(self._git.paths_changed_on_branch(tip, self._draft, TASK_RESULTS)) if self._draft else set()
 
     @cached_property
     def _of_the_draft(self) -> list[TreeEntry]:
+        """The draft's files of those results."""
         return self._entries_in(self._draft, self._changed_by_the_draft)
 
     @cached_property
     def _added_by_the_draft(self) -> list[TreeEntry]:
-        root, tip = self._workspace.root, str(self._default.commit)
+        """Of those, the files of results that neither the trusted side nor the checkout has."""
+        root, tip = self._workspace.root, str(self._tip)
         new = {
             folder
             for folder in self._changed_by_the_draft
@@ -145,6 +170,7 @@ class TrustedSide:
 
     @cached_property
     def _added_folders(self) -> set[str]:
+        """The results that only a branch has: the checkout's, or the draft's."""
         restored, added = (_folders_of([e.path for e in found]) for found in (self._restored, self._added_by_the_draft))
         return self._edited_folders - restored | added
 

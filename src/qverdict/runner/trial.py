@@ -1,8 +1,11 @@
 """The one judge of drafts: both sides on the trusted side's results, their comparison, and the gate."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain
+
+import msgspec
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import RUNS
@@ -11,10 +14,12 @@ from qverdict.history import History
 from qverdict.knowledge.draft_checks import check_is_apart_from_trusted_side
 from qverdict.knowledge.drafts import Draft
 from qverdict.questionnaires import questionnaire_of
+from qverdict.records.encoding import DamagedRecord
+from qverdict.records.run import Plan
 from qverdict.records.task_result import TaskResult
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.finding import Finding
-from qverdict.reports.overall import overall_finding, overall_headline, severity
+from qverdict.reports.overall import DraftAnswer, TaskAnswer
 from qverdict.results.trusted_side import TrustedSide
 from qverdict.runner.asker import CallAllowance
 from qverdict.runner.plan_builder import RunOptions
@@ -29,6 +34,7 @@ from qverdict.runner.trial_rounds import PlanPair, TrialRounds
 class Trial:
     """What trying a draft has shown."""
 
+    answer: DraftAnswer
     # Worst first. A task has two where both its prose and its examples changed: zero-shot, and in-context.
     outcomes: list[Comparison | UntestedTask]
     notes: list[str]  # on the draft as a whole
@@ -44,22 +50,19 @@ class Trial:
 
     @property
     def has_passed(self) -> bool:
-        return all(outcome.gate.passes for outcome in self.outcomes if outcome.gate)
+        return self.answer.gate.passes
 
     @property
     def finding(self) -> Finding:
-        return overall_finding(self.comparisons)
+        return self.answer.finding
 
     @property
     def headline(self) -> str:
-        """The one answer over all of the tasks."""
-        if len(self.outcomes) == 1:
-            return self.outcomes[0].headline
-        return overall_headline(self.comparisons, untested=[o.task for o in self.outcomes if not o.a])
+        return self.answer.headline
 
 
 class TrialSupervisor(Supervisor):
-    """Whoever tries a draft. This one knows of no earlier trial, and refuses a draft that has no results to judge."""
+    """Whoever tries a draft. This one refuses a draft that has no results to judge."""
 
     def unlabelled_to_try(self, task: str, every: Sequence[TaskResult], latest: list[TaskResult]) -> list[TaskResult]:
         """The results to try beside the labelled set."""
@@ -73,9 +76,9 @@ class TrialSupervisor(Supervisor):
     def allowance(self) -> CallAllowance:
         return CallAllowance()
 
-    def earlier_pairs(self) -> list[PlanPair]:
-        """Stored runs that are used in place of new ones, where they ask the same."""
-        return []
+    def earlier_pairs(self) -> list[PlanPair] | None:
+        """Stored runs that are used in place of new ones, where they ask the same. None leaves that to the trial."""
+        return None
 
     def check_may_ask(self) -> None:
         """Raises NotStarted if no model may be opened."""
@@ -101,12 +104,11 @@ def try_draft(
     supervisor = supervisor or TrialSupervisor()
     options.settings_in(history.workspace, for_draft=True)
     notes = [*draft.notes, *_distrust(history, draft)]
-    planned = [
-        TrialPlanner(history, draft, task, options).plan(supervisor.unlabelled_to_try)
-        for task in _tasks_reached(history, draft, only_task)
-    ]
+    tasks, passed_over = _tasks_to_try(history, draft, only_task)
+    planned = [TrialPlanner(history, draft, task, options).plan(supervisor.unlabelled_to_try) for task in tasks]
     untested = [found for found in planned if isinstance(found, UntestedTask)]
     sides = [pair for found in planned if not isinstance(found, UntestedTask) for pair in found]
+    sides = _knowing_the_whole(sides, untested, passed_over)
     if not planned:
         notes.append(f"{draft.name} changes no task and no template.")
     supervisor.see_plan(notes, untested, [b.plan.task for _, b in sides])
@@ -119,18 +121,34 @@ def try_draft(
 
     comparisons = [history.compare_by_name(pair.shared.id, pair.draft.id) for pair in pairs]
     outcomes: list[Comparison | UntestedTask] = [*comparisons, *untested]
-    trial = Trial(sorted(outcomes, key=severity), notes)
+    outcomes.sort(key=lambda outcome: _answer_of(outcome).severity)
+    trial = Trial(DraftAnswer.over(list(map(_answer_of, outcomes)), passed_over), outcomes, notes)
     supervisor.see_trial(trial)
     if pairs:
         runner.push_if_asked()
     return trial
 
 
+def _answer_of(outcome: Comparison | UntestedTask) -> TaskAnswer:
+    return TaskAnswer.of(outcome) if isinstance(outcome, Comparison) else outcome
+
+
+def _knowing_the_whole(sides: Sequence[Sides], untested: Sequence[UntestedTask], passed_over: list[str]) -> list[Sides]:
+    """The same runs, with each of the draft's recording what else the trial is made of."""
+    parts = [(b.plan.task, b.plan.settings.examples) for _, b in sides]
+    whole = {"parts": parts, "untested": [task.part for task in untested], "passed_over": passed_over}
+
+    def knowing(plan: Plan) -> Plan:
+        return msgspec.structs.replace(plan, trial=plan.trial and msgspec.structs.replace(plan.trial, **whole))
+
+    return [(a, replace(b, plan=knowing(b.plan))) for a, b in sides]
+
+
 def _distrust(history: History, draft: Draft) -> list[str]:
     """Makes the history read nothing that the draft could have written, and says what that leaves out."""
     workspace = history.workspace
     check_is_apart_from_trusted_side(workspace, draft)
-    history.trusted = TrustedSide(workspace, checkout_is_draft=draft.is_the_checkout, draft=draft.commit)
+    history.trusted = TrustedSide.for_trial(workspace, checkout_is_draft=draft.is_the_checkout, draft=draft.commit)
     notes, tip = list(history.trusted.notes()), workspace.default_branch.commit
     is_on_a_branch = tip and workspace.branch_name() != workspace.default_branch.name
     if is_on_a_branch and (records := workspace.git.paths_changed_on_branch(str(tip), "HEAD", RUNS)):
@@ -142,7 +160,8 @@ def _distrust(history: History, draft: Draft) -> list[str]:
     return notes
 
 
-def _tasks_reached(history: History, draft: Draft, only_task: str | None) -> list[str]:
+def _tasks_to_try(history: History, draft: Draft, only_task: str | None) -> tuple[list[str], list[str]]:
+    """The tasks to try, and the others that the draft reaches."""
     tasks = set(draft.changed_tasks)
     if draft.changes_templates:
         with_results = set(history.trusted.files.chips_by_task())
@@ -150,23 +169,23 @@ def _tasks_reached(history: History, draft: Draft, only_task: str | None) -> lis
         # With no results at all, the tasks are still reached, and are not tested.
         tasks |= ordinary if with_results else set(draft.source.folders)
         # A benchmark ignores templates. Say so to a user who names it, or who has no other results.
-        if only_task or not ordinary:
-            tasks |= with_results
+        tasks |= with_results & {only_task} if ordinary else with_results
     if not only_task:
-        return sorted(tasks)
+        return sorted(tasks), []
     if only_task not in tasks:
         check_task_exists(history.workspace, draft.source, only_task)
         raise Refusal(f"{draft.name} does not change {only_task}. It changes: {listed(sorted(tasks)) or 'nothing'}.")
-    return [only_task]
+    return [only_task], sorted(tasks - {only_task})
 
 
 def _evaluate_sides(
     history: History, runner: Runner, supervisor: TrialSupervisor, sides: Sequence[Sides], options: RunOptions
 ) -> list[PlanPair]:
     """Works the new runs, or finishes earlier ones that ask the same."""
-    earlier = supervisor.earlier_pairs() if sides else []
+    of_supervisor = supervisor.earlier_pairs() if sides else None
     pairs, new = [], []
     for a, b in sides:
+        earlier = _own_earlier_pairs(history, b.plan) if of_supervisor is None else of_supervisor
         same = (pair for pair in earlier if asks_the_same(pair.shared, a.plan) and asks_the_same(pair.draft, b.plan))
         if not (pair := next(same, None)):
             new += [a, b]
@@ -176,3 +195,24 @@ def _evaluate_sides(
         supervisor.check_may_ask()
         runner.work(chain([first], rounds))
     return pairs
+
+
+def _own_earlier_pairs(history: History, draft: Plan) -> Iterator[PlanPair]:
+    """The earlier trials of this very draft, if their answers still stand. Asking again would only roll new dice."""
+    store = history.store
+    if draft.settings.fresh or not draft.settings.model.revision:
+        return
+    for folder, heading in store.runs_of(draft.task):
+        if (
+            heading.origin == draft.origin
+            and heading.compared_with
+            and (other := store.folder_by_id(heading.compared_with))
+        ):
+            with suppress(DamagedRecord):
+                pair = PlanPair(store.plan(other), store.plan(folder))
+                if (
+                    pair.draft.trial
+                    and draft.trial
+                    and pair.draft.trial.labelled_left_out == draft.trial.labelled_left_out
+                ):
+                    yield pair

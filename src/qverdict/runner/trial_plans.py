@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from qverdict.core.errors import Refusal
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.history import History
 from qverdict.knowledge.drafts import Draft
@@ -13,11 +14,11 @@ from qverdict.labelled_set import KnownResult, TaskResults
 from qverdict.questionnaires import questionnaire_of
 from qverdict.questions.table import DIAGNOSIS
 from qverdict.records.knowledge import Knowledge, Origin, StatusNames
-from qverdict.records.run import AnswerId, Plan, TrialFacts, version_of
+from qverdict.records.run import AnswerId, Plan, TrialFacts, UntestedPart, version_of
 from qverdict.records.task_result import TaskResult
 from qverdict.reports.comparison import example_labels
-from qverdict.reports.finding import Finding, HeldOutEffects
-from qverdict.reports.gate import GateFailure, GateResult
+from qverdict.reports.finding import HeldOutEffects
+from qverdict.reports.overall import TaskAnswer
 from qverdict.reports.prompt_diff import changed_questions
 from qverdict.results.selection import NothingSelected, SelectedResults, latest_on_each_chip, narrowed
 from qverdict.runner.in_progress import RunInProgress
@@ -30,26 +31,27 @@ Sides = tuple[RunInProgress, RunInProgress]  # the shared side's run, and the dr
 ChooseUnlabelled = Callable[[str, Sequence[TaskResult], list[TaskResult]], list[TaskResult]]
 
 
-class UntestedTask(msgspec.Struct, frozen=True, kw_only=True):
+class UntestedTask(TaskAnswer, frozen=True, kw_only=True):
     """A changed task for which no run was made. It has a comparison's keys, so that scripts need no second shape."""
 
     a: None = None
     b: None = None
-    task: str
-    finding: Finding = "not_tested"
-    headline: str
-    gate: GateResult
+    cure: str | None
     warnings: list[str]
     has_no_results: bool = False
-    settings_differ: list[str] = []
-    rows: list[None] = []
+    settings_differ: tuple[str, ...] = ()
+    rows: tuple[None, ...] = ()
     labelled: int = 0
     fixed: int = 0
     broke: int = 0
     unstable: int = 0
-    held_out: HeldOutEffects = HeldOutEffects(0, 0, 0, None, None)
+    held_out: HeldOutEffects = HeldOutEffects()
     p_value: None = None
     false_accepts: dict[str, int] = msgspec.field(default_factory=lambda: {"a": 0, "b": 0})
+
+    @property
+    def part(self) -> UntestedPart:
+        return UntestedPart(self.task, self.headline, self.cure)
 
 
 class TrialPlanner:
@@ -68,7 +70,8 @@ class TrialPlanner:
         reaches_a_model = _version(self._shared) != _version(self._drafted)
         if not reaches_a_model:
             return self._untested("Not tested: the edit reaches no prompt.")
-        tried = self._results.worth_trying()
+        self._check_renames_merge_nothing()
+        tried = self._results.labelled_or_doubted()
         try:
             selected = self._select(tried, choose_unlabelled)
         except NothingSelected as nothing:
@@ -85,10 +88,18 @@ class TrialPlanner:
         return [self._as_trial(sides, facts) for sides in found]
 
     def _untested(self, headline: str, cure: str | None = None) -> UntestedTask:
-        """One with a cure fails the gate: its edit reaches a model, and nothing shows what that does."""
-        fails = cure and self._history.trusted.config.gate
-        gate = GateResult.of([GateFailure("untested", "the edit is not tested", str(cure))] if fails else [])
-        return UntestedTask(task=self._task, headline=headline, gate=gate, warnings=self._drafted.knowledge.warnings)
+        answer = TaskAnswer.untested(UntestedPart(self._task, headline, cure), self._history.trusted.config.gate)
+        return UntestedTask(**msgspec.structs.asdict(answer), cure=cure, warnings=self._drafted.knowledge.warnings)
+
+    def _check_renames_merge_nothing(self) -> None:
+        """A merge would hide every mistake between the two statuses."""
+        names, by_new_name = StatusNames.of(self._drafted.knowledge), dict[str, str]()
+        for code in self._shared.knowledge.reference.codes:
+            if (other := by_new_name.setdefault(names.offered_as(code), code)) != code:
+                raise Refusal(
+                    f"{self._drafted.knowledge.folder}: `renamed_statuses` makes one status of {other} and {code}. "
+                    "That is no rename: take it out, and relabel those figures with `qverdict label`."
+                )
 
     def _select(self, tried: Sequence[KnownResult], choose_unlabelled: ChooseUnlabelled) -> SelectedResults:
         every, is_added = self._results.every, self._history.trusted.is_added
@@ -155,6 +166,9 @@ class TrialPlanner:
             # The baseline always answers alike.
             rechecks=0 if plan.settings.model.is_baseline else RECHECKS,
             drafts_tried=len({plan.knowledge_version, *(heading.knowledge_version for _, heading in earlier)}),
+            times_tried_before=len(
+                {h.compared_with for _, h in earlier if h.knowledge_version == plan.knowledge_version}
+            ),
             labelled_left_out=sum(result.id not in skipped for result in left_out),
             first_labels={key: at_first.get(key, status) for key, status in today.items()},
         )

@@ -24,6 +24,7 @@ from qverdict.site.result_pages import read_noted, write_result_pages
 from qverdict.site.run_pages import RunPages
 from qverdict.site.score_pages import write_score_pages
 from qverdict.site.site_folder import SiteFolder
+from qverdict.site.tried_drafts import tried_drafts
 
 DEFAULT_FOLDER = "_site"
 _TABS = {
@@ -97,9 +98,10 @@ def _build(history: History, folder: Path, budget: float) -> BuiltSite:
     runs, pairs = run_pages.write(knowledge.tasks)
     write_result_pages(history.store, renderer, catalogue, cards, run_pages, noted)
     pooled = write_score_pages(history, renderer, catalogue, run_pages)
-    tasks = knowledge.write(runs, pairs, pooled)
+    tried = tried_drafts(runs, pairs, trusted.config.gate)
+    tasks = knowledge.write(runs, tried, pooled)
     left_out = len(catalogue.cards) - len(cards)
-    facts = (runs, pairs, tasks, knowledge.drafts, noted, {"run": left_out, "review note": notes_left_out})
+    facts = (runs, pairs, tried, tasks, knowledge.drafts, noted, {"run": left_out, "review note": notes_left_out})
     site.unit("overview", (facts, list(renderer.damaged)), type(None), partial(write_overview, renderer, *facts))
     return BuiltSite(str(folder / "index.html"), len(cards), left_out, site.finish(), sorted(renderer.damaged))
 

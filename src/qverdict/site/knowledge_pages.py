@@ -28,8 +28,9 @@ from qverdict.runner.previews import CheckedTask, preview_knowledge
 from qverdict.site import addresses
 from qverdict.site.prose import render_prose
 from qverdict.site.renderer import Renderer
-from qverdict.site.run_pages import ListedPair, ListedRun
+from qverdict.site.run_pages import ListedRun
 from qverdict.site.score_pages import PooledTask
+from qverdict.site.tried_drafts import TriedDraft
 from qverdict.workspace.checkout import Workspace
 
 _RECENT_RUNS = 20
@@ -59,7 +60,7 @@ class KnowledgePages:
         self.drafts = renderer.site.unit("drafts", inputs, list[DraftBranch], partial(draft_branches, workspace))
 
     def write(
-        self, runs: Sequence[ListedRun], pairs: Sequence[ListedPair], pooled: Mapping[str, PooledTask]
+        self, runs: Sequence[ListedRun], tried: Mapping[str, TriedDraft], pooled: Mapping[str, PooledTask]
     ) -> list[CheckedTask]:
         unit, checked = self._renderer.site.unit, []
         source = self._source
@@ -72,10 +73,9 @@ class KnowledgePages:
             inputs = (_contents_key(source, name), around, str(origin), fork_of(self._workspace, origin))
             checked.append(unit(f"task {name}", inputs, CheckedTask, partial(self._write_task, source, name, around)))
         for branch in self.drafts:
-            own = {run.id: run for run in runs if run.branch == branch.name}
-            tried = [(own[pair.b], pair) for pair in pairs if pair.is_draft and pair.b in own][:_RECENT_RUNS]
-            inputs_of_draft = (branch, tried, self._workspace.default_branch.commit)
-            unit(f"draft {branch.name}", inputs_of_draft, type(None), partial(self._write_draft, branch, tried))
+            trial = tried.get(branch.name)
+            inputs_of_draft = (branch, trial, self._workspace.default_branch.commit)
+            unit(f"draft {branch.name}", inputs_of_draft, type(None), partial(self._write_draft, branch, trial))
         variables = {"tasks": checked, "drafts": self.drafts}
         page = partial(self._renderer.page, "knowledge/index.html", "Knowledge", "knowledge.html", **variables)
         unit("knowledge", variables, type(None), page)
@@ -94,7 +94,7 @@ class KnowledgePages:
         self._renderer.page(addresses.task(name), name, "task.html", error=None, **around, **shown)
         return CheckedTask.of(loaded)
 
-    def _write_draft(self, branch: DraftBranch, tried: list[tuple[ListedRun, ListedPair]]) -> None:
+    def _write_draft(self, branch: DraftBranch, trial: TriedDraft | None) -> None:
         changes: list[FileChange] = []
         tasks, error = [], None
         try:
@@ -106,7 +106,15 @@ class KnowledgePages:
             tasks = [self._shown(draft.load(name), draft.source.folders[name]) for name in names]
         except Refusal as refusal:
             error = str(refusal)
-        variables = {"branch": branch, "tried": tried, "changes": changes, "tasks": tasks, "error": error}
+        tried = [*((trial.run, pair) for pair in trial.pairs), *trial.earlier][:_RECENT_RUNS] if trial else []
+        variables = {
+            "branch": branch,
+            "trial": trial,
+            "tried": tried,
+            "changes": changes,
+            "tasks": tasks,
+            "error": error,
+        }
         self._renderer.page(addresses.draft(branch.name), f"Draft: {branch.name}", "draft.html", **variables)
 
     def _shown(self, loaded: KnowledgeInputs, folder: TaskFolder) -> dict[str, Any]:

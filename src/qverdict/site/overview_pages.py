@@ -1,6 +1,6 @@
 """The pages about all runs at once: the list, the charts, the any-two comparison and search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -10,6 +10,7 @@ from qverdict.site import addresses
 from qverdict.site.renderer import Renderer
 from qverdict.site.result_pages import NoteSummary
 from qverdict.site.run_pages import ListedPair, ListedRun
+from qverdict.site.tried_drafts import TriedDraft
 
 # Each is a tab, made from site_templates/<name>.html.
 OVERVIEW_TABS = {
@@ -37,12 +38,13 @@ def write_overview(
     renderer: Renderer,
     runs: Sequence[ListedRun],
     pairs: Sequence[ListedPair],
+    tried: Mapping[str, TriedDraft],
     tasks: Sequence[CheckedTask],
     drafts: Sequence[DraftBranch],
     noted: Sequence[NoteSummary],
     left_out: dict[str, int],
 ) -> None:
-    by_id = {run.id: run for run in runs}
+
     scored: dict[str, list[ListedRun]] = {}
     for run in reversed(runs):
         if run.accuracy is not None or run.agreement is not None:
@@ -52,7 +54,8 @@ def write_overview(
         "Runs",
         "runs.html",
         runs=runs,
-        trials=[(by_id[pair.b], pair) for pair in pairs if pair.is_draft][:_RECENT_TRIALS],
+        trials=[(draft.run, draft.pairs[0]) for draft in tried.values()][:_RECENT_TRIALS],
+        drafts=list(tried.values())[:_RECENT_TRIALS],
         charts=[Chart(task, scored[task][-_CHARTED_RUNS:]) for task in sorted(scored)],
         noted=noted,
         left_out=left_out,

@@ -19,10 +19,11 @@ from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
 from qverdict.questions.context import SAMPLE_CONTEXT
 from qverdict.records.prompt import as_text, example_figures
-from qverdict.records.run import StoredRun
+from qverdict.records.run import StoredRun, TrialFacts
 from qverdict.reports.comparison_rows import ReportedRun
 from qverdict.reports.difference import keys_of
 from qverdict.reports.evaluation import Evaluation
+from qverdict.reports.overall import TaskAnswer
 from qverdict.reports.score import is_false_accept
 from qverdict.reports.setting_rows import described_settings
 from qverdict.results.topology import Topology, load_topology
@@ -58,6 +59,9 @@ class ListedPair(msgspec.Struct, frozen=True):
     b: str
     is_draft: bool
     headline: str
+    examples: str
+    answer: TaskAnswer
+    trial: TrialFacts | None
 
 
 @dataclass(frozen=True)
@@ -133,8 +137,10 @@ class RunPages:
             diagnoses={"a": a.diagnoses, "b": b.diagnoses},
             chip_map=self._map(card.chip, [row.evaluation.key for row in comparison.rows]),
         )
-        gate = f" {comparison.gate.lines()[0]}" if comparison.gate else ""
-        return ListedPair(other, card.id, other == card.compared_with, comparison.headline + gate)
+        is_draft, trial = other == card.compared_with, b.run.plan.trial
+        headline = f"{comparison.headline} {comparison.gate.sentence}" if comparison.gate else comparison.headline
+        facts = msgspec.structs.replace(trial, first_labels={}) if trial and is_draft else None
+        return ListedPair(other, card.id, is_draft, headline, comparison.examples, TaskAnswer.of(comparison), facts)
 
     def _write_run(self, card: RunCard, links: dict[str, Any]) -> ListedRun:
         opened, renderer = self._open(card.id), self._renderer

@@ -19,6 +19,7 @@ from qverdict.reports.comparison_rows import ComparisonRow
 from qverdict.reports.difference import DIFFERENCE_TITLES
 from qverdict.reports.evaluation import Evaluation, ParameterCheck
 from qverdict.reports.labelling import label_source
+from qverdict.reports.overall import DraftAnswer, TaskAnswer
 from qverdict.reports.pooled import ModelScore, TaskMistakes
 from qverdict.reports.prompt_diff import PromptDiff
 from qverdict.reports.run_report import Report, Totals
@@ -64,9 +65,10 @@ def money(amount: float | None) -> str:
 
 
 def totals_rows(totals: Totals) -> Facts:
+    whole = counted(totals.targets, "target" if totals.targets == totals.distinct_targets else "result")
     rows = [
-        ("Complete", f"{totals.complete} of {counted(totals.targets, 'target')}"),
-        ("Success", f"{totals.success} of {counted(totals.targets, 'target')}"),
+        ("Complete", f"{totals.complete} of {whole}"),
+        ("Success", f"{totals.success} of {whole}"),
         ("Agreement", agreement(totals)),
         ("Answers", f"{totals.asked:,} asked, {totals.reused:,} reused"),
         ("Tokens", f"{totals.input_tokens:,} in, {totals.output_tokens:,} out"),
@@ -129,9 +131,9 @@ def seconds_text(seconds: float | None) -> str:
     return "–" if seconds is None else f"{seconds:,.2f}"
 
 
-def verdict_lines(comparison: Comparison) -> list[str]:
+def verdict_lines(answer: Comparison | TaskAnswer | DraftAnswer) -> list[str]:
     """What follows the headline, in every view: the gate with its cures, then the evidence."""
-    return [*(comparison.gate.lines() if comparison.gate else []), *comparison.evidence]
+    return [*(answer.gate.lines() if answer.gate else []), *answer.evidence]
 
 
 def reading_text(reading: Any) -> str:
@@ -223,6 +225,12 @@ def row_badges(row: ComparisonRow) -> list[str]:
     return [badge for badge, applies in badges.items() if applies]
 
 
+def row_label_text(row: ComparisonRow) -> str:
+    """A row's label, with each other part of it that was fixed or broke."""
+    others = [f"{field} {effect}" for field, effect in row.effects.items() if field != "status"]
+    return "; ".join(["disputed" if row.disputed else label_text(row.label), *others])
+
+
 def decision_text(evaluation: Evaluation | None) -> str:
     if not evaluation:
         return "–"
@@ -239,7 +247,7 @@ def comparison_tables(comparison: Comparison) -> list[TextTable]:
     targets = [
         (
             *(row.evaluation.title, ", ".join(row_badges(row)), decision_text(row.a), decision_text(row.b)),
-            label_text(row.label),
+            row_label_text(row),
         )
         for row in comparison.rows_by_importance()
     ]

@@ -7,7 +7,7 @@ from typing import Literal
 
 from qverdict.core.errors import Refusal
 from qverdict.core.files import read_text
-from qverdict.core.layout import CONFIG_FILE
+from qverdict.core.layout import CONFIG_FILE, RUNS
 from qverdict.workspace.config import Config, parse_config
 from qverdict.workspace.git import Git
 
@@ -74,8 +74,15 @@ def find_default_branch(git: Git) -> DefaultBranch:
         return DefaultBranch(git.current_branch() or "HEAD", git.commit_of("HEAD"), "guess")
     local, remote = tips.local.get(name), tips.remote.get(name)
     # Someone who works on branches may not have pulled their local copy for months.
-    is_behind = local and remote and local != remote and git.current_branch() != name and git.is_ancestor(local, remote)
+    is_behind = local and remote and git.current_branch() != name and _has_nothing_newer(git, local, remote)
     commit = remote if is_behind else known[name]
     if name == chosen:
         return DefaultBranch(name, commit, "setting")
     return DefaultBranch(name, commit, "remote" if name == tips.remote_default else "name")
+
+
+def _has_nothing_newer(git: Git, local: str, remote: str) -> bool:
+    """Whether a local branch lacks some of the remote one's commits, and has none of its own but records."""
+    if local == remote or git.is_ancestor(remote, local) or not git.merge_base(local, remote):
+        return False
+    return all(path.startswith(f"{RUNS}/") for path in git.paths_changed_on_branch(remote, local))
