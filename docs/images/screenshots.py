@@ -20,7 +20,7 @@ with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
     for name, path, height, scheme in (
         ("comparison", f"compare/{shared.id}-{draft.id}.html", 1380, "light"),
         ("run", f"runs/{draft.id}.html", 1480, "light"),
-        ("runs", "index.html", 1200, "dark"),
+        ("runs", "runs.html", 1200, "dark"),
     ):
         page = browser.new_page(viewport={"width": 1400, "height": height}, color_scheme=scheme)
         page.goto((Path(demo.index).parent / path).as_uri(), wait_until="networkidle")

@@ -76,7 +76,7 @@ def site(lab, server):
 
 
 def test_runs_are_filtered_sorted_ticked_and_compared(page, site):
-    page.goto(site.url("index.html"))
+    page.goto(site.url("runs.html"))
     rows = page.locator("#qv-runs tbody tr:visible")
     page.get_by_role("button", name="Task").click()
     expect(rows.last).to_contain_text("Other")
@@ -175,7 +175,7 @@ def test_search_finds_tasks_runs_and_statuses(page, site):
 
 def test_pages_are_read_without_javascript(page, site):
     plain = page.context.browser.new_page(java_script_enabled=False)
-    plain.goto(site.url("index.html"))
+    plain.goto(site.url("runs.html"))
     plain.locator(f"[data-run='{site.a}'] a").click()
     expect(plain.get_by_text("Too fast")).to_be_visible()
     expect(plain.get_by_role("button", name="Agree")).to_have_count(0)
@@ -200,6 +200,7 @@ def test_every_kind_of_page_fits_the_screen_and_has_no_serious_accessibility_fau
     ]
     paths = [next((site.root / "_site").glob(pattern)).as_uri() for pattern in patterns]
     paths += [site.url(f"{folder}index.html") for folder in ("", "knowledge/", "search/")]
+    paths.append(site.url("runs.html"))
     faults = []
     for url in [*paths, f"{site.url('compare/index.html')}?a={site.baseline}&b={site.b}"]:
         page.goto(url)

@@ -19,7 +19,7 @@ def test_the_site_shows_runs_evaluations_and_the_exact_prompts(lab, server):
     run = lab.evaluate("--examples", "in-context")["id"]
     lab.run("site", "build")
     check_links(lab.root / "_site")
-    assert f"runs/{run}.html" in lab.read("_site/index.html")
+    assert f"runs/{run}.html" in lab.read("_site/runs.html")
     page = lab.read(f"_site/runs/{run}.html")
     assert all(
         text in page for text in ("one decay", "The qubit is usable.", "SUCCESS", "500 tokens", "supporting evidence")
@@ -46,7 +46,7 @@ def test_a_workspace_overrides_one_template(lab):
     lab.write("site_templates/run.html", "Ours: {{ report.task }}")
     lab.run("site", "build")
     assert "Ours: CheckT1" in lab.read(f"_site/runs/{run}.html")
-    assert run in lab.read("_site/index.html")
+    assert run in lab.read("_site/runs.html")
     lab.write("site_templates/run.html", "\n{% if %}")
     assert "site_templates/run.html:2" in lab.run("site", "build", exit=2).stderr
 
@@ -65,10 +65,10 @@ def test_serve_answers_on_loopback_and_rebuilds_on_change(lab):
     with lab.start("site", "serve", "--port", "0") as process:
         try:
             address = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
-            assert run in httpx.get(address).text
+            assert run in httpx.get(f"{address}runs.html").text
             assert httpx.get(address, headers={"Host": "elsewhere.invalid"}).status_code == 403
             later, deadline = lab.evaluate()["id"], time.monotonic() + 60
-            while later not in httpx.get(address).text:
+            while later not in httpx.get(f"{address}runs.html").text:
                 assert time.monotonic() < deadline
                 time.sleep(0.2)
         finally:
@@ -159,7 +159,7 @@ def test_a_small_site_keeps_drafts_and_reviewed_runs_and_says_what_it_left_out(l
     kept = {path.stem for path in lab.root.glob("_site/runs/*")}
     assert (kept >= {tried["a"], tried["b"], reviewed, latest}, forgotten in kept) == (True, False)
     assert sum(len(data) for data in contents(lab.root / "_site").values() if data) == built["size"] < 3 * 2**20
-    assert f"{64 - len(kept)} older runs left out" in lab.read("_site/index.html")
+    assert f"{64 - len(kept)} older runs left out" in lab.read("_site/runs.html")
     check_links(lab.root / "_site")
 
     lab.configure(revision="1")

@@ -114,7 +114,8 @@ def test_a_damaged_or_newer_run_is_named_and_hides_no_other(lab, old, new, expec
     assert expected in lab.refused("show", broken)
     assert [run["id"] for run in lab.json("runs", exit=1)] == [good]
     lab.run("site", "build", exit=1)
-    assert all(text in lab.read("_site/index.html") for text in (expected, good))
+    assert expected in lab.read("_site/index.html")
+    assert good in lab.read("_site/runs.html")
 
 
 def test_nothing_is_pushed_unasked_and_a_push_carries_only_runs(lab):

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from qverdict.core.hashing import sha256
 
 TARGETS_PER_PROMPT_PAGE = 16
+RUNS = "runs.html"
 MODELS = "models/index.html"
 
 

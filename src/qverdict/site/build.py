@@ -24,11 +24,12 @@ from qverdict.site.result_pages import read_noted, write_result_pages
 from qverdict.site.run_pages import RunPages
 from qverdict.site.score_pages import write_score_pages
 from qverdict.site.site_folder import SiteFolder
-from qverdict.site.tried_drafts import tried_drafts
+from qverdict.site.tried_drafts import open_drafts
 
 DEFAULT_FOLDER = "_site"
 _TABS = {
-    "Runs": "index.html",
+    "Chip": "index.html",
+    "Runs": addresses.RUNS,
     **{title: f"{name}/index.html" for title, name in OVERVIEW_TABS.items()},
     "Models": addresses.MODELS,
     "Knowledge": "knowledge/index.html",
@@ -98,11 +99,13 @@ def _build(history: History, folder: Path, budget: float) -> BuiltSite:
     runs, pairs = run_pages.write(knowledge.tasks)
     write_result_pages(history.store, renderer, catalogue, cards, run_pages, noted)
     pooled = write_score_pages(history, renderer, catalogue, run_pages)
-    tried = tried_drafts(runs, pairs, trusted.config.gate)
-    tasks = knowledge.write(runs, tried, pooled)
+    drafts = open_drafts(knowledge.drafts, runs, pairs, trusted.config.gate)
+    tasks = knowledge.write(runs, drafts, pooled)
     left_out = len(catalogue.cards) - len(cards)
-    facts = (runs, pairs, tried, tasks, knowledge.drafts, noted, {"run": left_out, "review note": notes_left_out})
-    site.unit("overview", (facts, list(renderer.damaged)), type(None), partial(write_overview, renderer, *facts))
+    facts = (runs, pairs, tasks, drafts, noted, {"run": left_out, "review note": notes_left_out})
+    site.unit("overview", facts, type(None), partial(write_overview, renderer, *facts))
+    front = {"open_drafts": drafts, "damaged": sorted(renderer.damaged)}
+    site.unit("chip", front, type(None), partial(renderer.page, "index.html", "Chip", "chip.html", **front))
     return BuiltSite(str(folder / "index.html"), len(cards), left_out, site.finish(), sorted(renderer.damaged))
 
 

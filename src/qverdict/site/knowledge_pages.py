@@ -30,7 +30,7 @@ from qverdict.site.prose import render_prose
 from qverdict.site.renderer import Renderer
 from qverdict.site.run_pages import ListedRun
 from qverdict.site.score_pages import PooledTask
-from qverdict.site.tried_drafts import TriedDraft
+from qverdict.site.tried_drafts import OpenDraft, TriedDraft
 from qverdict.workspace.checkout import Workspace
 
 _RECENT_RUNS = 20
@@ -60,7 +60,7 @@ class KnowledgePages:
         self.drafts = renderer.site.unit("drafts", inputs, list[DraftBranch], partial(draft_branches, workspace))
 
     def write(
-        self, runs: Sequence[ListedRun], tried: Mapping[str, TriedDraft], pooled: Mapping[str, PooledTask]
+        self, runs: Sequence[ListedRun], open_drafts: Sequence[OpenDraft], pooled: Mapping[str, PooledTask]
     ) -> list[CheckedTask]:
         unit, checked = self._renderer.site.unit, []
         source = self._source
@@ -72,11 +72,10 @@ class KnowledgePages:
             around = {"runs": own_runs, "drafts": drafts, "pooled": pooled.get(name)}
             inputs = (_contents_key(source, name), around, str(origin), fork_of(self._workspace, origin))
             checked.append(unit(f"task {name}", inputs, CheckedTask, partial(self._write_task, source, name, around)))
-        for branch in self.drafts:
-            trial = tried.get(branch.name)
+        for branch, trial in ((draft.branch, draft.trial) for draft in open_drafts):
             inputs_of_draft = (branch, trial, self._workspace.default_branch.commit)
             unit(f"draft {branch.name}", inputs_of_draft, type(None), partial(self._write_draft, branch, trial))
-        variables = {"tasks": checked, "drafts": self.drafts}
+        variables = {"tasks": checked, "open_drafts": open_drafts}
         page = partial(self._renderer.page, "knowledge/index.html", "Knowledge", "knowledge.html", **variables)
         unit("knowledge", variables, type(None), page)
         return checked

@@ -1,23 +1,21 @@
 """The pages about all runs at once: the list, the charts, the any-two comparison and search."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from qverdict.knowledge.draft_branches import DraftBranch
 from qverdict.runner.previews import CheckedTask
 from qverdict.site import addresses
 from qverdict.site.renderer import Renderer
 from qverdict.site.result_pages import NoteSummary
 from qverdict.site.run_pages import ListedPair, ListedRun
-from qverdict.site.tried_drafts import TriedDraft
+from qverdict.site.tried_drafts import OpenDraft
 
 # Each is a tab, made from site_templates/<name>.html.
 OVERVIEW_TABS = {
     "Compare": "compare",
 }
 _CHARTED_RUNS = 40
-_RECENT_TRIALS = 4
 
 
 @dataclass(frozen=True)
@@ -38,9 +36,8 @@ def write_overview(
     renderer: Renderer,
     runs: Sequence[ListedRun],
     pairs: Sequence[ListedPair],
-    tried: Mapping[str, TriedDraft],
     tasks: Sequence[CheckedTask],
-    drafts: Sequence[DraftBranch],
+    drafts: Sequence[OpenDraft],
     noted: Sequence[NoteSummary],
     left_out: dict[str, int],
 ) -> None:
@@ -50,16 +47,13 @@ def write_overview(
         if run.accuracy is not None or run.agreement is not None:
             scored.setdefault(run.task, []).append(run)
     renderer.page(
-        "index.html",
+        addresses.RUNS,
         "Runs",
         "runs.html",
         runs=runs,
-        trials=[(draft.run, draft.pairs[0]) for draft in tried.values()][:_RECENT_TRIALS],
-        drafts=list(tried.values())[:_RECENT_TRIALS],
         charts=[Chart(task, scored[task][-_CHARTED_RUNS:]) for task in sorted(scored)],
         noted=noted,
         left_out=left_out,
-        damaged=sorted(renderer.damaged),
     )
     titles = {run.id: f"{run.created_at:%Y-%m-%d %H:%M} · {run.chip} · {run.model} · {run.origin}" for run in runs}
     for title, name in OVERVIEW_TABS.items():
@@ -67,11 +61,13 @@ def write_overview(
 
     entries = [("Task", task.task, task.category or "", addresses.task(task.task)) for task in tasks]
     without_knowledge = sorted({run.task for run in runs} - {task.task for task in tasks})
-    entries += [("Task", task, "no knowledge yet", f"index.html?task={quote(task)}") for task in without_knowledge]
+    entries += [
+        ("Task", task, "no knowledge yet", f"{addresses.RUNS}?task={quote(task)}") for task in without_knowledge
+    ]
     entries += [
         ("Status", code, task.task, f"{addresses.task(task.task)}#statuses") for task in tasks for code in task.statuses
     ]
-    entries += [("Draft", draft.name, ", ".join(draft.tasks), addresses.draft(draft.name)) for draft in drafts]
+    entries += [("Draft", d.branch.name, ", ".join(d.branch.tasks), addresses.draft(d.branch.name)) for d in drafts]
     entries += [("Note", n.title, f"AI review: {n.decision}", addresses.result(n.result_path)) for n in noted]
     for run in runs:
         found = ", ".join(f"{count} {status}" for status, count in run.statuses.items())

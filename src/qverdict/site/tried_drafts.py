@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from qverdict.core.vocabulary import GateRule
+from qverdict.knowledge.draft_branches import DraftBranch
 from qverdict.reports.overall import DraftAnswer, TaskAnswer
 from qverdict.site.run_pages import ListedPair, ListedRun
 
@@ -18,7 +19,25 @@ class TriedDraft(msgspec.Struct, frozen=True):
     earlier: list[tuple[ListedRun, ListedPair]]  # the pairs of its other trials, newest first
 
 
-def tried_drafts(
+class OpenDraft(msgspec.Struct, frozen=True):
+    """A draft branch that is not merged, and its latest trial."""
+
+    branch: DraftBranch
+    trial: TriedDraft | None
+
+
+def open_drafts(
+    branches: Sequence[DraftBranch], runs: Sequence[ListedRun], pairs: Sequence[ListedPair], rules: Sequence[GateRule]
+) -> list[OpenDraft]:
+    """The worst first."""
+    tried = _tried_drafts(runs, pairs, rules)
+    drafts = [OpenDraft(branch, tried.get(branch.name)) for branch in branches]
+    return sorted(
+        drafts, key=lambda draft: draft.trial.pairs[0].answer.severity if draft.trial else (True, True, 0, "")
+    )
+
+
+def _tried_drafts(
     runs: Sequence[ListedRun], pairs: Sequence[ListedPair], rules: Sequence[GateRule]
 ) -> dict[str, TriedDraft]:
     """By the draft's branch, or else its origin; the newest first, as the pairs are."""
