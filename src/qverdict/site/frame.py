@@ -24,6 +24,8 @@ _EMPTY_PAGE = f"---\nhide: [navigation, toc]\n---\n# {_TITLE} {{#top}}\n\n{_BODY
 _OTHER_PAGES = "frame/page"
 # Others, such as plugins, repo_url and fonts, could run code or load from the network.
 _KEYS_TAKEN = ("site_name", "site_description", "copyright")
+# Those of every page. A template links any that only it needs.
+_STYLE_SHEETS = ("look", "chip-map", "qverdict", "as-of")
 _PALETTE = [
     {
         "media": f"(prefers-color-scheme: {mode})",
@@ -78,7 +80,7 @@ def build_frames(root: Path, tabs: dict[str, str], site: SiteFolder) -> Frames:
             "use_directory_urls": False,
             "nav": nav + _prose_pages(root, own, source),
             "plugins": [],
-            "extra_css": ["assets/qverdict.css", "assets/as-of.css"],
+            "extra_css": [f"assets/{name}.css" for name in _STYLE_SHEETS],
             "markdown_extensions": ["attr_list", "admonition", "tables", "pymdownx.superfences"],
             "theme": {
                 "name": "material",

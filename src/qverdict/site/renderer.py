@@ -29,6 +29,7 @@ from qverdict.site.frame import Frames
 from qverdict.site.site_folder import SiteFolder
 from qverdict.store.run_files import Store
 from qverdict.views import tables
+from qverdict.views.reasons import one_line, reason_line
 
 
 def template_folders(root: Path) -> list[Path]:
@@ -121,9 +122,12 @@ class Renderer:
             "difference_titles": DIFFERENCE_TITLES,
             "figure_url": self.figure_url,
             "question_titles": {question_id: question.title for question_id, question in QUESTIONS.items()},
+            "reason_line": reason_line,
             "tables": tables,
         }
         environment.filters |= {
+            "from_top": lambda address: address and address.removeprefix("../"),
+            "one_line": one_line,
             "percent": percent,
             "prose": _with_code,
             "target": lambda key: target_of(key).label,

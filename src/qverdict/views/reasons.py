@@ -1,0 +1,31 @@
+"""A model's reason for its judgment, cut to the one line that fits under a figure."""
+
+import re
+from textwrap import shorten
+
+from qverdict.questions.table import DIAGNOSIS
+from qverdict.reports.evaluation import Evaluation
+
+_LONGEST = 160
+_SHORTEST = 30
+# A full stop ends a sentence only before a capital, so "approx. 40 μs" and "0.5" do not.
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|(?<=[。！？])")  # noqa: RUF001
+_EMPHASIS = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])|`")
+
+
+def one_line(text: str | None) -> str:
+    """The first sentence, with the next where it is as short as "Fine.", and without Markdown's emphasis."""
+    line = ""
+    for sentence in _SENTENCE_END.split(" ".join(_EMPHASIS.sub("", text or "").split())):
+        line = f"{line} {sentence}".strip()
+        if len(line) >= _SHORTEST:
+            break
+    # A script without spaces has no word to cut at.
+    return shorten(line, _LONGEST, placeholder="…").removeprefix("…") or (line and f"{line[: _LONGEST - 1]}…")
+
+
+def reason_line(evaluation: Evaluation) -> str:
+    """Why it has its status, or why it has none."""
+    if problem := evaluation.problems.get(DIAGNOSIS):
+        return one_line(f"No status: {problem}")
+    return one_line(evaluation.notes or evaluation.outcome_reason or evaluation.fit_reason)
