@@ -9,7 +9,7 @@ from qverdict.reports.evaluation import Evaluation
 _LONGEST = 160
 _SHORTEST = 30
 # A full stop ends a sentence only before a capital, so "approx. 40 μs" and "0.5" do not.
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|(?<=[。！？])")  # noqa: RUF001
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|(?<=[。！？])")
 _EMPHASIS = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])|`")
 
 
