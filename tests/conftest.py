@@ -18,7 +18,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
-    """No settings of the machine's own, and no traffic or name look-up beyond loopback."""
+    """No settings or weights of the machine's own, and no traffic or name look-up beyond loopback."""
     for name in list(os.environ):
         if name.startswith(("GIT_", "GITHUB_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
@@ -26,6 +26,7 @@ def isolated(monkeypatch, tmp_path):
     config.write_text("[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("QVERDICT_WEIGHTS", str(tmp_path / "weights"))
     resolve, connect = socket.getaddrinfo, socket.socket.connect
 
     def numeric_only(host, port, family=0, type=0, proto=0, flags=0):

@@ -1,0 +1,37 @@
+"""The pretrained image model's weights: where they are kept on this machine, and how they get there."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from qverdict.core.errors import Refusal
+from qverdict.core.files import read_bytes
+from qverdict.core.hashing import sha256
+
+REPOSITORY = "facebook/dinov2-small"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+FILE_NAME = "model.safetensors"
+FILE_BYTES = 88_249_960
+FOLDER_VARIABLE = "QVERDICT_WEIGHTS"
+ADDRESS = f"https://huggingface.co/{REPOSITORY}/resolve/{REVISION}/{FILE_NAME}"
+
+_SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+
+
+def weights_path() -> Path:
+    """Not in the hub's own cache, so that another program's download changes nothing here."""
+    chosen = os.environ.get(FOLDER_VARIABLE)
+    return (Path(chosen).expanduser() if chosen else user_cache_path("qverdict") / "dinov2-small") / FILE_NAME
+
+
+def has_weights() -> bool:
+    return weights_path().is_file()
+
+
+def read_weights() -> bytes:
+    path = weights_path()
+    data = read_bytes(path, str(path), 100 * FILE_BYTES)
+    if sha256(data) != _SHA256:
+        raise Refusal(f"{path}: is damaged, or is another model's. Delete it, or replace it with {ADDRESS}")
+    return data
