@@ -34,7 +34,7 @@ bench: .venv/.test
 screenshots: .venv/.test
 	$(BIN)/python docs/images/screenshots.py
 
-# Redraws the simulated figures of the sample workspace.
+# Draws the simulated results and examples that the sample workspace lacks.
 sample: .venv/.sample
 	$(BIN)/python -m sample
 

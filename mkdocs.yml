@@ -3,6 +3,7 @@ extra: {qverdict_tab: Manual}
 docs_dir: docs
 nav:
   - The loop: loop.md
+  - The sample and the demo: sample.md
   - Evaluating: evaluating.md
   - Writing knowledge: knowledge.md
   - Models: models.md

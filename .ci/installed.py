@@ -28,7 +28,7 @@ def use():
     unwanted = [name for name in names if name.startswith(NOT_IN_THE_CORE)]
     assert not unwanted, f"the core install brings {unwanted}"
 
-    assert "2 fixed and 0 broke" in qverdict(".", "demo", "demo")["headline"]
+    assert "6 fixed and 0 broke" in qverdict(".", "demo", "demo")["headline"]
     qverdict(".", "init", "lab")
     Path("plots").mkdir()
     for qubit in ("00", "01"):

@@ -10,7 +10,7 @@ from benchmarks import PROJECT
 from support.lab import Lab, encoded
 
 TASK_FILE = "knowledge/one_qubit_coarse/CheckT1/task.md"
-_SAMPLES = sorted(PROJECT.glob("task_results/*/CheckT*/*/figure.png"))
+_SAMPLES = sorted(PROJECT.glob("task_results/*/CheckT*/*-q??/figure.png"))
 
 
 def figure(number):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sample.experiment import Experiment, Measurement, Mode, read_out
+from sample.experiment import HEALTHY, Experiment, Measurement, Mode, read_out
 
 NO_SIGNAL = Mode(
     "apparatus",
@@ -21,9 +21,10 @@ def _guess_exponential(x, y):
     return [y[0] - y[-1], x[-1] / 4, y[-1]]
 
 
-def _t1(status, rng):
+def _t1(status, physics, rng):
     delay = np.linspace(0, 40 if status == "WINDOW_TOO_SHORT" else 300, 51)
-    t1 = rng.uniform(*{"SHORT_T1": (7, 17), "WINDOW_TOO_SHORT": (70, 130)}.get(status, (32, 80)))
+    span = {"SHORT_T1": (7, 17), "WINDOW_TOO_SHORT": (70, 130)}.get(status, HEALTHY["t1"])
+    t1 = physics.setdefault("t1", rng.uniform(*span))
     population = np.exp(-delay / t1)
     if status == "NON_EXPONENTIAL_DECAY":
         # A fluctuating number of quasiparticles, each of which adds its own decay channel.
@@ -34,9 +35,9 @@ def _t1(status, rng):
     return Measurement(delay, {"data": read_out(population, rng)}, {"t1": t1 if is_determined else None})
 
 
-def _echo(status, rng):
+def _echo(status, physics, rng):
     delay = np.linspace(0, 300, 51)
-    t2 = rng.uniform(*((6, 16) if status == "SHORT_T2" else (40, 85)))
+    t2 = physics.setdefault("t2_echo", rng.uniform(*((6, 16) if status == "SHORT_T2" else HEALTHY["t2_echo"])))
     coherence = np.exp(-delay / t2)
     if status == "OSCILLATING_ECHO":
         # An imperfect π pulse leaves a part that precesses as in a Ramsey experiment.
@@ -47,9 +48,10 @@ def _echo(status, rng):
     return Measurement(delay, {"data": read_out(population, rng)}, {"t2_echo": t2 if is_determined else None})
 
 
-def _benchmark(status, rng):
+def _benchmark(status, physics, rng):
     lengths = np.linspace(0, 60 if status == "SEQUENCES_TOO_SHORT" else 1500, 26)
-    error = rng.uniform(*((0.007, 0.015) if status == "LOW_FIDELITY" else (0.0008, 0.0018)))
+    span = (0.007, 0.015) if status == "LOW_FIDELITY" else HEALTHY["error_per_clifford"]
+    error = physics.setdefault("error_per_clifford", rng.uniform(*span))
     # An over-rotation adds up as a random walk, so sequences of one length scatter widely.
     coherent = 0.9 if status == "COHERENT_ERRORS" else 0.03
     walk = rng.normal(0, 1, (20, len(lengths))) * np.sqrt(4 * coherent * error * lengths)

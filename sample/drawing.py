@@ -1,7 +1,6 @@
 """Fits a simulated measurement and draws it, as a lab's software would."""
 
 import warnings
-from pathlib import Path
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -26,9 +25,8 @@ def fit(experiment: Experiment, measured: Measurement) -> list[np.ndarray] | Non
         return None
 
 
-def draw(
-    experiment: Experiment, measured: Measurement, best: list[np.ndarray] | None, subject: str, path: Path
-) -> None:
+def draw(experiment: Experiment, measured: Measurement, best: list[np.ndarray] | None, subject: str) -> Image.Image:
+    """The figure, with a palette."""
     figure = Figure(figsize=(6, 3.6), dpi=100)
     figure.subplots_adjust(left=0.11, right=0.97, top=0.9, bottom=0.14)
     axes = figure.add_subplot(xlabel=experiment.x_label, ylabel=experiment.y_label, ylim=experiment.y_limits)
@@ -52,7 +50,5 @@ def draw(
 
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Fewer colours halve the file, and RGB lets it be sent as it is.
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    image.quantize(48, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).convert("RGB").save(path, optimize=True)
+    return image.quantize(48, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)

@@ -7,6 +7,22 @@ import numpy as np
 
 SHOTS = 1024
 
+# A target's true parameters. A measurement uses those that are given, and draws and fills in the others.
+Physics = dict[str, float]
+# In μs, MHz for rates and GHz for lines.
+HEALTHY = {
+    "t1": (32, 80),
+    "t2_echo": (40, 85),
+    "t2_star": (15, 32),
+    "error_per_clifford": (0.0008, 0.0018),
+    "rabi_frequency": (11, 14),
+    "ramsey_frequency": (0.28, 0.34),
+    "ix_rate": (2.0, 2.4),
+    "zx_rate": (0.75, 0.95),
+    "resonator_width": (0.0011, 0.0017),
+    "resonator_coupling": (0.7, 0.9),
+}
+
 
 @dataclass(frozen=True)
 class Mode:
@@ -32,7 +48,7 @@ class Experiment:
     task: str
     category: str
     modes: dict[str, Mode]  # by status, SUCCESS first
-    measure: Callable[[str, np.random.Generator], Measurement]
+    measure: Callable[[str, Physics, np.random.Generator], Measurement]
     curve: Callable[..., np.ndarray]
     guess: Callable[[np.ndarray, np.ndarray], list[float]]
     fitted: Callable[..., dict[str, float]]  # from each trace's best curve parameters

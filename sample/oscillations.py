@@ -3,7 +3,7 @@
 import numpy as np
 
 from sample.decays import NO_SIGNAL
-from sample.experiment import Experiment, Measurement, Mode, dominant_frequency, read_out
+from sample.experiment import HEALTHY, Experiment, Measurement, Mode, dominant_frequency, read_out
 
 
 def _damped_cosine(x, height, frequency, lifetime, middle):
@@ -21,9 +21,10 @@ def _driven(duration, frequency, lifetime, detuning=0.0):
     return (frequency / effective) ** 2 * (1 - swing) / 2
 
 
-def _rabi(status, rng):
+def _rabi(status, physics, rng):
     duration = np.linspace(0, 400, 81)
-    frequency = rng.uniform(0.6, 1.1) if status == "DRIVE_TOO_WEAK" else rng.uniform(11, 14)
+    span = (0.6, 1.1) if status == "DRIVE_TOO_WEAK" else HEALTHY["rabi_frequency"]
+    frequency = physics.setdefault("rabi_frequency", rng.uniform(*span))
     detuning = frequency * rng.uniform(1.1, 1.6) if status == "LOW_CONTRAST" else 0.0
     lifetime = rng.uniform(50, 90) if status == "RAPID_DAMPING" else 20_000
     population = _driven(duration, frequency, lifetime, detuning) * (status != "NO_SIGNAL")
@@ -31,10 +32,11 @@ def _rabi(status, rng):
     return Measurement(duration, {"data": read_out(population, rng)}, {"rabi_frequency": seen})
 
 
-def _ramsey(status, rng):
+def _ramsey(status, physics, rng):
     delay = np.linspace(0, 30, 121)
-    detuning = rng.uniform(0.012, 0.022) if status == "TOO_FEW_FRINGES" else rng.uniform(0.28, 0.34)
-    t2 = rng.uniform(1.8, 3.5) if status == "FAST_DEPHASING" else rng.uniform(15, 32)
+    span = (0.012, 0.022) if status == "TOO_FEW_FRINGES" else HEALTHY["ramsey_frequency"]
+    detuning = physics.setdefault("ramsey_frequency", rng.uniform(*span))
+    t2 = physics.setdefault("t2_star", rng.uniform(*((1.8, 3.5) if status == "FAST_DEPHASING" else HEALTHY["t2_star"])))
     # Charge parity switches the qubit between two frequencies.
     splitting = rng.uniform(0.06, 0.09) if status == "BEATING" else 0.0
     fringes = np.cos(2 * np.pi * detuning * delay) * np.cos(np.pi * splitting * delay) * np.exp(-delay / t2)
@@ -44,11 +46,11 @@ def _ramsey(status, rng):
     return Measurement(delay, {"data": read_out(population, rng)}, truth if is_determined else dict.fromkeys(truth))
 
 
-def _cross_resonance(status, rng):
+def _cross_resonance(status, physics, rng):
     duration = np.linspace(0, 1200, 61)
     # The target turns at IX + ZX with the control in |0>, and at IX - ZX with it in |1>.
-    ix = rng.uniform(2.0, 2.4)
-    zx = rng.uniform(0.01, 0.06) if status == "WEAK_ZX" else rng.uniform(0.75, 0.95)
+    ix = physics.setdefault("ix_rate", rng.uniform(*HEALTHY["ix_rate"]))
+    zx = physics.setdefault("zx_rate", rng.uniform(*((0.01, 0.06) if status == "WEAK_ZX" else HEALTHY["zx_rate"])))
     lifetime = rng.uniform(180, 300) if status == "RAPID_DAMPING" else 15_000
     traces = {
         f"control in |{state}⟩": read_out(_driven(duration, rate, lifetime) * (status != "NO_SIGNAL"), rng)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sample.experiment import Experiment, Measurement, Mode, read_out
+from sample.experiment import HEALTHY, Experiment, Measurement, Mode, read_out
 
 
 def _lorentzian(x, height, centre, width, level):
@@ -19,10 +19,10 @@ def _offset(status, rng):
     return rng.uniform(0.97, 1.03) if status.endswith("AT_EDGE") else rng.uniform(-0.08, 0.08)
 
 
-def _qubit_line(status, rng):
-    middle = round(rng.uniform(4.6, 5.4), 2)
+def _qubit_line(status, physics, rng):
+    middle = round(physics.get("qubit_frequency", rng.uniform(4.6, 5.4)), 2)
     frequency = np.linspace(middle - 0.05, middle + 0.05, 121)
-    centre = middle + 0.05 * _offset(status, rng)
+    centre = physics.setdefault("qubit_frequency", middle + 0.05 * _offset(status, rng))
     width = rng.uniform(0.04, 0.06) if status == "POWER_BROADENED" else rng.uniform(0.004, 0.007)
     population = _lorentzian(frequency, rng.uniform(0.38, 0.48), centre, width, 0) * (status != "NO_PEAK")
     if status == "EXTRA_PEAK":
@@ -32,17 +32,19 @@ def _qubit_line(status, rng):
     return Measurement(frequency, {"data": read_out(population, rng)}, truth)
 
 
-def _resonator_line(status, rng):
-    middle = round(rng.uniform(6.8, 7.4), 3)
+def _resonator_line(status, physics, rng):
+    middle = round(physics.get("resonator_frequency", rng.uniform(6.8, 7.4)), 3)
     frequency = np.linspace(middle - 0.01, middle + 0.01, 121)
-    centre, width = middle + 0.01 * _offset(status, rng), rng.uniform(0.0011, 0.0017)
+    centre = physics.setdefault("resonator_frequency", middle + 0.01 * _offset(status, rng))
+    width = physics.setdefault("resonator_width", rng.uniform(*HEALTHY["resonator_width"]))
     detuning = (frequency - centre) / width
     if status == "NONLINEAR_RESPONSE":
         # Kerr shift: y = detuning + strength / (1 + 4y²), on the branch that an upward sweep follows.
         strength = rng.uniform(2.5, 3.5)
         roots = [np.roots([4, -4 * bare, 1, -bare - strength]) for bare in detuning]
         detuning = np.array([root[np.abs(root.imag) < 1e-9].real.max() for root in roots])
-    coupling = rng.uniform(0.7, 0.9) * (status != "NO_DIP")
+    coupling = physics.setdefault("resonator_coupling", rng.uniform(*HEALTHY["resonator_coupling"]))
+    coupling *= status != "NO_DIP"
     ripple = 1 + 0.015 * np.sin(2 * np.pi * frequency / 0.023 + rng.uniform(0, 6))
     noise = rng.normal(0, 0.012, (2, len(frequency)))
     transmission = np.abs((1 - coupling / (1 + 2j * detuning)) * ripple + noise[0] + 1j * noise[1]) ** 2

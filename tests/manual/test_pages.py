@@ -127,13 +127,6 @@ def test_every_command_and_option_that_a_page_names_exists(page):
     assert not re.search(r"pip install\W+qverdict", PAGES[page])
 
 
-def test_the_readme_shows_the_demos_true_output(tmp_path):
-    shown, _, address = re.search(r"```text\n(.*?)```", PAGES["README.md"], re.DOTALL)[1].partition("…")
-    printed = " ".join(Lab(tmp_path).run("demo", ".demo").stdout.split())
-    assert printed.startswith(" ".join(shown.split()))
-    assert printed.endswith(address.strip())
-
-
 @pytest.mark.parametrize("tool", ["commands", "schemas"])
 def test_generated_files_are_current(tool):
     for name, text in runpy.run_path(str(PROJECT / f"tools/{tool}.py"))["files"]().items():

@@ -76,9 +76,17 @@ def test_serve_answers_on_loopback_and_rebuilds_on_change(lab):
 
 
 def test_the_demo_needs_no_model_and_shows_a_drafts_true_result(tmp_path):
-    demo = Lab(tmp_path).json("demo")
-    lab = Lab(Path(demo["workspace"]))
-    b, a, *others = lab.json("runs")
+    printed = " ".join(Lab(tmp_path).run("demo", ".demo").stdout.split())
+    readme = (PROJECT / "README.md").read_text("utf-8")
+    shown, _, address = re.search(r"```text\n(.*?)```", readme, re.DOTALL)[1].partition("…")
+    assert printed.startswith(" ".join(shown.split()))
+    assert printed.endswith(address.strip())
+
+    lab = Lab(tmp_path / ".demo")
+    b, a, *others = lab.json("runs", "--all")
+    t1_runs = [lab.json("show", run["id"]) for run in reversed(others) if run["task"] == "CheckT1"]
+    judged = [run["evaluations"][0]["result_id"] for run in t1_runs]
+    assert judged == ["t1-q00", *(f"t1-q00-202612{day}" for day in (15, 16, 17, 18))]
     assert len({run["task"] for run in others}) == 8
     assert all(run["totals"]["complete"] == run["totals"]["targets"] >= 16 for run in others)
     comparison = lab.json("compare", a["id"], b["id"])
@@ -87,9 +95,9 @@ def test_the_demo_needs_no_model_and_shows_a_drafts_true_result(tmp_path):
     assert "demo-reviewer (scripted) agrees" in lab.read(f"_site/runs/{b['id']}.html")
     check_links(lab.root / "_site")
     assert lab.git("status", "--porcelain") == ""
-    assert "already exists" in Lab(tmp_path).run("demo", exit=2).stderr
+    assert "already exists" in Lab(tmp_path).run("demo", ".demo", exit=2).stderr
 
-    lab.git("switch", demo["draft"])
+    lab.git("switch", "add-short-t1-example")
     for task in lab.json("knowledge", "check", "--strict"):
         examples = lab.json("knowledge", "show", task["task"])["examples"]
         assert [*(example["status"] for example in examples), "OTHER"] == task["statuses"]
@@ -189,4 +197,4 @@ def test_knowledge_shows_formulas_and_diagrams_and_no_markup_of_its_own(lab):
 
 def test_the_sample_is_small():
     files = [path for name in ("knowledge", "task_results", "runs") for path in (PROJECT / name).rglob("*")]
-    assert 0 < sum(path.stat().st_size for path in files if path.is_file()) < 8_000_000
+    assert 0 < sum(path.stat().st_size for path in files if path.is_file()) < 15_000_000

@@ -40,7 +40,7 @@ def init(folder: Path, as_json: bool) -> None:
 @click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default="qverdict-demo")
 @options.as_json
 def demo(folder: Path, as_json: bool) -> None:
-    """Evaluate the simulated sample chip in a new workspace, try a draft, and build the site. Needs no model."""
+    """Judge a simulated chip's nights in a new workspace, try a draft, and build the site. Needs no model."""
     from qverdict.demo import run_demo
 
     result = run_demo(folder, to_stderr)
