@@ -5,6 +5,7 @@ nav:
   - The loop: loop.md
   - The sample and the demo: sample.md
   - Evaluating: evaluating.md
+  - The morning: morning.md
   - Writing knowledge: knowledge.md
   - Models: models.md
   - Trying a draft: comparing.md

@@ -54,33 +54,33 @@ class ListedResult(msgspec.Struct, frozen=True, kw_only=True):
 class TaskResults:
     """One task's results, as the trusted side has them, with those that a branch adds."""
 
-    def __init__(self, history: History, knowledge: Knowledge) -> None:
+    def __init__(self, history: History, knowledge: Knowledge, only_chip: str | None = None) -> None:
         """Labels are given in the words of this knowledge."""
+        self._only_chip = only_chip
         self._history, self.knowledge, self.task = history, knowledge, knowledge.task
         self.files = history.trusted.files
         self.figures = CheckedFigures(self.files, self.task)
 
     @classmethod
-    def as_shared(cls, history: History, task: str) -> "TaskResults":
+    def as_shared(cls, history: History, task: str, only_chip: str | None = None) -> "TaskResults":
         """With labels in the words of the shared knowledge, or of the working tree's for a task that is new there."""
         source = shared_knowledge(history.workspace)
-        return cls(
-            history, (source if task in source.folders else working_tree(history.workspace)).load(task).knowledge
-        )
+        source = source if task in source.folders else working_tree(history.workspace)
+        return cls(history, source.load(task).knowledge, only_chip)
 
     @cached_property
     def every(self) -> list[TaskResult]:
-        chips = self.files.chips_by_task().get(self.task, [])
+        chips = [self._only_chip] if self._only_chip else self.files.chips_by_task().get(self.task, [])
         return [result for chip in chips for result in load_results(self.files, chip, self.task)]
 
     def labelled(self) -> list[KnownResult]:
         """The labelled set. A figure that several results show with one label is in it once."""
-        return _once_each(known for known in self._with_any_evidence if known.settled.label)
+        return _once_each(known for known in self.with_any_evidence if known.settled.label)
 
     def labelled_or_doubted(self) -> list[KnownResult]:
         """The labelled set, with the figures whose label is disputed, in doubt or a status that the task lacks."""
         return _once_each(
-            k for k in self._with_any_evidence if k.settled.label or k.settled.unknown_status or k.has_verdicts
+            k for k in self.with_any_evidence if k.settled.label or k.settled.unknown_status or k.has_verdicts
         )
 
     def known(self, results: Sequence[TaskResult]) -> list[KnownResult]:
@@ -123,7 +123,7 @@ class TaskResults:
         return KnownResult(result, figure, settled, has_verdicts=bool(evidence.events))
 
     @cached_property
-    def _with_any_evidence(self) -> list[KnownResult]:
+    def with_any_evidence(self) -> list[KnownResult]:
         """The results that have a label or a verdict. They are found by path, since opening every figure is slow."""
         given = (labels[0].figure for labels in self._history.labels.of_task(self.task).values())
         judged = [*self._history.verdicts.figures_of(self.task), *given]

@@ -98,3 +98,10 @@ def test_a_matrix_spreads_one_run(lab, server, actions):
     assert results == {"plan": "success", "shard": "success", "site": "success"}, actions.log
     (run,) = lab.clone("reader", actions.github.remote).json("runs")
     assert (run["state"], run["totals"]["complete"], len(server.calls)) == ("completed", 3, 18)
+
+
+def test_the_morning_judges_what_is_new_and_reports_on_the_chip(lab, server, actions):
+    assert actions.trigger("schedule") == {"morning": "success", "site": "success"}, actions.log
+    assert (len(server.take()), "## chip: 1 qubit needs attention." in actions.summaries[-1]) == (3, True)
+    assert actions.trigger("schedule")["morning"] == "success", actions.log
+    assert server.take() == []

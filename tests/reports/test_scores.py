@@ -115,7 +115,7 @@ def test_all_evaluates_every_task_and_one_tasks_trouble_stops_no_other(nights):
     assert [score["task"] for score in lab.json("scores")] == ["CheckT1", "Labelled"]
     lab.add_result(0, b"broken", task="Labelled")
     said = lab.run("evaluate", "--all", "--questions", "status", "--yes", exit=1)
-    assert (said.stdout.count("completed"), "Labelled is left out" in said.stderr) == (3, True)
+    assert (said.stdout.count("completed"), "Labelled is left out" in said.stderr) == (2, True)
     assert "No result of Bare has a label" in lab.refused("evaluate", "Bare", "--labelled")
     assert "Name a TASK, or pass --all" in lab.refused("evaluate", "CheckT1", "--all")
 

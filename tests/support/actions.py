@@ -47,7 +47,9 @@ class Actions:
         """Returns the result of each job that ran, by name."""
         pull = self.github.pull()
         payload = {"issue": {"number": 1, "pull_request": {"url": "…"}}, "comment": {"body": body}}
-        payload = {"issue_comment": payload, "push": {}, "workflow_dispatch": {}}.get(event, {"pull_request": pull})
+        payload = {"issue_comment": payload, "push": {}, "schedule": {}, "workflow_dispatch": {}}.get(
+            event, {"pull_request": pull}
+        )
         is_from_fork = "pull_request" in payload and pull["head"]["repo"]["full_name"] != REPOSITORY
         github = {"event_name": event, "repository": REPOSITORY, "ref_name": self.github.trunk}
         github |= {"event": {**payload, "repository": {"default_branch": self.github.trunk}}}
@@ -56,7 +58,8 @@ class Actions:
             self.github.remote, "ls-tree", "--name-only", self.github.trunk, ".github/workflows/"
         ).splitlines():
             workflow = yaml.load(git(self.github.remote, "show", f"{self.github.trunk}:{path}"), yaml.BaseLoader)
-            types = (workflow["on"].get(event) or {}).get("types", [action])
+            filters = workflow["on"].get(event)
+            types = filters.get("types", [action]) if isinstance(filters, dict) else [action]
             if event in workflow["on"] and action in types and only in (None, Path(path).name):
                 context = {"github": github, "inputs": inputs, "vars": {"QVERDICT_SOURCE": "installed"}, "needs": {}}
                 for name, job in workflow["jobs"].items():

@@ -15,4 +15,4 @@ def check_links(site):
             path, _, anchor = unquote(html.unescape(link)).partition("#")
             target = (page.parent / path.partition("?")[0]).resolve() if path else page
             assert target.is_file(), f"{page.name} links to {link}"
-            assert not anchor or f'id="{anchor}"' in pages[target], f"{page.name} links to {link}"
+            assert not anchor or f'id="{html.escape(anchor)}"' in pages[target], f"{page.name} links to {link}"

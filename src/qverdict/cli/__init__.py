@@ -11,6 +11,7 @@ import click
 from qverdict import __version__
 from qverdict.cli import (
     ai_review_commands,
+    chip_commands,
     completion,
     github_commands,
     import_commands,
@@ -43,6 +44,7 @@ _SECTIONS: dict[str, tuple[click.Command, ...]] = {
         score_commands.scores,
     ),
     "Read and review": (
+        chip_commands.chip,
         score_commands.results,
         report_commands.runs,
         report_commands.show_one,

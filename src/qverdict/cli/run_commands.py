@@ -7,6 +7,7 @@ import click
 
 from qverdict.cli import options
 from qverdict.cli.output import print_result, to_stderr
+from qverdict.core.wording import counted
 
 if TYPE_CHECKING:
     from qverdict.records.run import Shard
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
 
 @click.command(epilog="Example: qverdict evaluate CheckT1 --examples in-context --exclude Q07")
 @click.argument("task", required=False)
-@click.option("--all", "every_task", is_flag=True, help="Every task that has results, in place of TASK.")
+@click.option(
+    "--all", "every_task", is_flag=True, help="In place of TASK: every task's results that are not judged yet."
+)
 @click.option("--labelled", is_flag=True, help="Every result that has a label, on all chips and days.")
 @options.what_and_who
 @options.prompt
@@ -50,6 +53,12 @@ def evaluate(
         to_stderr(f"Note: {note}")
     runner = Runner(history, TerminalSupervisor(history, yes=yes, as_json=as_json, as_list=every_task), push=push)
     runs = runner.evaluate_planned(planned.runs, plan_only=plan_only)
+    if planned.already_judged:
+        to_stderr(
+            f"Already judged with these settings and this knowledge: {counted(planned.already_judged, 'result')}."
+        )
+    if every_task and not (plan_only or draft or as_json):
+        to_stderr(f"Next: qverdict {'scores' if chosen.selection.labelled else 'chip'}")
     for problem in planned.problems:
         to_stderr(f"Error: {problem}")
     raise SystemExit(1 if planned.problems or (not plan_only and any(run.owed_answers() for run in runs)) else 0)

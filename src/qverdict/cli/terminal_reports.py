@@ -56,10 +56,13 @@ def print_run(report: Report) -> None:
         print_text_table(tables.confusion_table(report.score))
     notes = [f"Skipped {Target(skipped.target)}: {skipped.reason}" for skipped in report.skipped]
     notes += [f"Warning, {e.title}: {warning}" for e in report.evaluations for warning in e.warnings]
+    to_stdout("\n".join(["", *notes, *report.notes, *troubles_of(report), CAVEAT]))
+
+
+def troubles_of(report: Report) -> list[str]:
+    """Why answers are missing, and what to do about it."""
     problems = list(report.problems.items())[:_MOST_PROBLEMS]
-    notes += [f"{counted(count, 'answer')} missing: {why}" for why, count in problems]
-    notes += [*report.notes, *filter(None, [report.advice])]
-    to_stdout("\n".join(["", *notes, CAVEAT]))
+    return [*(f"{counted(count, 'answer')} missing: {why}" for why, count in problems), *filter(None, [report.advice])]
 
 
 def print_evaluation(report: Report, evaluation: Evaluation) -> None:

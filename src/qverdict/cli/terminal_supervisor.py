@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from qverdict.cli.output import print_json, print_warnings, progress_bar, to_stderr, to_stdout
-from qverdict.cli.terminal_reports import print_run, print_trial
+from qverdict.cli.terminal_reports import print_run, print_runs, print_trial, troubles_of
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.targets import Target
@@ -73,10 +73,13 @@ class TerminalSupervisor(TrialSupervisor):
         reports = [self._history.report(run) for run in runs]
         if self._as_json:
             print_json(reports if self._as_list or len(reports) > 1 else reports[0])
+        elif self._as_list and reports:
+            to_stdout()
+            print_runs(reports)
         for report in reports:
-            if self._as_json:
-                for note in report.notes:
-                    to_stderr(f"Note: {note}")
+            if self._as_json or self._as_list:
+                for note in [*report.notes, *(troubles_of(report) if self._as_list else ())]:
+                    to_stderr(f"Note{f' on {report.task}' if self._as_list else ''}: {note}")
             else:
                 to_stdout()
                 print_run(report)

@@ -30,6 +30,9 @@ from qverdict.runner.reply_reader import Reading, ReplyReader
 from qverdict.store.journal import Journal
 from qverdict.store.run_files import Store
 
+# Fewer than make a Caller give up on its server.
+_FAILURES_OF_ONE_TASK = 32
+
 
 @dataclass
 class CallAllowance:
@@ -65,6 +68,7 @@ class Asker:
         self._served_models: dict[Caller, set[str | None]] = {caller: set() for caller in callers.values()}
         self._done: list[str] = []  # a list, since threads can append to one safely
         self._total = 0
+        self._failures_in_a_row: dict[str, list[str]] = {}  # by run id
         self._worker = threading.local()
 
     def answer(self, calls: Sequence[Call]) -> None:
@@ -112,9 +116,13 @@ class Asker:
     def _make_call(self, call: Call) -> None:
         caller, started = self._caller_of(call.payer), time.monotonic()
         reply, problem, obstacle = None, None, None
+        failures = self._failures_in_a_row.setdefault(call.payer.run.plan.id, [])
         try:
+            if call.payer.run.is_independent and len(failures) >= _FAILURES_OF_ONE_TASK:
+                raise Refusal(f"not asked, after many calls about this task failed in a row with: {failures[-1]}")
             reply = caller.ask(self._request(call.payer), caller.estimator.estimate(call.payer.prompt_pieces()))
             self._served_models[caller].add(reply.served_model)
+            failures.clear()
         except BadSetting as fault:
             # A limit that a retry raised too far is not fixed for the run.
             if not (fault.setting == "max_output_tokens" and call.raised_limit):
@@ -124,8 +132,10 @@ class Asker:
             raise
         except SpoiltReply as failure:
             reply, obstacle = failure.reply, failure.obstacle
+            failures.append(str(failure))
         except CallFailed as failure:
             problem, obstacle = str(failure), failure.obstacle
+            failures.append(problem)
         except Refusal as refusal:
             problem = str(refusal)
         self._record(call, reply, problem=problem, obstacle=obstacle, seconds=time.monotonic() - started)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from qverdict.history import History
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import WHOLE_RUN, Answer, AnswerId, Plan, Shard, StoredRun
+from qverdict.store.record_paths import RunFolder
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -19,6 +20,8 @@ class RunInProgress:
     shard: Shard = WHOLE_RUN
     wanted: list[AnswerId]
     optional: Sequence[AnswerId] = ()  # taken only where an earlier run has them
+    earlier_runs: Sequence[RunFolder] = ()  # whose replies are taken even where the model has no `revision`
+    is_independent: bool = False  # its trouble is not to stop the runs of other tasks
     is_recheck: bool = False  # the wanted answers are to be asked afresh
     content_of: Callable[[str], bytes]  # the bytes of each object that the plan names
     is_new: bool

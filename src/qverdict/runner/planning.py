@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 
+import msgspec
+
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.history import History
+from qverdict.judged_results import EarlierJudgment, judged_results, setup_of
 from qverdict.labelled_set import TaskResults
 from qverdict.questionnaires import questionnaire_of
 from qverdict.results.checked_figures import CheckedFigures
 from qverdict.results.portable_names import as_spelled_in
 from qverdict.results.result_files import ResultFiles
-from qverdict.results.selection import NothingSelected, narrowed, select_latest
+from qverdict.results.selection import NothingSelected, SelectedResults, narrowed, select_latest
 from qverdict.runner.in_progress import RunInProgress
 from qverdict.runner.plan_builder import PlanBuilder, RunOptions
 from qverdict.runner.task_names import load_knowledge
@@ -18,15 +21,18 @@ from qverdict.runner.task_names import load_knowledge
 
 @dataclass
 class AllPlanned:
-    """The runs of every task, and what kept any task from having one."""
+    """The runs of every task, and what kept any task or result from having one."""
 
     runs: list[RunInProgress] = field(default_factory=list)
+    already_judged: int = 0  # results
     passed_over: list[str] = field(default_factory=list)  # where the options leave nothing to judge
     problems: list[str] = field(default_factory=list)
 
 
-def plan_runs(history: History, task: str, options: RunOptions, draft: str | None) -> list[RunInProgress]:
-    """One run of a task for each model."""
+def plan_runs(
+    history: History, task: str, options: RunOptions, draft: str | None, problems: list[str] | None = None
+) -> list[RunInProgress]:
+    """One run of a task for each model. Given `problems`, a figure that cannot be opened is put there and left out."""
     inputs, selection = load_knowledge(history.workspace, task, draft), options.selection
     if selection.labelled:
         results = TaskResults(history, inputs.knowledge)
@@ -37,12 +43,17 @@ def plan_runs(history: History, task: str, options: RunOptions, draft: str | Non
     else:
         files = ResultFiles(history.workspace)
         selected, figures = select_latest(files, task, selection), CheckedFigures(files, task)
+    if problems is not None:
+        selected = _those_that_open(selected, figures, problems)
     builder = PlanBuilder(history, task, selected, figures)
     return [builder.build(inputs, with_one_model) for with_one_model in options.for_each_model()]
 
 
 def plan_every_task(history: History, options: RunOptions, draft: str | None) -> AllPlanned:
-    """One task's trouble does not stop the others. A benchmark is left out, since it is no part of a lab's results."""
+    """The runs of `evaluate --all`. A benchmark is left out, since it is no part of a lab's results.
+
+    One task's trouble does not stop the others.
+    """
     selection, planned = options.selection, AllPlanned()
     for with_one_model in options.for_each_model():
         with_one_model.settings_in(history.workspace, for_draft=bool(draft))
@@ -50,17 +61,51 @@ def plan_every_task(history: History, options: RunOptions, draft: str | None) ->
     for task, chips in sorted(files.chips_by_task().items()):
         if not questionnaire_of(task).uses_knowledge or (selection.chip and not as_spelled_in(selection.chip, chips)):
             continue
+        judged = judged_results(history.store, task)
         for chip in [selection.chip] if selection.chip or selection.labelled else list(chips):
+            of_chip = replace(options, selection=replace(selection, chip=chip))
             try:
-                planned.runs += plan_runs(
-                    history, task, replace(options, selection=replace(selection, chip=chip)), draft
-                )
+                for run in plan_runs(history, task, of_chip, draft, planned.problems):
+                    # A run of the labelled set is scored as a whole, so it holds every result.
+                    needed = _for_new_results(run, judged, keep_all=selection.labelled or options.fresh)
+                    planned.already_judged += len(run.plan.subjects) - len(needed.plan.subjects)
+                    planned.runs += [needed] if needed.plan.subjects else []
             except NothingSelected as nothing:
                 planned.passed_over.append(str(nothing))
             except Refusal as refusal:
                 planned.problems.append(f"{task} is left out: {refusal}")
-    if not planned.runs:
+    if not (planned.runs or planned.already_judged):
         chip = f" of the chip {selection.chip}" if selection.chip else ""
         nothing_there = f"{TASK_RESULTS}/ has no results{chip}. Add figures with `qverdict add`."
         raise Refusal("\n".join(planned.problems + planned.passed_over) or nothing_there)
     return planned
+
+
+def _those_that_open(selected: SelectedResults, figures: CheckedFigures, problems: list[str]) -> SelectedResults:
+    opened = figures.open_all(selected.results, lambda result: result.shown_figures)
+    refusals = [str(found) for found in opened if isinstance(found, Refusal)]
+    if len(refusals) == len(opened):
+        raise Refusal("\n".join(refusals))
+    problems += refusals
+    return replace(
+        selected, results=[r for r, found in zip(selected.results, opened, strict=True) if isinstance(found, list)]
+    )
+
+
+def _for_new_results(run: RunInProgress, judged: dict[str, list[EarlierJudgment]], *, keep_all: bool) -> RunInProgress:
+    """The run without the results that have their answers, and with the earlier runs that may have some of the rest."""
+    plan, setup = run.plan, setup_of(run.plan)
+    # A draft's answers never reach the chip's state, so a shared run takes them over, at no cost.
+    subjects = [
+        subject
+        for subject in plan.subjects
+        if keep_all
+        or not any(
+            (earlier.is_shared or plan.origin.kind == "draft") and earlier.answers(subject, setup, plan.questions)
+            for earlier in judged.get(subject.result_path, ())
+        )
+    ]
+    folders = {earlier.run for subject in subjects for earlier in judged.get(subject.result_path, ())}
+    plan = msgspec.structs.replace(plan, subjects=subjects)
+    newest_first = sorted(folders, key=lambda folder: folder.path, reverse=True)
+    return replace(run, plan=plan, wanted=plan.answer_ids(), earlier_runs=newest_first, is_independent=True)

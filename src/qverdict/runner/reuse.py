@@ -1,7 +1,7 @@
 """Finds the replies that earlier runs paid for, and says why a request has none."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from qverdict.questions.prompts import question_of
@@ -88,12 +88,16 @@ def asks_the_same(a: Plan, b: Plan) -> bool:
 
 
 class EarlierAnswers:
-    """The readable replies that earlier runs got to a plan's requests. None are taken without a pinned revision."""
+    """The readable replies that earlier runs got to a plan's requests.
+
+    Without a pinned revision, they are taken only from the runs that the run itself names.
+    """
 
     def __init__(self, store: Store, run: RunInProgress, calls: Sequence[Call], can_read: CanRead) -> None:
         plan = run.plan
         self._plan, self._can_read = plan, can_read
-        unpinned = None if plan.settings.model.revision else "no `revision` is set for the model"
+        is_pinned = bool(plan.settings.model.revision)
+        unpinned = None if is_pinned or run.is_independent else "no `revision` is set for the model"
         self._reason_for_all = _why_not_shared(run) or unpinned
         self._figures = {subject.figure.sent for subject in plan.subjects}
         self.replies: dict[str, StoredReply] = {}
@@ -101,7 +105,8 @@ class EarlierAnswers:
         self._last_judged: dict[str, tuple[Plan, Subject]] = {}
         self._judged_by_others: set[str] = set()
         if not self._reason_for_all:
-            self._search(store, {call.key: call for call in calls})
+            folders = (folder for folder, _ in store.runs_of(plan.task)) if is_pinned else run.earlier_runs
+            self._search(store, folders, {call.key: call for call in calls})
 
     def why_missing(self, key: str, subject: Subject, question: str, repeat: int) -> str:
         if self._reason_for_all:
@@ -115,8 +120,8 @@ class EarlierAnswers:
             return "new repeat"
         return what_changed(earlier, earlier_subject, self._plan, subject, question)
 
-    def _search(self, store: Store, wanted: dict[str, Call]) -> None:
-        for folder, _ in store.runs_of(self._plan.task):
+    def _search(self, store: Store, folders: Iterable[RunFolder], wanted: dict[str, Call]) -> None:
+        for folder in folders:
             if not wanted:
                 return
             with suppress(DamagedRecord):

@@ -63,7 +63,8 @@ class Runner:
         return self.evaluate_planned(runs, plan_only=plan_only)
 
     def evaluate_planned(self, runs: Sequence[RunInProgress], *, plan_only: bool = False) -> list[StoredRun]:
-        self.work([runs], plan_only=plan_only)
+        if runs:
+            self.work([runs], plan_only=plan_only)
         return self._conclude([run.plan for run in runs])
 
     def retry(self, name: str, shard: Shard = WHOLE_RUN, *, allow_remote: bool = False) -> StoredRun:

@@ -130,10 +130,15 @@ class Workload:
             estimate = self._callers[wanted.run.plan.id].estimator.estimate(wanted.prompt_pieces())
             self._estimates[wanted.run.plan.id].append(estimate)
             estimated.append((estimate, wanted))
-        largest: dict[Caller, tuple[Estimate, WantedAnswer]] = {}
+        largest: dict[tuple[Caller, str | None], tuple[Estimate, WantedAnswer]] = {}
         for estimate, wanted in sorted(estimated, key=lambda pair: -pair[0].least):
-            largest.setdefault(self._callers[wanted.run.plan.id], (estimate, wanted))
-        for caller, (estimate, wanted) in largest.items():
+            plan = wanted.run.plan
+            largest.setdefault(
+                (self._callers[plan.id], plan.task if wanted.run.is_independent else None), (estimate, wanted)
+            )
+        # Independent tasks are refused only if not even the smallest fits. The others' calls then fail unsent.
+        smallest = {caller: found for (caller, _), found in largest.items()}
+        for caller, (estimate, wanted) in smallest.items():
             name = f"The {QUESTIONS[wanted.question].title} prompt of {Target(wanted.subject.target)}"
             caller.expect(estimate, name, HOW_TO_SHORTEN)
 

@@ -4,6 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from qverdict.core.hashing import sha256
+from qverdict.core.targets import Target
 
 TARGETS_PER_PROMPT_PAGE = 16
 RUNS = "runs.html"
@@ -28,6 +29,15 @@ def digest(run_id: str) -> str:
 
 def result(result_path: str, older_page: int | None = None) -> str:
     return f"results/{_key(result_path)}{f'-{older_page}' if older_page else ''}.html"
+
+
+def chip(name: str) -> str:
+    return f"chips/{_slug(name)}.html"
+
+
+def qubit(chip_name: str, target: Target) -> str:
+    """The page of any target of a chip, under every spelling of it."""
+    return f"qubits/{_slug(f'{chip_name} {target.identity}')}.html"
 
 
 def task(name: str) -> str:

@@ -9,13 +9,15 @@ from pathlib import Path
 from filelock import FileLock
 
 import qverdict
+from qverdict.chip_state import chip_states
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamps_under
 from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.site import addresses
-from qverdict.site.catalogue import choose_runs, read_catalogue
+from qverdict.site.catalogue import choose_runs, read_catalogue, results_judged_in
+from qverdict.site.chip_pages import ChipPages
 from qverdict.site.frame import Frames, build_frames, frame_inputs
 from qverdict.site.knowledge_pages import KnowledgePages
 from qverdict.site.overview_pages import OVERVIEW_TABS, write_overview
@@ -67,13 +69,17 @@ def build_site(history: History, out: Path | None, *, with_held: bool = False) -
     budget = 0.9 * limit
     with FileLock(workspace.local_folder / "site.lock"):
         # Which runs fit is first a guess, and then measured.
-        while (built := _build(history, folder, budget)).size > limit and built.runs > 2 and budget > limit / 100:
+        while (
+            (built := _build(history, folder, budget, with_held=with_held)).size > limit
+            and built.runs > 2
+            and budget > limit / 100
+        ):
             budget *= 0.9 * limit / built.size
     left_out = {hold.id: str(hold) for hold in held if hold.has_ignored_files}
     return replace(built, held=left_out, not_committed=[hold.id for hold in held if hold.id not in left_out])
 
 
-def _build(history: History, folder: Path, budget: float) -> BuiltSite:
+def _build(history: History, folder: Path, budget: float, *, with_held: bool) -> BuiltSite:
     workspace, as_of = history.workspace, _build_time()
     history.as_of = as_of
     root, trusted = workspace.root, history.trusted
@@ -91,6 +97,7 @@ def _build(history: History, folder: Path, budget: float) -> BuiltSite:
     site.write("assets/as-of.css", f'.qv-as-of::after {{ content: "{as_of:%Y-%m-%d %H:%M} UTC"; }}\n'.encode())
 
     catalogue = read_catalogue(history, renderer)
+    chips = chip_states(history, with_ignored=with_held)
     knowledge = KnowledgePages(workspace, renderer)
     noted, notes_left_out = read_noted(history.store, renderer, budget / 4)
     budget -= sum(item.weight for item in noted)
@@ -104,8 +111,9 @@ def _build(history: History, folder: Path, budget: float) -> BuiltSite:
     left_out = len(catalogue.cards) - len(cards)
     facts = (runs, pairs, tasks, drafts, noted, {"run": left_out, "review note": notes_left_out})
     site.unit("overview", facts, type(None), partial(write_overview, renderer, *facts))
-    front = {"open_drafts": drafts, "damaged": sorted(renderer.damaged)}
-    site.unit("chip", front, type(None), partial(renderer.page, "index.html", "Chip", "chip.html", **front))
+    chip_pages = ChipPages(workspace, renderer, chips, results_judged_in(catalogue, cards))
+    chip_pages.write_targets()
+    chip_pages.write_chips(open_drafts=drafts, damaged=sorted(renderer.damaged))
     return BuiltSite(str(folder / "index.html"), len(cards), left_out, site.finish(), sorted(renderer.damaged))
 
 

@@ -195,3 +195,9 @@ def _card(history: History, folder: RunFolder) -> RunCard:
         weight=_COPIES_OF_AN_ANSWER * said + sum(_BYTES_PER_TARGET + prompt_bytes[s.prompt_set] for s in plan.subjects),
         batch=sha256_of_json(_measured_in(plan))[:16],
     )
+
+
+def results_judged_in(catalogue: Catalogue, cards: Sequence[RunCard]) -> set[str]:
+    """The paths of the results that these runs hold."""
+    one_of_each_batch = {card.batch: card for card in cards}.values()
+    return {item.result_path for card in one_of_each_batch for item in catalogue.measured(card)}

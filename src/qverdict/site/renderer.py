@@ -23,6 +23,7 @@ from qverdict.records.subject_names import target_of
 from qverdict.records.task_result import Figure
 from qverdict.reports.difference import DIFFERENCE_TITLES
 from qverdict.reports.run_report import CAVEAT
+from qverdict.results.checked_figures import CheckedFigures
 from qverdict.site import addresses
 from qverdict.site.downloads import zip_without_metadata
 from qverdict.site.frame import Frames
@@ -87,6 +88,14 @@ class Renderer:
             # The evaluation's warning says that this is no longer what was judged.
             picture = self._store.objects.source_as_it_is_now(figure)
             return self.file_url("figures", picture.sent_bytes, Path(picture.figure.sent).suffix) if picture else None
+        return f"../{name}"
+
+    def result_figure_url(self, figures: CheckedFigures, figure: Figure) -> str:
+        """The address of a figure that is read from its result's folder, since no run need hold it."""
+        name = self._figure_name(figure.sent)
+        if not self.site.keep(name):
+            self.site.write(name, figures.content_of(figure.sent))
+            self.site.keep(name)
         return f"../{name}"
 
     def note_damage(self, message: str) -> None:

@@ -3,7 +3,7 @@
 import codecs
 import posixpath
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -93,9 +93,13 @@ class Holds:
         for path, figures in figures_by_result.items():
             fingerprints |= {figure.path: figure.source.partition(".")[0] for figure in figures}
             fingerprints[path] = None
-        allowed = tuple(f"{folder.strip('/')}/" for folder in self._workspace.config.share_ignored)
-        ignored = self._git.ignored(path for path in fingerprints if not f"{path}/".startswith(allowed))
+        ignored = self.ignored_among(fingerprints)
         return [PrivateFile(path, "ignored", found) for path, found in fingerprints.items() if path in ignored]
+
+    def ignored_among(self, paths: Iterable[str]) -> set[str]:
+        """Those of these results' files that Git ignores, unless qverdict.toml shares them."""
+        allowed = tuple(f"{folder.strip('/')}/" for folder in self._workspace.config.share_ignored)
+        return set(self._git.ignored(path for path in paths if not f"{path}/".startswith(allowed)))
 
     def uncommitted(self, contents: Mapping[str, bytes]) -> list[PrivateFile]:
         """Those of these knowledge files and templates that no branch or tag has ever held."""

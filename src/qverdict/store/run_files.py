@@ -43,7 +43,7 @@ class Store:
     """The record of one workspace."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self._workspace, self.local_folder = workspace, workspace.local_folder
         self.branch = RunsBranch(workspace)
         self.branch.attach(create=False)
         self.files = RecordFiles(workspace, self.branch)

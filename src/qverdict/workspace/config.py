@@ -48,6 +48,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     ] = ("false-accepts", "net-broke")
     tolerance: Annotated[_Fraction, expects("a fraction from 0 to 1, such as 0.1")] = 0.1
     tolerances: Annotated[dict[str, _Fraction], expects("fractions by name, as in { qubit_frequency = 0.001 }")] = {}
+    stale_days: Annotated[float, expects("a number of days, such as 2", gt=0, le=36500)] = 2
     site_megabytes: Annotated[float, expects("a number, such as 950", gt=0)] = 950
     github: Annotated[GitHubConfig, expects("a table that starts with [github]")] = GitHubConfig()
     ai_review: Annotated[dict[str, Any], expects("a table that starts with [ai_review]")] = {}

@@ -1,0 +1,63 @@
+name: qverdict morning
+
+# Judges the results that were pushed since the last time, with one call for each, and reports on every chip.
+
+on:
+  schedule:
+    - cron: "17 5 * * *" # UTC
+  workflow_dispatch:
+
+permissions: {}
+
+jobs:
+  morning:
+    runs-on: ${{ vars.QVERDICT_RUNNER || 'ubuntu-latest' }}
+    permissions:
+      contents: write
+    concurrency:
+      group: qverdict-morning
+    steps:
+      # Only the default branch is ever checked out. qverdict reads a pull request's files as data.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ github.event.repository.default_branch }}
+          fetch-depth: 1
+          lfs: true
+          persist-credentials: true
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+      - name: Install qverdict
+        env:
+          SOURCE: ${{ vars.QVERDICT_SOURCE }}
+        run: |
+          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            exit 1
+          fi
+          python -m pip install --quiet "${SOURCE:-.}"
+      - name: Judge the new results
+        env:
+          LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+        run: exec qverdict evaluate --all --questions status --yes --push
+      # One task's trouble fails the step above, but the report is still worth having.
+      - name: Report on every chip
+        if: ${{ !cancelled() }}
+        run: qverdict chip --markdown >> "$GITHUB_STEP_SUMMARY"
+
+  # A push made with the job's token starts no workflow, so the site's is asked for.
+  site:
+    needs: morning
+    if: ${{ !cancelled() && needs.morning.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    permissions:
+      actions: write
+    steps:
+      - name: Rebuild the site
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          BRANCH: ${{ github.event.repository.default_branch }}
+        run: |
+          curl --fail-with-body --silent --show-error --header "Authorization: Bearer $GITHUB_TOKEN" \
+            --data "{\"ref\": \"$BRANCH\"}" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/actions/workflows/qverdict-site.yml/dispatches"

@@ -1,0 +1,117 @@
+"""What the runs of a task have said of each result, from a small digest of each run that is cached."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import msgspec
+
+from qverdict.core.hashing import sha256, sha256_of_json
+from qverdict.core.line_cache import LineCache
+from qverdict.questions.prompts import question_of
+from qverdict.questions.table import DIAGNOSIS, QUESTIONS, answer_fields
+from qverdict.records.encoding import DamagedRecord
+from qverdict.records.run import Plan, StoredRun, Subject
+from qverdict.reports.consensus import readable_values
+from qverdict.store.record_paths import RunFolder
+from qverdict.store.run_files import Store
+
+# Raise its number whenever a run comes to give another digest.
+_CACHE_FOLDER = "judged-1"
+_DIGITS = 12
+
+
+class _SubjectDigest(msgspec.Struct, frozen=True, array_like=True):
+    result_path: str
+    figure: str
+    shown: str
+    status: str | None
+    lacking: list[str]
+
+
+class _RunDigest(msgspec.Struct, frozen=True, array_like=True):
+    setup: str
+    judge: str
+    questions: list[str]
+    subjects: list[_SubjectDigest]
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierJudgment:
+    """One run's part in one result."""
+
+    run: RunFolder
+    is_shared: bool  # not a draft's run, nor either side of a trial
+    judge: str  # alike where the model and all that it is told about the status are
+    status: str | None
+    _of_run: _RunDigest
+    _of_subject: _SubjectDigest
+
+    def is_of_file(self, content_name: str) -> bool:
+        return content_name.startswith(self._of_subject.figure)
+
+    def answers(self, subject: Subject, setup: str, questions: list[str]) -> bool:
+        """Whether it has these answers about this very subject, under this `setup_of` a plan."""
+        answered = set(self._of_run.questions) - set(self._of_subject.lacking)
+        return self._of_run.setup == setup and self._of_subject.shown == _shown(subject) and answered >= {*questions}
+
+
+def judged_results(store: Store, task: str) -> dict[str, list[EarlierJudgment]]:
+    """By the path of each result.json, oldest run first. A run that cannot be read says nothing."""
+    cache = LineCache(store.local_folder / _CACHE_FOLDER / sha256(task.encode())[:16], _RunDigest)
+    runs = list(store.runs_of(task))
+    of_trials = {run for f, heading in runs if heading.compared_with for run in (f.id, heading.compared_with)}
+    found: dict[str, list[EarlierJudgment]] = {}
+    for folder, heading in reversed(runs):
+        is_shared = heading.origin.kind == "shared" and folder.id not in of_trials
+        key = f"{folder.id}-{sha256(store.stamp(folder).encode())[:_DIGITS]}"
+        if digest := cache.get(key, partial(_read_digest, store, folder)):
+            for subject in digest.subjects:
+                judged = EarlierJudgment(folder, is_shared, digest.judge, subject.status, digest, subject)
+                found.setdefault(subject.result_path, []).append(judged)
+    return found
+
+
+def setup_of(plan: Plan) -> str:
+    """Alike for two runs with the same settings and knowledge."""
+    settings = plan.settings
+    rest = msgspec.structs.asdict(settings) | {"model": None, "planner": None, "fresh": None}
+    models = [(m.answering_settings(), m.max_image_pixels) for m in (settings.model, settings.planner) if m]
+    return sha256_of_json([models, rest, plan.knowledge_version])[:_DIGITS]
+
+
+def _judge_of(plan: Plan) -> str:
+    settings, knowledge = plan.settings, plan.knowledge
+    told = [getattr(knowledge.reference, part) for part in QUESTIONS[DIAGNOSIS].depends_on]
+    templates = [text for name, text in plan.templates.items() if question_of(name) == DIAGNOSIS]
+    sees_examples = settings.model.is_baseline or settings.examples == "in-context"
+    examples = sees_examples and [(e.status, [f.pixels for f in e.figures]) for e in knowledge.labelled_examples]
+    return sha256_of_json([settings.model.answering_settings(), settings.prompt, told, templates, examples])[:_DIGITS]
+
+
+def _shown(subject: Subject) -> str:
+    return sha256_of_json([[figure.sent for figure in subject.figures], subject.context])[:_DIGITS]
+
+
+def _read_digest(store: Store, folder: RunFolder) -> _RunDigest | None:
+    with suppress(DamagedRecord):
+        plan = store.plan(folder)
+        run = StoredRun.of(plan, store.attempts(folder))
+        return _RunDigest(setup_of(plan), _judge_of(plan), plan.questions, list(_subject_digests(plan, run)))
+    return None
+
+
+def _subject_digests(plan: Plan, run: StoredRun) -> Iterator[_SubjectDigest]:
+    """`plan` has the contexts as they were planned, before any planner replaced them."""
+    answers, lacking = run.current_answers(), dict[str, set[str]]()
+    for owed in run.owed_answers():
+        lacking.setdefault(owed.subject, set()).add(owed.question)
+    for subject in plan.subjects:
+        yield _SubjectDigest(
+            result_path=subject.result_path,
+            figure=subject.figure.source[:_DIGITS],
+            shown=_shown(subject),
+            status=answer_fields(readable_values(answers, subject.key, 0))["status"],
+            lacking=sorted(lacking.get(subject.key, ())),
+        )

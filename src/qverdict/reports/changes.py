@@ -1,0 +1,75 @@
+"""Whether a target's latest status is news: about the qubit, about the judge, or not at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from qverdict.core.vocabulary import SUCCESS
+from qverdict.records.task_result import TaskResult
+
+Change = Literal["ok", "new_failure", "still_failing", "recovered", "judge_changed", "not_judged"]
+
+
+@dataclass(frozen=True, slots=True)
+class GivenStatus:
+    """The status that one run gave a result."""
+
+    run: str
+    judge: str  # alike where the model and what it was told are
+    status: str
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    """A result, with what people and the shared runs have said of its figure."""
+
+    result: TaskResult
+    label: str | None
+    given: Sequence[GivenStatus]  # oldest first
+
+    @property
+    def status(self) -> str | None:
+        return self.label or (self.given[-1].status if self.given else None)
+
+    @property
+    def is_good(self) -> bool:
+        return self.status == SUCCESS
+
+
+@dataclass(frozen=True)
+class News:
+    """How a target's latest measurement stands to what was known before."""
+
+    change: Change
+    was: str | None = None  # the status that it is held against
+    is_same_figure: bool = False  # `was` is an earlier run's status for this very result
+    failing_since: datetime | None = None
+
+
+def news_of(measurements: Sequence[Measurement]) -> News:
+    """Of the last of one target's measurements of one task, which are given oldest first."""
+    *earlier, latest = measurements
+    earlier = [measurement for measurement in earlier if measurement.status]
+    previous = earlier[-1] if earlier else None
+    was = previous.status if previous else None
+    if not latest.status:
+        return News("not_judged", was)
+    if not latest.label and latest.given[0].status != latest.status:
+        return News("judge_changed", latest.given[0].status, is_same_figure=True)
+    was_good = previous is None or previous.is_good
+    if latest.is_good == was_good:
+        return News("ok", was) if was_good else News("still_failing", was, failing_since=_failing_since(earlier))
+    if previous and not (latest.label or previous.label or _one_judge_sees_a_change(previous, latest)):
+        return News("judge_changed", was)
+    return News("recovered" if latest.is_good else "new_failure", was)
+
+
+def _one_judge_sees_a_change(previous: Measurement, latest: Measurement) -> bool:
+    before, after = ({given.judge: given.status == SUCCESS for given in each.given} for each in (previous, latest))
+    return any((before[judge], after[judge]) == (previous.is_good, latest.is_good) for judge in before.keys() & after)
+
+
+def _failing_since(earlier: Sequence[Measurement]) -> datetime | None:
+    last_good = max((at for at, measurement in enumerate(earlier) if measurement.is_good), default=-1)
+    return earlier[last_good + 1].result.finished_at
