@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from itertools import groupby
 
 import msgspec
 
@@ -22,7 +23,6 @@ from qverdict.site.value_charts import ValueChart, value_charts
 from qverdict.views.chip_text import SIGNS, by_target, rows_by_task
 from qverdict.workspace.checkout import Workspace
 
-_TARGETS_IN_A_GRID = 32
 _DAYS_SHOWN = 30
 
 
@@ -160,11 +160,7 @@ def _worst_of(cells: Sequence[Cell]) -> tuple[Cell, str]:
 
 
 def _grids(rows: Mapping[Target, dict[str, Cell]]) -> list[tuple[list[str], list[dict[str, Cell]]]]:
-    """The tasks and the targets' cells of each grid. Qubits, couplings and plots have grids of their own."""
-    grids = []
-    for kind in ("is_qubit", "is_coupling", "is_plot"):
-        of_kind = [cells for target, cells in rows.items() if getattr(target, kind)]
-        for start in range(0, len(of_kind), _TARGETS_IN_A_GRID):
-            columns = of_kind[start : start + _TARGETS_IN_A_GRID]
-            grids.append((sorted({task for cells in columns for task in cells}), columns))
-    return grids
+    """The tasks and the rows of each grid. Qubits, couplings and plots each have one, since their tasks differ."""
+    kinds = groupby(rows, key=lambda target: (target.is_plot, target.is_coupling))
+    grids = [[rows[target] for target in targets] for _, targets in kinds]
+    return [(sorted({task for cells in grid for task in cells}), grid) for grid in grids]
