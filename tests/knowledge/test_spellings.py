@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from qverdict.core.targets import Target
 from qverdict.core.typed_yaml import parse_table
 from qverdict.results.result_folders import parse_result
-from support.lab import TASK, TASK_FILE, TASK_TEXT, plot
+from support.lab import TASK, TASK_FILE, TASK_TEXT, plot, target_in
 from support.readers import MINIMAL, reference
 
 SPELLINGS = {
@@ -129,5 +129,5 @@ def test_an_emoji_escaped_as_json_does_it_is_one_character():
 @given(st.lists(st.sampled_from(["q", "Ｑ", "0", "4", "-", " ", "_", "plot:"]) | st.text(max_size=2), min_size=1))
 def test_a_stored_target_and_its_label_read_back_as_that_target(pieces):
     typed = "".join(pieces) or "0"
-    for target in filter(None, (Target.parse(typed) or Target.of_plot(typed), Target.in_name(typed))):
+    for target in filter(None, (Target.parse(typed) or Target.of_plot(typed), target_in(typed))):
         assert Target.parse(target.key) == Target.parse(target.label) == target

@@ -80,10 +80,11 @@ def test_the_latest_is_the_last_measured_and_not_the_last_added(lab):
     assert judged(lab) == ["2026-09-12_T1_q5.png", "new_q6.png", "2026-09-12_evening_q7.png", "tie26_q8.png"]
 
 
-def test_a_date_that_reads_two_ways_is_not_guessed(lab):
+def test_a_date_that_reads_two_ways_is_named_and_is_never_the_day_of_copying(lab):
     added = lab.json("add", saved(lab, "09-10-2026_q5.png", 12, "2026-12-24T12:00:00"), *ADD)
     assert "could have the day or the month first" in added["warnings"][0]
-    assert json.loads(lab.read(f"{added['results'][0]['folder']}/result.json"))["finished_at"].startswith("2026-12-2")
+    stored = json.loads(lab.read(f"{added['results'][0]['folder']}/result.json"))["finished_at"]
+    assert datetime.fromisoformat(stored) == datetime.fromisoformat("2026-10-09").astimezone()
 
 
 @pytest.mark.parametrize(("first", "second"), [("64Q-a", "64q-A"), ("Zu\u0308rich", "ZÜRICH")])

@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 
 from qverdict.cli import main
 from qverdict.core.targets import Target
+from qverdict.results.target_names import TargetFinder, settled
 from qverdict.verdicts.comment_syntax import commands_in, parse_judgment, split_run
 
 TASK = "knowledge/one_qubit_coarse/CheckT1"
@@ -180,6 +181,12 @@ class Lab:
 
 def targets_of(*keys):
     return tuple(Target(key).label for key in keys)
+
+
+def target_in(name, *known):
+    """The target that a file's name gives, with nothing else to go by."""
+    named = TargetFinder(map(Target, known)).in_path(name)
+    return named and settled(named, name, [], None).target
 
 
 def judgments_in(body, results=()):

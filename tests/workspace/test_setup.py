@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from qverdict.core.errors import Refusal
 from qverdict.core.targets import Target
 from qverdict.workspace.config import parse_config
-from support.lab import Lab, plot
+from support.lab import Lab, plot, target_in
 
 
 def test_two_commands_after_init_give_a_first_evaluation(tmp_path, server):
@@ -136,13 +136,13 @@ def test_files_saved_on_windows_give_the_same_requests(lab, server):
     ],
 )
 def test_targets_come_from_file_names(name, target):
-    assert Target.in_name(name) == (target and Target(target))
+    assert target_in(name) == (target and Target(target))
 
 
-@given(st.lists(st.integers(0, 9999), min_size=1, max_size=2))
+@given(st.lists(st.integers(0, 9999), min_size=1, max_size=2, unique=True))
 def test_a_target_survives_being_shown_and_typed(qubits):
     target = "-".join(map(str, qubits))
-    assert Target.parse(Target(target).label) == Target.in_name(Target(target).label.lower()) == Target(target)
+    assert Target.parse(Target(target).label) == target_in(Target(target).label.lower()) == Target(target)
 
 
 @given(

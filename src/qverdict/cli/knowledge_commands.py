@@ -22,10 +22,10 @@ def knowledge() -> None:
 def start_task(task: str, category: str | None, as_json: bool) -> None:
     """Write a starting task.md that explains its parts. Overwrites nothing."""
     from qverdict.knowledge.new_tasks import new_task
-    from qverdict.runner.task_names import near_miss_warning
+    from qverdict.runner.task_names import near_miss_warning, tasks_if_readable
 
     workspace = options.workspace_here()
-    near_miss = near_miss_warning(workspace, task)
+    near_miss = near_miss_warning(task, tasks_if_readable(workspace))
     made = new_task(workspace, task, category)
     print_warnings(filter(None, [near_miss]))
     print_result(made, f"Wrote {made.path}. Next: edit it, and run qverdict preview {task}", as_json=as_json)

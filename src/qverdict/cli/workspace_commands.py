@@ -69,43 +69,57 @@ def doctor(model: str | None, allow_remote: bool, as_json: bool) -> None:
 
 @click.command(epilog="Example: qverdict add plots/ --task CheckT1 --chip 64Q-a")
 @click.argument("paths", metavar="FIGURE_OR_FOLDER...", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--task", metavar="T", required=True, help="The kind of experiment, such as CheckT1.")
+@click.option(
+    "--task", metavar="T", help="The kind of experiment, such as CheckT1. Needed unless --pattern has {task}."
+)
 @options.chip
-@click.option("--target", metavar="Q", help="The qubit or coupling. [default: from names such as Q04.png]")
+@click.option("--target", metavar="Q", help="The qubit or coupling. [default: from the path, as in T1_qA1.png]")
+@options.once("--pattern", metavar="P", help="The lab's scheme for paths, such as {date}/{task}_{target}_*.")
 @review_options
 @options.as_json
-def add(paths: tuple[Path, ...], task: str, chip: str | None, target: str | None, as_json: bool, **review: Any) -> None:
-    """Turn figures into task results. All are taken to be of the one task. Commits nothing without --review."""
+def add(
+    paths: tuple[Path, ...],
+    task: str | None,
+    chip: str | None,
+    target: str | None,
+    pattern: str | None,
+    as_json: bool,
+    **review: Any,
+) -> None:
+    """Turn PNG, JPEG, WebP, SVG, PDF and Plotly figures into task results. Commits nothing without --review."""
     from qverdict.core.targets import Target
     from qverdict.results.loose_figures import add_figures
-    from qverdict.runner.task_names import near_miss_warning
+    from qverdict.runner.task_names import near_miss_warning, tasks_if_readable
 
     if not review.pop("review"):
         if any(review.values()):
             raise click.UsageError("--model, --allow-remote and --push go with --review.")
         review = {}
     workspace = options.workspace_here()
-    near_miss = near_miss_warning(workspace, task)
-    added = add_figures(workspace, paths, task, chip, target)
-    if near_miss and added.task == task:
-        added.warnings.append(near_miss)
+    known = tasks_if_readable(workspace)
+    added = add_figures(workspace, paths, task, chip, target, pattern, known)
+    tasks = sorted({result.task for result in added.results})
+    added.warnings.extend(filter(None, (near_miss_warning(name, known) for name in tasks)))
     if review:
         return review_added(added, as_json=as_json, **review)
     if as_json:
         return print_json(added)
     rows = [
         (
-            Target(r.target).label,
-            r.figure,
+            Target(r.target).label + " (a guess)" * r.is_target_guessed,
+            " + ".join([r.source, *(Path(other).suffix for other in r.also_saved_as)]),
             r.folder if r.is_new else "already added",
-            r.finished_at and f"{r.finished_at.astimezone():%Y-%m-%d %H:%M}" + " (the file's time)" * r.is_time_guessed,
+            r.finished_at
+            and f"{r.finished_at.astimezone():%Y-%m-%d %H:%M}"
+            + (" (the file's time)" if r.is_time_the_files else " (a guess)" * r.is_time_guessed),
         )
         for r in added.results
     ]
     print_table(("Target", "Figure", "Result", "Measured"), rows)
     print_warnings(added.warnings)
     new = counted(sum(result.is_new for result in added.results), "result")
-    return to_stdout(f"\nAdded {new} to the chip {added.chip}. Next: qverdict evaluate {added.task}")
+    what = tasks[0] if len(tasks) == 1 else "--all"
+    return to_stdout(f"\nAdded {new} to the chip {added.chip}. Next: qverdict evaluate {what}")
 
 
 @click.command(epilog="Example: qverdict sync")

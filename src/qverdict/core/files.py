@@ -17,9 +17,11 @@ def read_bytes(path: Path, shown_as: str, limit: int) -> bytes:
         check_size(path.stat().st_size, shown_as, limit)
         return path.read_bytes()
     except OSError as error:
-        raise Refusal.of_file(
-            shown_as, f"cannot be read ({error.strerror}). Check its path and permissions."
-        ) from error
+        raise unreadable(shown_as, error) from error
+
+
+def unreadable(shown_as: str, error: OSError) -> Refusal:
+    return Refusal.of_file(shown_as, f"cannot be read ({error.strerror}). Check its path and permissions.")
 
 
 def check_size(size: int, shown_as: str, limit: int) -> None:

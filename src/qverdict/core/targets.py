@@ -9,13 +9,6 @@ _PLOT = "plot:"
 _NUMBER = re.compile(r"(?:q(?:ubit_?)?)?\s*([0-9]{1,6})", re.IGNORECASE)
 _NAME = re.compile(r"(?=.*[^\W\d_])\w{1,32}")
 _DASH = re.compile(r"\s*[-–—]\s*")
-_IN_FILE_NAME = re.compile(
-    r"""(?<![a-z])q(?:ubit[ _-]?)?([0-9]{1,4})(?![0-9])
-        (?: [ _-]?q([0-9]{1,4})(?![0-9])
-          | -([0-9]{1,3})(?![0-9a-z]|[-.][0-9])  # but not the start of a date or a quantity
-        )?""",
-    re.IGNORECASE | re.VERBOSE,
-)
 HOW_TO_WRITE = "a qubit such as 4, Q04 or qA1, or a coupling such as Q0-Q1 or qA1-qA2"
 
 
@@ -51,15 +44,6 @@ class Target:
     def among(cls, typed: str, known: Collection["Target"]) -> "Target | None":
         """The known target that an option or a cell names. There `plot:` may be left out."""
         return next((target for target in (cls.parse(typed), cls.of_plot(typed)) if target and target in known), None)
-
-    @classmethod
-    def in_name(cls, name: str) -> "Target | None":
-        """The target in a file's name, such as `t1_Q04`. None unless the name gives exactly one."""
-        text = unicodedata.normalize("NFKC", name)
-        if re.fullmatch(r"[0-9]{1,4}(-[0-9]{1,4})?", text):
-            return cls.parse(text)
-        found = {cls.parse("-".join(filter(None, match.groups()))) for match in _IN_FILE_NAME.finditer(text)}
-        return found.pop() if len(found) == 1 else None
 
     @classmethod
     def of_plot(cls, name: str) -> "Target":

@@ -11,15 +11,16 @@ from qverdict.core.numerals import plain_text
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import as_code
 from qverdict.core.wording import listed, suggestion
-from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.importers.label_cells import read_target
 from qverdict.knowledge.sources import working_tree
 from qverdict.records.task_result import TaskResult
+from qverdict.results.figure_files import FIGURE_SUFFIXES
 from qverdict.results.measurement_time import UnclearDate, time_in_path
 from qverdict.results.portable_names import folded, portable_file_name
 from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import load_results
 from qverdict.results.selection import latest_results
+from qverdict.results.target_names import TargetFinder
 from qverdict.workspace.checkout import Workspace
 
 # Label Studio puts eight digits before the name of an upload, and Roboflow a hash after it.
@@ -39,6 +40,7 @@ class LabelledTask:
             self._by_target[result.target].append(result)
             for path in filter(None, (*result.figures, result.original_name)):
                 self._by_file[_stem(path)][result.id] = result
+        self._finder = TargetFinder(self._by_target, chip)
         reference = working_tree(workspace).load(task).knowledge.reference
         self.known_statuses = reference.codes
         coming = (r.label.status for r in results if r.label and r.label.status and r.label.new_status)
@@ -79,7 +81,7 @@ class LabelledTask:
             path = PurePosixPath(text.replace("\\", "/"))
             stem = _stem(str(path))
             if found := self._by_file.get(stem) or self._by_file.get(_ADDED_BY_TOOLS.sub("", stem)):
-                return _narrowed(list(found.values()), path)
+                return _narrowed(list(found.values()), path, self._finder)
         return []
 
     def _one_of(self, results: list[TaskResult], named: str, target: Target | None) -> TaskResult:
@@ -96,7 +98,7 @@ class LabelledTask:
 
 
 def _is_image(cell: str) -> bool:
-    return cell.lower().endswith(IMAGE_SUFFIXES)
+    return cell.lower().endswith(FIGURE_SUFFIXES)
 
 
 def _stem(path: str) -> str:
@@ -105,11 +107,15 @@ def _stem(path: str) -> str:
     return folded(portable_file_name(plain_text(name.stem if _is_image(path) else name.name)))
 
 
-def _narrowed(results: list[TaskResult], path: PurePosixPath) -> list[TaskResult]:
+def _narrowed(results: list[TaskResult], path: PurePosixPath, finder: TargetFinder) -> list[TaskResult]:
     if in_its_folder := [result for result in results if PurePosixPath(result.folder).name in path.parts]:
         return in_its_folder
-    if not Target.in_name(path.stem) and (target := Target.in_name(f"_{path.parent.name}")):
-        results = [result for result in results if result.target == target]
+    own = finder.in_path(path.stem)
+    if (by_path := finder.in_path(path.stem, path.parent.parts)) and by_path != own:
+        of_target = [result for result in results if result.target in (by_path.target, by_path.or_coupling)]
+        # A folder further up may be no qubit's at all.
+        is_certain = not by_path.is_guess and by_path == finder.in_path("", [path.parent.name])
+        results = of_target or ([] if is_certain else results)
     with suppress(UnclearDate):
         if named := time_in_path(path):
             at_that_time = [result for result in results if result.finished_at == named]

@@ -3,8 +3,14 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePath
+from typing import Literal
+
+from qverdict.core.files import unreadable
+
+# Unclear is a date that reads in several ways.
+TimeSource = Literal["path", "unclear", "file"]
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR = r"(?P<year>(?:199|20[0-9])[0-9])"
@@ -34,28 +40,58 @@ _MONTH, _DAY = "(?:0[1-9]|1[0-2])", "(?:[0-2][0-9]|3[01])"
 _SHORT_DATE = re.compile(
     rf"(?<![0-9A-Za-z])(?:[0-9]{{2}}([-_.]?){_MONTH}\1[0-9]{{2}}|{_MONTH}([-_.]?){_DAY}\2[0-9]{{2}})(?![0-9A-SU-Za-z])"
 )
+# QUAlibrate's folders, under one for the day.
+_NODE_TIME = re.compile(r"/#[0-9]+_[^/]*_([0-9]{6})/")
+# Six digits that would be a date of longer ago are more likely a count or an id.
+_LONGEST_AGO = timedelta(days=10 * 365)
 
 
 class UnclearDate(ValueError):
     """A date such as 09-10-2026 or 260912, whose parts could be in more than one order."""
 
+    def __init__(self, text: str, readings: list[datetime]) -> None:
+        super().__init__(text)
+        self.readings = readings
+
 
 def file_time(file: Path) -> datetime:
-    return datetime.fromtimestamp(file.stat().st_mtime, UTC)
+    try:
+        return datetime.fromtimestamp(file.stat().st_mtime, UTC)
+    except OSError as error:
+        raise unreadable(str(file), error) from error
 
 
-def measured_at(file: Path) -> datetime | None:
-    """The time that a figure's path gives. Raises UnclearDate.
+def measured_at(file: Path, own_path: PurePath, known: datetime | None = None) -> tuple[datetime, TimeSource]:
+    """When a figure was measured, and what says so. `known` is a time that a pattern has read.
 
-    Of a day with no time in the name, the file's time says more, if it is of that day.
+    Of an unclear date the latest reading is taken, not the file's time: that of a copied archive is today's.
     """
-    named, saved = time_in_path(file), file_time(file)
-    if not named:
-        if short := _SHORT_DATE.search(unicodedata.normalize("NFKC", f"{file.parent.name}/{file.stem}")):
-            raise UnclearDate(short[0])
-        return None
+    saved = file_time(file)
+    try:
+        named = known or time_in_path(own_path) or _short_date(own_path)
+    except UnclearDate as unclear:
+        possible = [reading for reading in unclear.readings if saved - _LONGEST_AGO < reading <= saved]
+        return _refined(max(possible, default=saved), saved), "unclear"
+    return (_refined(named, saved), "path") if named else (saved, "file")
+
+
+def _refined(named: datetime, saved: datetime) -> datetime:
+    """Of a day with no time in the name, the file's time says more, if it is of that day."""
     is_only_a_day = named == named.replace(hour=0, minute=0, second=0)
     return saved if is_only_a_day and named.date() == saved.astimezone(named.tzinfo).date() else named
+
+
+def _short_date(path: PurePath) -> datetime | None:
+    """Raises UnclearDate for a date with a year of two digits, which is never certain."""
+    for part in (path.stem, *reversed(path.parent.parts)):
+        if short := _SHORT_DATE.search(unicodedata.normalize("NFKC", part)):
+            digits, readings = re.sub(r"\D", "", short[0]), []
+            could_be_a_clock = re.fullmatch(r"([01][0-9]|2[0-3])([-_.]?[0-5][0-9]){2}", short[0])
+            for form in () if could_be_a_clock else ("%y%m%d", "%d%m%y", "%m%d%y"):
+                with suppress(ValueError, OSError):
+                    readings.append(datetime.strptime(digits, form).astimezone())
+            raise UnclearDate(short[0], readings)
+    return None
 
 
 def time_in_path(path: PurePath) -> datetime | None:
@@ -75,13 +111,21 @@ def time_in_path(path: PurePath) -> datetime | None:
 
 def _moment(match: re.Match[str]) -> datetime | None:
     found = match.groupdict("")
+    if not (found["clock"] or found["joined"] or found["hour"]) and (
+        node := _NODE_TIME.match(match.string, match.end())
+    ):
+        found["clock"] = node[1]
     if "one" in found:
         month, day = sorted((int(found["one"]), int(found["other"])))
         if 0 < month < day <= 12:
-            raise UnclearDate(match[0])
+            raise UnclearDate(match[0], list(filter(None, (_on_day(found, month, day), _on_day(found, day, month)))))
     else:
         day, name = int(found["day"]), found["month"].casefold()
         month = _MONTHS.index(name) + 1 if name in _MONTHS else int(name) if name.isdecimal() else 0
+    return _on_day(found, month, day)
+
+
+def _on_day(found: dict[str, str], month: int, day: int) -> datetime | None:
     date = f"{found['year']}-{month:02}-{day:02}"
     # Digits after a date that are no time leave the date standing.
     for text in (f"{date}T{_time_of_day(found)}", date):

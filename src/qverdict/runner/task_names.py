@@ -13,14 +13,17 @@ def known_tasks(workspace: Workspace) -> list[str]:
     return sorted({*working_tree(workspace).folders, *ResultFiles(workspace).chips_by_task()})
 
 
-def near_miss_warning(workspace: Workspace, task: str) -> str | None:
-    """A warning if a new task's name is near a known one. It is no refusal, since CheckT2 is near CheckT1."""
+def tasks_if_readable(workspace: Workspace) -> list[str]:
+    """No tasks if the knowledge is at fault, which is no reason to turn figures away."""
     try:
-        known = known_tasks(workspace)
-    # A fault in the knowledge is no reason to turn figures away.
+        return known_tasks(workspace)
     except Refusal:
-        return None
-    if task in known or not (meant := closest(task, known, cutoff=0.8)):
+        return []
+
+
+def near_miss_warning(task: str, known: list[str]) -> str | None:
+    """A warning if a new task's name is near a known one. It is no refusal, since CheckT2 is near CheckT1."""
+    if task in known or not (meant := closest(task, known, cutoff=0.8) or closest(f"Check{task}", known, cutoff=1)):
         return None
     return f"{task} is a new task. Did you mean {meant}? If so, delete the new folders and use that name."
 
