@@ -12,6 +12,7 @@ nav:
   - Mistakes, and which model: scores.md
   - Reviewing: reviewing.md
   - GitHub: github.md
+  - A cluster: cluster.md
   - The site: site.md
   - Importing: importing.md
   - Tables and Python: python.md

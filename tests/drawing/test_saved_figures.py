@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from qverdict.core import limits
-from qverdict.drawing import extra, plotly_calls
+from qverdict.drawing import extra
+from qverdict.drawing.plotly_files import plotly_calls
 from support.lab import plot
 from support.model_server import LoopbackServer, Raw
 

@@ -11,6 +11,7 @@ import click
 from qverdict import __version__
 from qverdict.cli import (
     ai_review_commands,
+    batch_commands,
     chip_commands,
     completion,
     github_commands,
@@ -35,7 +36,13 @@ _SECTIONS: dict[str, tuple[click.Command, ...]] = {
         workspace_commands.add,
         import_commands.import_data,
     ),
-    "Evaluate": (knowledge_commands.preview, run_commands.evaluate, run_commands.retry, run_commands.cancel),
+    "Evaluate": (
+        knowledge_commands.preview,
+        run_commands.evaluate,
+        run_commands.retry,
+        run_commands.cancel,
+        batch_commands.batch,
+    ),
     "Improve": (
         knowledge_commands.knowledge,
         knowledge_commands.draft,

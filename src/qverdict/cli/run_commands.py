@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from qverdict.records.run import Shard
 
 
+_plan_only = click.option(
+    "--plan-only", is_flag=True, help="Commit the plan and ask nothing; `retry` or `batch` then does the work."
+)
+
+
 @click.command(epilog="Example: qverdict evaluate CheckT1 --examples in-context --exclude Q07")
 @click.argument("task", required=False)
 @click.option(
@@ -24,7 +29,7 @@ if TYPE_CHECKING:
 @options.how_to_ask
 @options.push
 @options.draft
-@click.option("--plan-only", is_flag=True, help="Commit the plan and ask nothing; `retry` then does the work.")
+@_plan_only
 @options.yes
 @options.as_json
 def evaluate(
@@ -41,7 +46,7 @@ def evaluate(
 
     Give --model several times for a run with each. `scores` then ranks them.
     """
-    from qverdict.cli.terminal_supervisor import TerminalSupervisor
+    from qverdict.cli.terminal_supervisor import TerminalSupervisor, how_to_finish
     from qverdict.runner.planning import AllPlanned, plan_every_task, plan_runs
     from qverdict.runner.runs import Runner
 
@@ -57,6 +62,8 @@ def evaluate(
         to_stderr(
             f"Already judged with these settings and this knowledge: {counted(planned.already_judged, 'result')}."
         )
+    if plan_only and runs:
+        to_stderr(how_to_finish([run.plan.id for run in runs]))
     if every_task and not (plan_only or draft or as_json):
         to_stderr(f"Next: qverdict {'scores' if chosen.selection.labelled else 'chip'}")
     for problem in planned.problems:
@@ -109,11 +116,19 @@ def cancel(run: str, push: bool, as_json: bool) -> None:
 @options.what_and_who
 @options.how_to_ask
 @click.option("--max-calls", metavar="N", type=click.IntRange(0), help="Make no more calls than this.")
+@_plan_only
 @options.push
 @options.yes
 @options.as_json
 def try_source(
-    source: str, task: str | None, max_calls: int | None, push: bool, yes: bool, as_json: bool, **settings: Any
+    source: str,
+    task: str | None,
+    max_calls: int | None,
+    plan_only: bool,
+    push: bool,
+    yes: bool,
+    as_json: bool,
+    **settings: Any,
 ) -> None:
     """Try a draft on the labelled set and the latest results, and say whether it helped.
 
@@ -126,9 +141,10 @@ def try_source(
 
     history = options.history_here()
     draft = open_draft(history.workspace, source)
-    supervisor = TerminalSupervisor(history, yes=yes, as_json=as_json, max_calls=max_calls)
-    trial = try_draft(history, draft, options.options_from(settings), supervisor, only_task=task, push=push)
-    raise SystemExit(0 if trial.has_passed else 1)
+    supervisor = TerminalSupervisor(history, yes=yes, as_json=as_json, max_calls=max_calls, plan_only=plan_only)
+    chosen = options.options_from(settings)
+    trial = try_draft(history, draft, chosen, supervisor, only_task=task, push=push, plan_only=plan_only)
+    raise SystemExit(0 if trial.has_passed or (plan_only and trial.comparisons) else 1)
 
 
 def _shard(typed: str | None) -> "Shard":

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import click
 import msgspec
 
-from qverdict.cli.output import print_json, print_warnings, progress_bar, to_stderr, to_stdout
+from qverdict.cli.output import print_json, print_result, print_warnings, progress_bar, to_stderr, to_stdout
 from qverdict.cli.terminal_reports import print_run, print_runs, print_trial, troubles_of
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
@@ -30,10 +30,17 @@ class TerminalSupervisor(TrialSupervisor):
     """Shows a person what the work will cost, asks for a yes, and prints what came of it."""
 
     def __init__(
-        self, history: History, *, yes: bool, as_json: bool, as_list: bool = False, max_calls: int | None = None
+        self,
+        history: History,
+        *,
+        yes: bool,
+        as_json: bool,
+        as_list: bool = False,
+        max_calls: int | None = None,
+        plan_only: bool = False,
     ) -> None:
         self._history, self._yes, self._as_json, self._as_list = history, yes, as_json, as_list
-        self._max_calls = max_calls
+        self._max_calls, self._plan_only = max_calls, plan_only
 
     def allowance(self) -> CallAllowance:
         return CallAllowance(self._max_calls, "Raise --max-calls.")
@@ -86,6 +93,11 @@ class TerminalSupervisor(TrialSupervisor):
         self._name_holds([run.plan.id for run in runs])
 
     def see_trial(self, trial: Trial) -> None:
+        if self._plan_only and trial.comparisons:
+            planned = (f"{each.task}: A is run {each.a}, B is run {each.b}" for each in trial.comparisons)
+            print_result(trial.outcomes, "\n".join(planned), as_json=self._as_json)
+            to_stderr(f"Nothing is tested yet. {how_to_finish([each.b for each in trial.comparisons])}")
+            return
         if self._as_json:
             print_json([_with_other_mode(*outcomes) for outcomes in trial.by_task.values()])
             if trial.outcomes:
@@ -103,6 +115,11 @@ class TerminalSupervisor(TrialSupervisor):
 
     def _needs_a_yes(self, costs: Sequence[RunCost]) -> bool:
         return not self._yes and any(cost.asked or cost.reused for cost in costs)
+
+
+def how_to_finish(runs: Sequence[str]) -> str:
+    retry = f"`qverdict retry {runs[0]}`" if len(runs) == 1 else "`qverdict retry` for each run"
+    return f"Next: {retry}, or `qverdict batch export {','.join(runs)} --out requests.jsonl`."
 
 
 def _with_other_mode(worst: Comparison | UntestedTask, other: Comparison | UntestedTask | None = None) -> object:

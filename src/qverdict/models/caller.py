@@ -18,6 +18,7 @@ from typing import TypeVar
 from qverdict.core.errors import Refusal
 from qverdict.figures import how_many_at_once
 from qverdict.models import scheduler
+from qverdict.models.batch_files import BatchResult, request_line
 from qverdict.models.exchange import (
     CallFailed,
     CannotContinue,
@@ -30,9 +31,10 @@ from qverdict.models.exchange import (
 from qverdict.models.providers import open_model
 from qverdict.models.scaling import ImageScaler
 from qverdict.models.scheduler import Chain
+from qverdict.models.served import ServedModel
 from qverdict.models.tokens.estimates import Estimate, Estimator, check_fits
 from qverdict.models.tokens.prompt_counts import PromptCounts
-from qverdict.models.wholeness import why_spoilt
+from qverdict.models.wholeness import as_if_new, why_spoilt
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply
 
@@ -87,6 +89,19 @@ class Caller:
             self._last_failure = str(failure)
             raise
         self._failures_in_a_row = 0
+        return reply
+
+    def batch_line(self, name: str, request: Request) -> bytes:
+        """A request as a line of a batch file. It needs no `connect`."""
+        assert isinstance(self._model, ServedModel)
+        return request_line(name, self._model.path, self._model.body_of(self._scaler.fitted(request)))
+
+    def reply_in(self, result: BatchResult, estimate: Estimate) -> Reply:
+        """The reply in a batch's result, held to all of `ask`'s checks that need no server. Raises CallFailed."""
+        assert isinstance(self._model, ServedModel)
+        reply = as_if_new(self._model.reply_in(result.completion()), estimate)
+        if fault := why_spoilt(reply, self.config):
+            raise SpoiltReply(fault, reply)
         return reply
 
     def work_through(

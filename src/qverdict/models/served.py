@@ -61,12 +61,21 @@ class ServedModel(ABC):
             temperature = self._temperature()
             payload = self.payload(request, temperature)
             try:
-                reply = self.read(self.connection.post(self._url, payload))
-                break
+                return self._tidied(self.read(self.connection.post(self._url, payload)), temperature)
             except Rejected as rejection:
                 self.adapt(rejection.complaint)
                 if self.payload(request, self._temperature()) == payload:
                     raise blaming_a_setting(rejection, self.config, request) from None
+
+    def body_of(self, request: Request) -> dict[str, Any]:
+        """What `ask` would send, for a batch file."""
+        return self.payload(request, self._temperature())
+
+    def reply_in(self, body: dict[str, Any]) -> Reply:
+        """What `ask` would make of a server's body, from a batch file."""
+        return self._tidied(self.read(body), self._temperature())
+
+    def _tidied(self, reply: Reply, temperature: float | None) -> Reply:
         redact = self.connection.redact
         reply = msgspec.structs.replace(
             reply,

@@ -133,6 +133,10 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
         """This entry with the permission that `--allow-remote` gives."""
         return msgspec.structs.replace(self, allow_remote=self.allow_remote or allow)
 
+    def without_key(self) -> "ModelConfig":
+        """This entry for work that sends nothing, and so needs no key."""
+        return msgspec.structs.replace(self, api_key_env=None)
+
     def with_output_limit(self, tokens: int | None) -> "ModelConfig":
         """This entry with another `max_output_tokens`, if one is given."""
         return msgspec.structs.replace(self, max_output_tokens=tokens or self.max_output_tokens)

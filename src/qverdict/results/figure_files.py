@@ -8,7 +8,7 @@ from pathlib import Path
 
 from qverdict.core.errors import Refusal
 from qverdict.core.wording import listed
-from qverdict.drawing import DRAWN_SUFFIXES
+from qverdict.drawing.saved_figures import DRAWN_SUFFIXES
 from qverdict.figures import IMAGE_SUFFIXES
 
 # Of one plot in several formats, the first is taken.

@@ -15,7 +15,9 @@ from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import read_bytes, size_of
 from qverdict.core.targets import Target
 from qverdict.core.wording import listed
-from qverdict.drawing import MissingExtra, NotAFigure, draw_file, needs_drawing
+from qverdict.drawing.extra import MissingExtra
+from qverdict.drawing.plotly_files import NotAFigure
+from qverdict.drawing.saved_figures import draw_file, needs_drawing
 from qverdict.figures import BlankFigure, how_many_at_once, prepare
 from qverdict.records.task_result import TaskResult
 from qverdict.results.figure_files import FORMATS, find_figure_files, no_figure_in

@@ -120,7 +120,7 @@ class Asker:
         try:
             if call.payer.run.is_independent and len(failures) >= _FAILURES_OF_ONE_TASK:
                 raise Refusal(f"not asked, after many calls about this task failed in a row with: {failures[-1]}")
-            reply = caller.ask(self._request(call.payer), caller.estimator.estimate(call.payer.prompt_pieces()))
+            reply = caller.ask(self.request_for(call.payer), caller.estimator.estimate(call.payer.prompt_pieces()))
             self._served_models[caller].add(reply.served_model)
             failures.clear()
         except BadSetting as fault:
@@ -141,7 +141,7 @@ class Asker:
         self._record(call, reply, problem=problem, obstacle=obstacle, seconds=time.monotonic() - started)
         self._done.append(call.key)
 
-    def _request(self, wanted: WantedAnswer) -> Request:
+    def request_for(self, wanted: WantedAnswer) -> Request:
         plan, parts = wanted.run.plan, wanted.prompt()
         images = self._images([part for part in parts if isinstance(part, Figure)])
         schema = None

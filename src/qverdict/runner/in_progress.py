@@ -35,22 +35,22 @@ class RunInProgress:
     @classmethod
     def resume(cls, history: History, run: StoredRun, shard: Shard, *, allow_remote: bool) -> "RunInProgress":
         """A stored run with its own model, knowledge and figures, whatever has changed since."""
-        plan, entries = run.plan, history.workspace.config.models
+        plan, planner = run.plan, run.plan.settings.planner
         history.store.check_is_free(plan, shard)
-
-        def reached_today(recorded: ModelConfig) -> ModelConfig:
-            at_server = [entry for entry in entries if entry.endpoint == recorded.endpoint]
-            at_server.sort(key=lambda entry: (entry.model != recorded.model, entry.name != recorded.name))
-            model = recorded.reached_as(at_server[0]) if at_server else recorded.as_recorded()
-            return model.allowing_remote(allow_remote)
-
         return cls(
             plan=plan,
-            model=reached_today(plan.settings.model),
-            planner=reached_today(plan.settings.planner) if plan.settings.planner else None,
+            model=reached_today(history, plan.settings.model).allowing_remote(allow_remote),
+            planner=reached_today(history, planner).allowing_remote(allow_remote) if planner else None,
             shard=shard,
             wanted=run.owed_answers(shard),
             content_of=history.store.objects.read,
             is_new=False,
             unread=[answer for part in run.attempts for answer in part.answers if answer.problem and answer.reply],
         )
+
+
+def reached_today(history: History, recorded: ModelConfig) -> ModelConfig:
+    """A run's model, with the key, the permission and the room that today's entry for its server gives."""
+    at_server = [entry for entry in history.workspace.config.models if entry.endpoint == recorded.endpoint]
+    at_server.sort(key=lambda entry: (entry.model != recorded.model, entry.name != recorded.name))
+    return recorded.reached_as(at_server[0]) if at_server else recorded.as_recorded()

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 
 from qverdict.core.errors import Refusal, Unfinished
@@ -98,7 +99,7 @@ class Runner:
     def work(self, rounds: Iterable[Sequence[RunInProgress]], *, plan_only: bool = False) -> None:
         """Stores the runs of the first round, asks each round's questions, and commits whatever arrived."""
         rounds = iter(rounds)
-        runs = next(rounds)
+        runs = [replace(run, model=run.model.without_key()) if plan_only else run for run in next(rounds)]
         with ExitStack() as stack:
             try:
                 self._store.branch.check_can_record(and_push=self._push)

@@ -99,6 +99,7 @@ def try_draft(
     *,
     only_task: str | None = None,
     push: bool = False,
+    plan_only: bool = False,
 ) -> Trial:
     """Evaluates both sides of every task that a draft reaches, compares them, and applies the gate."""
     supervisor = supervisor or TrialSupervisor()
@@ -115,7 +116,7 @@ def try_draft(
 
     runner = Runner(history, supervisor, push=push, allowance=supervisor.allowance())
     try:
-        pairs = _evaluate_sides(history, runner, supervisor, sides, options)
+        pairs = _evaluate_sides(history, runner, supervisor, sides, options, plan_only=plan_only)
     except NotStarted as refusal:
         pairs = supervisor.stand_ins(refusal, [PlanPair(a.plan, b.plan) for a, b in sides])
 
@@ -179,7 +180,13 @@ def _tasks_to_try(history: History, draft: Draft, only_task: str | None) -> tupl
 
 
 def _evaluate_sides(
-    history: History, runner: Runner, supervisor: TrialSupervisor, sides: Sequence[Sides], options: RunOptions
+    history: History,
+    runner: Runner,
+    supervisor: TrialSupervisor,
+    sides: Sequence[Sides],
+    options: RunOptions,
+    *,
+    plan_only: bool,
 ) -> list[PlanPair]:
     """Works the new runs, or finishes earlier ones that ask the same."""
     of_supervisor = supervisor.earlier_pairs() if sides else None
@@ -193,7 +200,7 @@ def _evaluate_sides(
     rounds = filter(None, TrialRounds(history, pairs, allow_remote=options.allow_remote).from_the_start(new))
     if first := next(rounds, None):
         supervisor.check_may_ask()
-        runner.work(chain([first], rounds))
+        runner.work(chain([first], rounds), plan_only=plan_only)
     return pairs
 
 
