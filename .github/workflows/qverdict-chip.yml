@@ -32,20 +32,34 @@ jobs:
         with:
           ref: ${{ github.event.repository.default_branch }}
           fetch-depth: 1
-          lfs: true
           persist-credentials: true
+      # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.
+      - name: Fetch the files that are in Git LFS
+        run: |
+          if git lfs version > /dev/null 2>&1; then
+            git lfs install --local && git lfs pull
+          elif git grep --quiet '^[^#]*filter=lfs' -- ':(glob)**/.gitattributes'; then
+            echo "::error::This repository keeps files in Git LFS. Install git-lfs on the runner."
+            exit 1
+          fi
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.12"
+      # In an environment of its own, since a self-hosted runner would keep an older copy with the same version.
       - name: Install qverdict
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          for copy in .github/qverdict/qverdict-*.whl; do
+            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+          done
           if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
-            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m pip install --quiet "${SOURCE:-.}"
+          python -m venv "$RUNNER_TEMP/qverdict"
+          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
       - name: Plan the run
         id: plan
         env:
@@ -53,6 +67,11 @@ jobs:
           CHIP: ${{ inputs.chip }}
           SHARDS: ${{ inputs.shards }}
           LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          NVIDIA_API_KEY: ${{ secrets.NVIDIA_API_KEY }}
+          OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
         run: |
           qverdict evaluate --chip="$CHIP" --plan-only --yes --push --json -- "$TASK" > "$RUNNER_TEMP/run.json"
           python - "$RUNNER_TEMP/run.json" "$SHARDS" >> "$GITHUB_OUTPUT" <<'PYTHON'
@@ -76,25 +95,44 @@ jobs:
         with:
           ref: ${{ github.event.repository.default_branch }}
           fetch-depth: 1
-          lfs: true
           persist-credentials: true
+      # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.
+      - name: Fetch the files that are in Git LFS
+        run: |
+          if git lfs version > /dev/null 2>&1; then
+            git lfs install --local && git lfs pull
+          elif git grep --quiet '^[^#]*filter=lfs' -- ':(glob)**/.gitattributes'; then
+            echo "::error::This repository keeps files in Git LFS. Install git-lfs on the runner."
+            exit 1
+          fi
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.12"
+      # In an environment of its own, since a self-hosted runner would keep an older copy with the same version.
       - name: Install qverdict
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          for copy in .github/qverdict/qverdict-*.whl; do
+            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+          done
           if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
-            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m pip install --quiet "${SOURCE:-.}"
+          python -m venv "$RUNNER_TEMP/qverdict"
+          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
       - name: Work off one shard
         env:
           RUN: ${{ needs.plan.outputs.run }}
           SHARD: ${{ matrix.shard }}
           LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          NVIDIA_API_KEY: ${{ secrets.NVIDIA_API_KEY }}
+          OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
         run: exec qverdict retry "$RUN" --shard "$SHARD" --yes --push
 
   # A push made with the job's token starts no workflow, so the site's is asked for.

@@ -19,6 +19,9 @@ jobs:
     permissions:
       contents: write
       pull-requests: write
+      statuses: write
+    outputs:
+      changed: ${{ steps.reviews.outputs.changed }}
     # GitHub drops all waiting jobs but the last, which is enough: each job reads every comment.
     concurrency:
       group: qverdict-reviews-${{ github.event.pull_request.number || github.event.issue.number }}
@@ -28,21 +31,36 @@ jobs:
         with:
           ref: ${{ github.event.repository.default_branch }}
           fetch-depth: 1
-          lfs: true
           persist-credentials: true
+      # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.
+      - name: Fetch the files that are in Git LFS
+        run: |
+          if git lfs version > /dev/null 2>&1; then
+            git lfs install --local && git lfs pull
+          elif git grep --quiet '^[^#]*filter=lfs' -- ':(glob)**/.gitattributes'; then
+            echo "::error::This repository keeps files in Git LFS. Install git-lfs on the runner."
+            exit 1
+          fi
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.12"
+      # In an environment of its own, since a self-hosted runner would keep an older copy with the same version.
       - name: Install qverdict
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          for copy in .github/qverdict/qverdict-*.whl; do
+            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+          done
           if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
-            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m pip install --quiet "${SOURCE:-.}"
+          python -m venv "$RUNNER_TEMP/qverdict"
+          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
       - name: Record the verdicts
+        id: reviews
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PR: ${{ github.event.pull_request.number || github.event.issue.number }}
@@ -51,7 +69,7 @@ jobs:
   # A push made with the job's token starts no workflow, so the site's is asked for.
   site:
     needs: reviews
-    if: ${{ !cancelled() && needs.reviews.result != 'skipped' }}
+    if: ${{ !cancelled() && needs.reviews.result != 'skipped' && needs.reviews.outputs.changed != 'false' }}
     runs-on: ubuntu-latest
     permissions:
       actions: write

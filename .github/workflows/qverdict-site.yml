@@ -1,6 +1,6 @@
 name: qverdict site
 
-# The site is uploaded as an artifact, which only readers of this repository can download.
+# The site is uploaded as an artifact, which only readers of this repository can download. Only the newest is kept.
 # Setting the repository variable QVERDICT_PAGES to `public` also publishes it on GitHub Pages.
 # A Pages site is PUBLIC, even for a private repository: figures, knowledge and reviews included.
 
@@ -15,7 +15,10 @@ jobs:
     if: github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
     permissions:
+      actions: write
       contents: read
+      pull-requests: write
+      statuses: write
     concurrency:
       group: qverdict-site
     steps:
@@ -24,22 +27,41 @@ jobs:
         with:
           ref: ${{ github.event.repository.default_branch }}
           fetch-depth: 0
-          lfs: true
-          persist-credentials: false
+          persist-credentials: true
+      # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.
+      - name: Fetch the files that are in Git LFS
+        run: |
+          if git lfs version > /dev/null 2>&1; then
+            git lfs install --local && git lfs pull
+          elif git grep --quiet '^[^#]*filter=lfs' -- ':(glob)**/.gitattributes'; then
+            echo "::error::This repository keeps files in Git LFS. Install git-lfs on the runner."
+            exit 1
+          fi
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.12"
+      # In an environment of its own, since a self-hosted runner would keep an older copy with the same version.
       - name: Install qverdict
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          for copy in .github/qverdict/qverdict-*.whl; do
+            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+          done
           if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
-            echo "Set the repository variable QVERDICT_SOURCE to what pip should install: git+https://HOST/OWNER/qverdict@COMMIT" >&2
+            echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m pip install --quiet "${SOURCE:-.}"
+          python -m venv "$RUNNER_TEMP/qverdict"
+          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
+      # A label or a verdict from the command line, or from another pull request, can change a gate.
+      - name: Bring the gates of open pull requests up to date
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: qverdict github gates
       - name: Build the site
-        id: build
+        if: ${{ !cancelled() }}
         run: qverdict site build --out _site
       # A damaged record fails the build step, but the rest of the site is still worth having.
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
@@ -47,7 +69,11 @@ jobs:
         with:
           name: qverdict-site
           path: _site
-          retention-days: 14
+      - name: Delete the older copies of the site
+        if: ${{ !cancelled() }}
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: qverdict github prune
       - name: Warn that Pages is public
         if: vars.QVERDICT_PAGES == 'public'
         run: echo "::warning::QVERDICT_PAGES is set, so anyone can read this site, even if the repository is private."

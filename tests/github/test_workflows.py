@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from qverdict.workspace.scaffold import starter_files
+from qverdict.workspace.workflow_files import workflow_texts
 from support.actions import Actions
 from support.github_server import GitHub
-from support.lab import TASK_FILE, Lab, git
+from support.lab import TASK_FILE, Lab, git, plot
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the workflows run on Linux")
 
@@ -25,9 +25,8 @@ def actions(lab, tmp_path, request):
 
 
 def test_this_repositorys_workflows_are_those_that_init_writes():
-    for name, text in starter_files().items():
-        if name.startswith(".github/"):
-            assert (Path(__file__).parents[2] / name).read_text("utf-8") == text
+    for name, text in workflow_texts().items():
+        assert (Path(__file__).parents[2] / name).read_text("utf-8") == text
 
 
 @pytest.mark.parametrize("actions", ["", 'runs_branch = "qverdict-runs"'], indirect=True)
@@ -49,6 +48,8 @@ def test_a_pull_request_from_opening_to_merge(lab, server, actions):
     assert all(text in github.sticky for text in (github.head[:8], "1 fixed and 0 broke", "9 calls asked, 3 reused"))
     assert "1 fixed and 0 broke" in actions.summaries[-1]
     assert git(github.remote, "rev-parse", "draft") == github.head
+    (picture,) = re.findall(r'<img src="([^"]+)"', github.sticky)
+    assert github.shown_to_a_reader(picture, in_a_comment=True) == plot(5)
 
     command = re.search(r"^/agree (\w+) Q02$", github.sticky, re.MULTILINE)
     agreement = github.comment("bob", f"{command[0]}, Q0")
@@ -80,6 +81,7 @@ def test_a_pull_request_from_opening_to_merge(lab, server, actions):
 def test_a_fork_is_only_checked_until_a_maintainer_names_its_commit(lab, server, actions):
     github = actions.github
     github.author, github.head_repository = "stranger", "stranger/knowledge"
+    actions.vars["QVERDICT_SOURCE"] = "."
     with lab.branch():
         lab.edit(TASK_FILE, "ends early", "ends very early")
     github.push(lab)
@@ -90,6 +92,8 @@ def test_a_fork_is_only_checked_until_a_maintainer_names_its_commit(lab, server,
     github.comment("bob", f"/evaluate {github.head}")
     results = actions.trigger("issue_comment", "created", body=f"/evaluate {github.head}")
     assert (results["evaluate"], len(server.calls)) == ("success", 6), actions.log
+    assert github.gate == "success"
+    assert re.findall(r"pip installs (\S+?)(?:/|$)", actions.log, re.MULTILINE) == [".github", ".", "."]
 
 
 def test_a_matrix_spreads_one_run(lab, server, actions):

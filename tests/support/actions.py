@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,8 +11,26 @@ from pathlib import Path
 
 import yaml
 
-from support.github_server import READ_TOKEN, REPOSITORY, WRITE_TOKEN
+from support.github_server import REPOSITORY
 from support.lab import git
+
+# Stands for setup-python's. Its pip has no credentials, and takes only a file or a folder of the checkout.
+_PYTHON = """#!/bin/sh
+case "$1 $2" in
+  "-m venv") mkdir -p "$3/bin" && cp "$0" "$3/bin/python" ;;
+  "-m pip")
+    for source; do :; done
+    echo "pip installs $source"
+    [ -e "$source" ] || {{ echo "fatal: could not read Username" >&2; exit 1; }}
+    printf '#!/bin/sh\\nexec "{python}" -m qverdict "$@"\\n' > "$(dirname "$0")/qverdict"
+    chmod +x "$(dirname "$0")/qverdict" ;;
+  *) exec "{python}" "$@" ;;
+esac
+"""
+_NO_LFS = """#!/bin/sh
+[ "$1" = lfs ] && {{ echo "git: 'lfs' is not a git command." >&2; exit 1; }}
+exec "{git}" "$@"
+"""
 
 
 def evaluate(expression, context):
@@ -42,14 +61,16 @@ class Actions:
     def __init__(self, github, scratch):
         self.github, self.scratch = github, scratch
         self.artifacts, self.summaries, self.log = {}, [], ""
+        self.vars, self.secrets = {}, {}
+        self.has_lfs = bool(shutil.which("git-lfs"))
+        self._runs = 0
 
     def trigger(self, event, action=None, inputs=None, only=None, body=""):
         """Returns the result of each job that ran, by name."""
         pull = self.github.pull()
         payload = {"issue": {"number": 1, "pull_request": {"url": "…"}}, "comment": {"body": body}}
-        payload = {"issue_comment": payload, "push": {}, "schedule": {}, "workflow_dispatch": {}}.get(
-            event, {"pull_request": pull}
-        )
+        payload = {"issue_comment": payload, "push": {}, "schedule": {}, "workflow_dispatch": {}}
+        payload = payload.get(event, {"pull_request": pull})
         is_from_fork = "pull_request" in payload and pull["head"]["repo"]["full_name"] != REPOSITORY
         github = {"event_name": event, "repository": REPOSITORY, "ref_name": self.github.trunk}
         github |= {"event": {**payload, "repository": {"default_branch": self.github.trunk}}}
@@ -61,7 +82,10 @@ class Actions:
             filters = workflow["on"].get(event)
             types = filters.get("types", [action]) if isinstance(filters, dict) else [action]
             if event in workflow["on"] and action in types and only in (None, Path(path).name):
-                context = {"github": github, "inputs": inputs, "vars": {"QVERDICT_SOURCE": "installed"}, "needs": {}}
+                self._runs += 1
+                # A fork's pull request gets neither variables nor secrets.
+                settings = {} if is_from_fork else {"vars": self.vars, "secrets": self.secrets}
+                context = {"github": github, "inputs": inputs, "needs": {}, **settings}
                 for name, job in workflow["jobs"].items():
                     context["needs"][name] = self._job(job, context, is_from_fork)
                 results |= {name: job["result"] for name, job in context["needs"].items() if job["result"] != "skipped"}
@@ -70,12 +94,9 @@ class Actions:
     def _job(self, job, context, is_from_fork):
         if not evaluate(job.get("if", "'always'"), context):
             return {"result": "skipped"}
-        may_write = "write" in job["permissions"].values() and not is_from_fork
-        context = {
-            **context,
-            "github": {**context["github"], "token": WRITE_TOKEN if may_write else READ_TOKEN},
-            "steps": {},
-        }
+        permissions = {scope: "read" if is_from_fork else level for scope, level in job["permissions"].items()}
+        may_write = permissions.get("contents") == "write"
+        context = {**context, "github": {**context["github"], "token": self.github.token_for(permissions)}, "steps": {}}
         matrix = job.get("strategy", {}).get("matrix", {"": "fromJSON('[0]')"})
         ((key, values),) = matrix.items()
         passed = [
@@ -88,37 +109,57 @@ class Actions:
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         work = folder / "work"
         work.mkdir()
+        tools = folder / "tools"
+        self._add_tool(tools / "python", _PYTHON.format(python=sys.executable))
+        if not self.has_lfs:
+            self._add_tool(tools / "git", _NO_LFS.format(git=shutil.which("git")))
+        # qverdict is there only once a step has installed it.
+        places = [str(tools), *(p for p in os.environ["PATH"].split(os.pathsep) if not Path(p, "qverdict").exists())]
         environment = os.environ | {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "GITHUB_ACTIONS": "true",
             "GITHUB_API_URL": self.github.address,
             "GITHUB_REPOSITORY": REPOSITORY,
+            "GITHUB_RUN_ID": str(self._runs),
             "GITHUB_STEP_SUMMARY": str(folder / "summary"),
             "GITHUB_OUTPUT": str(folder / "output"),
+            "GITHUB_PATH": str(folder / "path"),
             "RUNNER_TEMP": str(folder),
             # A runner has no Git identity.
             "GIT_CONFIG_GLOBAL": os.devnull,
         }
+        has_passed = True
         for step in job["steps"]:
             action, given = step.get("uses", "").partition("@")[0], step.get("with", {})
-            if not evaluate(step.get("if", "'always'"), context) or step.get("name") == "Install qverdict":
+            condition = step.get("if", "'always'")
+            if not (evaluate(condition, context) and (has_passed or "cancelled()" in condition)):
                 continue
             if action == "actions/checkout":
                 self._check_out(work, filled(given["ref"], context), given["fetch-depth"], may_write)
-            elif action == "actions/upload-artifact":
+                has_passed = self.has_lfs or given.get("lfs") != "true"
+            elif action == "actions/upload-artifact" and (work / given["path"]).exists():
                 self.artifacts[given["name"]] = work / given["path"]
+                self.github.upload(given["name"], self._runs)
             elif "run" in step:
                 assert "${{" not in step["run"]
                 own = {name: filled(value, context) for name, value in step.get("env", {}).items()}
+                own["PATH"] = os.pathsep.join([*self._lines(folder / "path"), *places])
                 done = subprocess.run(
                     ["bash", "-e", "-c", step["run"]], cwd=work, env=environment | own, capture_output=True, text=True
                 )
                 self.log += done.stdout + done.stderr
                 self.summaries += [path.read_text("utf-8") for path in folder.glob("summary")]
-                if done.returncode:
-                    return False
-                lines = [line for path in folder.glob("output") for line in path.read_text().splitlines()]
-                context["steps"][step.get("id")] = {"outputs": dict(line.split("=", 1) for line in lines)}
-        return True
+                has_passed = has_passed and not done.returncode
+                outputs = dict(line.split("=", 1) for line in self._lines(folder / "output"))
+                context["steps"][step.get("id")] = {"outputs": outputs}
+        return has_passed
+
+    def _add_tool(self, path, script):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(script)
+        path.chmod(0o755)
+
+    def _lines(self, path):
+        return path.read_text().splitlines() if path.exists() else []
 
     def _check_out(self, work, branch, depth, may_write):
         git(work, "init")

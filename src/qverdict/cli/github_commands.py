@@ -1,5 +1,6 @@
 """Commands for GitHub Actions."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,11 +26,13 @@ def github() -> None:
 @github.command(epilog="Example: qverdict github evaluate --pr 12")
 @_pull
 @click.option("--check-only", is_flag=True, help="Only check and preview: call no model, and write only the summary.")
+@click.option("--gate-as-status", is_flag=True, help="Exit 0 on a failed gate, once the commit's status shows it.")
 @options.allow_remote
 @options.as_json
-def evaluate(number: int, check_only: bool, allow_remote: bool, as_json: bool) -> None:
-    """Try a pull request's knowledge, push the runs, and keep one comment about them."""
+def evaluate(number: int, check_only: bool, gate_as_status: bool, allow_remote: bool, as_json: bool) -> None:
+    """Try a pull request's knowledge, push the runs, keep one comment about them, and post the gate as a status."""
     from qverdict.github.evaluate_job import evaluate_pull
+    from qverdict.workspace.workflow_files import UPDATE_CURE
 
     with _opened(number) as (history, pull):
         done = evaluate_pull(history, pull, check_only=check_only, allow_remote=allow_remote)
@@ -38,7 +41,11 @@ def evaluate(number: int, check_only: bool, allow_remote: bool, as_json: bool) -
         to_stderr(f"Error: {error}")
     if not done.is_posted and not check_only:
         to_stderr("The comment was left alone: the pull request has a newer commit, or this job may not write.")
-    raise SystemExit(1 if done.has_failed else 0)
+    if done.is_posted and not done.has_status:
+        to_stderr(f"Warning: the gate is not shown as a status, since the job lacks `statuses: write`. {UPDATE_CURE}")
+    _tell_the_workflow(has_changed=done.has_added_records)
+    fails_by_gate = done.findings.gate_failures and not (gate_as_status and done.has_status)
+    raise SystemExit(1 if done.findings.errors or fails_by_gate else 0)
 
 
 @github.command(epilog="Example: qverdict github reviews --pr 12")
@@ -53,7 +60,39 @@ def reviews(number: int, as_json: bool) -> None:
     for mistake in done.mistakes:
         to_stderr(f"Not acted on: {mistake}")
     text = f"Comments read: {done.comments}. Verdicts recorded: {done.recorded}, retracted: {done.retracted}."
+    _tell_the_workflow(has_changed=bool(done.recorded or done.retracted))
     print_result(done, text, as_json=as_json)
+
+
+@github.command(epilog="Example: qverdict github gates")
+@options.as_json
+def gates(as_json: bool) -> None:
+    """Bring the comment and the status of each open pull request up to date with today's verdicts and labels."""
+    from qverdict.github.github_client import GitHubClient
+    from qverdict.github.report_refresh import refresh_open_pulls
+
+    with GitHubClient() as api:
+        numbers = refresh_open_pulls(Path.cwd(), api)
+    print_result(numbers, f"Open pull requests with runs: {len(numbers)}.", as_json=as_json)
+
+
+@github.command(epilog="Example: qverdict github prune")
+@options.as_json
+def prune(as_json: bool) -> None:
+    """Delete the copies of the site that are older than the one which this workflow run has uploaded."""
+    from qverdict.github.github_client import GitHubClient
+    from qverdict.github.site_artifacts import delete_older_sites
+
+    with GitHubClient() as api:
+        deleted = delete_older_sites(api)
+    print_result(deleted, f"Older copies deleted: {len(deleted)}.", as_json=as_json)
+
+
+def _tell_the_workflow(*, has_changed: bool) -> None:
+    """Sets the step's output `changed`, so that the site is built again only if the record has grown."""
+    if outputs := os.environ.get("GITHUB_OUTPUT"):
+        with Path(outputs).open("a", encoding="utf-8") as file:
+            file.write(f"changed={str(has_changed).lower()}\n")
 
 
 @contextmanager

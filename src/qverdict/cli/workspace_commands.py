@@ -13,26 +13,33 @@ from qverdict.core.wording import counted, listed
 
 @click.command(epilog="Example: qverdict init my-lab")
 @click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
+@click.option("--update", is_flag=True, help="Replace the GitHub workflows, and the qverdict that they install.")
 @options.as_json
-def init(folder: Path, as_json: bool) -> None:
-    """Make a workspace, in a new folder or an existing repository. Overwrites nothing."""
+def init(folder: Path, update: bool, as_json: bool) -> None:
+    """Make a workspace, in a new folder or an existing repository. Overwrites nothing without --update."""
     from qverdict.workspace import scaffold
 
-    result = scaffold.init(folder)
+    result = scaffold.update(folder) if update else scaffold.init(folder)
     if as_json:
         return print_json(result)
+    done = {"created": result.created, "updated": result.updated, "removed": result.removed, "kept": result.kept}
     to_stdout(f"The workspace is {result.root}")
-    to_stdout(
-        "\n".join([f"  created {name}" for name in result.created] + [f"  kept    {name}" for name in result.kept])
-    )
+    to_stdout("\n".join(f"  {verb:7} {name}" for verb, names in done.items() for name in names))
     print_warnings(result.warnings)
+    if update:
+        has_changed = result.created or result.updated or result.removed
+        return to_stdout(
+            "\nRead `git diff`, commit .github/, and push it to the default branch."
+            if has_changed
+            else "\nThe workflows are up to date."
+        )
     return to_stdout(
         "\nName your model in qverdict.toml. Then, in the workspace:\n"
         "  qverdict doctor\n"
         "  qverdict add FOLDER_OF_PLOTS --task CheckT1\n"
         "  qverdict evaluate CheckT1\n\n"
         "Runs and verdicts commit themselves. These files, your results and your knowledge are yours to commit.\n"
-        "Before you push to GitHub, set the repository variable QVERDICT_SOURCE, from which the workflows install."
+        "On GitHub, add your model's key as a repository secret, under the name that `api_key_env` gives."
     )
 
 
@@ -54,8 +61,8 @@ def demo(folder: Path, as_json: bool) -> None:
 @options.allow_remote
 @options.as_json
 def doctor(model: str | None, allow_remote: bool, as_json: bool) -> None:
-    """Check Git, the config and each model, with up to three tiny calls to each. Exits 1 on a problem."""
-    from qverdict.doctor import examine
+    """Check Git, the config, the workflows and each model, which gets up to three tiny calls. Exits 1 on a problem."""
+    from qverdict.doctor.examination import examine
 
     findings = []
     for finding in examine(Path.cwd(), model, allow_remote=allow_remote):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ import msgspec
 
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.layout import RUNS
+from qverdict.github.gate_status import GateStatus, post_status
 from qverdict.github.github_client import GitHubError
 from qverdict.github.pull_request import PullRequest
 from qverdict.github.report_comment import (
@@ -41,6 +42,7 @@ from qverdict.runner.trial_rounds import PlanPair
 from qverdict.runner.workload import RunCost
 from qverdict.store.pull_links import add_link, links_of
 from qverdict.verdicts.comment_syntax import commands_in, commit_named_by
+from qverdict.workspace.workflow_files import SITE_ARTIFACT
 
 # A lab pushes its runs shortly before the job that reports on them.
 _RECENT_RUNS = 200
@@ -53,7 +55,8 @@ class EvaluatedPull:
     findings: PullFindings
     body: str
     is_posted: bool
-    has_failed: bool
+    has_status: bool  # the commit shows what was found
+    has_added_records: bool
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,8 @@ class _Permission:
 
 def evaluate_pull(history: History, pull: PullRequest, *, check_only: bool, allow_remote: bool) -> EvaluatedPull:
     fetch_head(history.workspace, pull)
-    findings, has_passed = PullFindings(pull.commit), True
+    findings, supervisor = PullFindings(pull.commit), None
+    awaits_approval = False
     permission = None if check_only else _permission_to_spend(history, pull)
     try:
         name = f"pull/{pull.number}" if pull.is_fork else pull.branch or f"pull/{pull.number}"
@@ -76,13 +80,14 @@ def evaluate_pull(history: History, pull: PullRequest, *, check_only: bool, allo
         if not (draft.changed_tasks or draft.changes_templates):
             findings.messages.append("This pull request changes no task and no question template.")
         elif not permission:
+            awaits_approval = True
             _preview(history, draft, [task.task for task in checked if not task.error], findings)
         elif not findings.errors:
             settings = history.workspace.config.github
             models = (settings.model,) if settings.model else ()
             options = RunOptions(models=models, examples=settings.examples, allow_remote=allow_remote)
             supervisor = PullSupervisor(history, pull, permission.approval, findings)
-            has_passed = try_draft(history, draft, options, supervisor, push=True).has_passed
+            try_draft(history, draft, options, supervisor, push=True)
     except (Refusal, Unfinished) as error:
         findings.errors += str(error).replace(f"{history.workspace.root}", ".").splitlines()
 
@@ -92,7 +97,22 @@ def evaluate_pull(history: History, pull: PullRequest, *, check_only: bool, allo
             file.write(render_comment(findings, places, SUMMARY_BYTES))
     body = render_comment(findings, places, COMMENT_BYTES)
     is_posted = not check_only and _post(pull, body, may_be_refused=not permission)
-    return EvaluatedPull(findings, body, is_posted, has_failed=bool(findings.errors) or not has_passed)
+    try:
+        has_status = not check_only and post_status(pull, _status_of(findings, awaits_approval=awaits_approval))
+    except GitHubError as error:
+        raise Unfinished(f"The status could not be written: {error}") from error
+    has_added_records = bool(supervisor and supervisor.has_added_records)
+    return EvaluatedPull(findings, body, is_posted, has_status, has_added_records)
+
+
+def _status_of(findings: PullFindings, *, awaits_approval: bool) -> GateStatus:
+    if findings.errors:
+        return GateStatus("error", f"Not evaluated: {findings.errors[0]}")
+    if awaits_approval:
+        return GateStatus("pending", f"Waiting for a writer to comment /evaluate {findings.commit}")
+    if findings.trial:
+        return GateStatus.of(findings.trial.answer)
+    return GateStatus("success", "No task and no question template is changed.")
 
 
 def _permission_to_spend(history: History, pull: PullRequest) -> _Permission | None:
@@ -138,10 +158,13 @@ def _post(pull: PullRequest, body: str, *, may_be_refused: bool) -> bool:
 
 def _places(history: History, pull: PullRequest) -> CommentLinks:
     config, repository = history.workspace.config, pull.url.rpartition("/pull/")[0]
-    place = config.runs_branch or f"{history.workspace.default_branch.name}/{RUNS}"
+    default = history.workspace.default_branch.name
+    place = config.runs_branch or f"{default}/{RUNS}"
     job = os.environ.get("GITHUB_RUN_ID")
     return CommentLinks(
         objects=f"{repository}/blob/{quote(place)}/objects",
+        files=f"{repository}/blob/{quote(default)}",
+        site_download=f"{repository}/actions/workflows/{SITE_ARTIFACT}.yml?query=is%3Asuccess",
         site=config.github.site_url and config.github.site_url.rstrip("/"),
         job=job and f"{repository}/actions/runs/{job}",
     )
@@ -158,6 +181,7 @@ class PullSupervisor(TrialSupervisor):
         self._history, self._pull, self._approval, self._findings = history, pull, approval, findings
         self._settings = history.workspace.config.github
         self._links = links_of(history.store, pull.number)
+        self.has_added_records = False
 
     def unlabelled_to_try(self, task: str, every: Sequence[TaskResult], latest: list[TaskResult]) -> list[TaskResult]:
         """Those of the first trial, so that each night's import does not reopen the review."""
@@ -204,6 +228,10 @@ class PullSupervisor(TrialSupervisor):
             )
 
     def confirm(self, costs: Sequence[RunCost]) -> None:
+        if not self.has_added_records:
+            with suppress(GitHubError):
+                post_status(self._pull, GateStatus("pending", "The model is being asked."))
+        self.has_added_records = True
         # Before the calls, so that they count against the cap however the job ends.
         for cost in costs:
             self._link(cost.plan.id, "draft" if cost.plan.compared_with else "shared", paid=True)
@@ -255,4 +283,5 @@ class PullSupervisor(TrialSupervisor):
             link = msgspec.structs.replace(link, commit=self._pull.commit, approval=self._approval)
         if link not in self._links and msgspec.structs.replace(link, paid=True) not in self._links:
             self._links.append(link)
+            self.has_added_records = True
             add_link(self._history.store, link)

@@ -12,6 +12,7 @@ import msgspec
 from qverdict import __version__
 from qverdict.core.errors import Refusal
 from qverdict.core.web import retry_after
+from qverdict.workspace.workflow_files import UPDATE_CURE
 
 T = TypeVar("T")
 
@@ -64,10 +65,15 @@ class GitHubClient:
         return _decoded(self._send(method, self._url(path), body), kind)
 
     def pages(self, path: str, kind: type[list[T]]) -> Iterator[T]:
-        url: str | None = f"{self._url(path)}?per_page=100"
+        for page in self.whole_pages(path, kind):
+            yield from page
+
+    def whole_pages(self, path: str, kind: type[T]) -> Iterator[T]:
+        """For the lists that GitHub wraps in an object."""
+        url: str | None = f"{self._url(path)}{'&' if '?' in path else '?'}per_page=100"
         while url:
             response = self._send("GET", url, None)
-            yield from _decoded(response, kind)
+            yield _decoded(response, kind)
             url = response.links.get("next", {}).get("url")
             if url and httpx.URL(url).netloc not in (b"", self._client.base_url.netloc):
                 raise GitHubError(
@@ -120,7 +126,7 @@ def _rate_limit_wait(response: httpx.Response) -> float | None:
 def _failure(response: httpx.Response, *, is_limited: bool) -> GitHubError:
     cures = {
         401: "Check GITHUB_TOKEN.",
-        403: "The job needs `pull-requests: write` and `contents: write`; on a fork's events GitHub gives neither.",
+        403: f"The job lacks a permission, as it always does on a fork's events. Otherwise: {UPDATE_CURE}",
         404: "Check --pr, GITHUB_REPOSITORY and the token's access.",
     }
     cure = "Run the job again later." if is_limited else cures.get(response.status_code, "Run the job again.")

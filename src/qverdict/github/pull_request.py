@@ -44,6 +44,10 @@ class _Pull(msgspec.Struct):
     user: _User | None = None
 
 
+class _Listed(msgspec.Struct):
+    number: int
+
+
 class PostedComment(msgspec.Struct):
     """A comment or a review, as GitHub's API gives it."""
 
@@ -60,11 +64,15 @@ class _Permission(msgspec.Struct):
     permission: str
 
 
+def open_pull_numbers(api: GitHubClient) -> list[int]:
+    return [pull.number for pull in api.pages("pulls?state=open", list[_Listed])]
+
+
 class PullRequest:
     """One pull request, read and written through the API."""
 
     def __init__(self, api: GitHubClient, number: int) -> None:
-        self._api, self.number = api, number
+        self.api, self.number = api, number
         self._may_write: dict[str, bool] = {}
         pull = self._fetch()
         self.commit, self.branch = pull.head.sha, pull.head.ref
@@ -81,7 +89,7 @@ class PullRequest:
         """Whether a user has write permission. `author_association` would call some readers members."""
         if login not in self._may_write:
             try:
-                found = self._api.call(
+                found = self.api.call(
                     "GET", f"collaborators/{quote(login, safe='')}/permission", _Permission
                 ).permission
             except GitHubError as error:
@@ -95,7 +103,7 @@ class PullRequest:
         """People's comments and reviews, and our own comments."""
         theirs, ours = [], []
         for kind, path in _LISTS.items():
-            for posted in self._api.pages(path.format(self.number), list[PostedComment]):
+            for posted in self.api.pages(path.format(self.number), list[PostedComment]):
                 written = posted.created_at or posted.submitted_at
                 if kind == "comment" and self._is_ours(posted):
                     ours.append(posted)
@@ -106,30 +114,30 @@ class PullRequest:
         return theirs, ours
 
     def own_comments(self) -> list[PostedComment]:
-        return list(filter(self._is_ours, self._api.pages(_LISTS["comment"].format(self.number), list[PostedComment])))
+        return list(filter(self._is_ours, self.api.pages(_LISTS["comment"].format(self.number), list[PostedComment])))
 
     def read_again(self, posted: PostedComment) -> PostedComment:
-        return self._api.call("GET", f"issues/comments/{posted.id}", PostedComment)
+        return self.api.call("GET", f"issues/comments/{posted.id}", PostedComment)
 
     def post(self, body: str) -> None:
-        self._api.call("POST", _LISTS["comment"].format(self.number), dict[str, Any], {"body": body})
+        self.api.call("POST", _LISTS["comment"].format(self.number), dict[str, Any], {"body": body})
 
     def update(self, posted: PostedComment, body: str) -> None:
         if body != posted.body:
-            self._api.call("PATCH", f"issues/comments/{posted.id}", dict[str, Any], {"body": body})
+            self.api.call("PATCH", f"issues/comments/{posted.id}", dict[str, Any], {"body": body})
 
     def acknowledge(self, source: CommentSource) -> None:
         """GitHub's REST API has no reactions for the body of a review."""
         try:
             if path := _REACTIONS.get(source.kind):
-                self._api.call("POST", path.format(source.id), dict[str, Any], {"content": "+1"})
+                self.api.call("POST", path.format(source.id), dict[str, Any], {"content": "+1"})
         except GitHubError as error:
             # It was deleted meanwhile, which starts a job of its own.
             if error.status != 404:
                 raise
 
     def _fetch(self) -> _Pull:
-        return self._api.call("GET", f"pulls/{self.number}", _Pull)
+        return self.api.call("GET", f"pulls/{self.number}", _Pull)
 
     def _is_ours(self, posted: PostedComment) -> bool:
         """Whether we wrote a comment, by its mark and its author, since anyone can paste the mark."""
@@ -141,7 +149,7 @@ class PullRequest:
     def _own_login(self) -> str | None:
         """The token's user, or None for the token of Actions or of an app, which may not ask."""
         try:
-            return self._api.call("GET", "/user", _User).login
+            return self.api.call("GET", "/user", _User).login
         except GitHubError as error:
             if error.status not in (401, 403, 404):
                 raise

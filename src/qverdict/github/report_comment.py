@@ -11,6 +11,7 @@ from qverdict.records.run import Plan
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.comparison_rows import ComparisonRow
 from qverdict.reports.finding import FINDING_TITLES
+from qverdict.reports.gate import GateResult
 from qverdict.reports.run_report import CAVEAT
 from qverdict.runner.previews import Preview
 from qverdict.runner.trial import Trial
@@ -23,6 +24,10 @@ STICKY_MARK = f"{OWN_MARK}:report"
 COMMENT_BYTES = 56_000
 SUMMARY_BYTES = 900_000
 _REVIEWS_START, _REVIEWS_END = "<!-- reviews: ", "<!-- /reviews -->"
+_GATE_START, _GATE_END = "<!-- gate -->\n", "\n<!-- /gate -->"
+_FOLLOWS_VERDICTS = "<!-- the gate follows verdicts -->"
+_JUDGED_AGAIN = "\n\n_That is on today's verdicts and labels. The headline and the tables are as the trial found them._"
+_LONGEST_COMMENT = 65_536
 _MOST_REVIEWED_RUNS = 40
 _MOST_ROWS = (2000, 300, 100, 30, 10, 3, 0)
 _MOST_PICTURES = 12
@@ -34,7 +39,9 @@ class CommentLinks:
     """The addresses that the report comment links to."""
 
     objects: str  # the address of runs/objects/ on GitHub
+    files: str  # that of the default branch's files
     site: str | None
+    site_download: str
     job: str | None
 
 
@@ -57,10 +64,17 @@ class PullFindings:
     def gate_failures(self) -> list[str]:
         return list(map(str, self.trial.answer.gate.failures)) if self.trial else []
 
+    @property
+    def follows_verdicts(self) -> bool:
+        """Whether the comparisons alone decide, so that judging them again gives the whole gate."""
+        if self.errors or not (self.trial and self.comparisons):
+            return False
+        return all(outcome.gate.passes for outcome in self.trial.outcomes if not isinstance(outcome, Comparison))
+
 
 def render_comment(findings: PullFindings, places: CommentLinks, most_bytes: int) -> str:
     """Gives up rows, then detail, then whole blocks, until it fits."""
-    opening = f"{STICKY_MARK} {findings.commit} -->\n## {OWN_TITLE}: commit {findings.commit[:8]}"
+    opening = _opening(findings.commit, follows_verdicts=findings.follows_verdicts)
     closing = [reviews_section(findings.comparisons), _links(places), f"_{CAVEAT}_"]
     room = most_bytes - len("\n\n".join([opening, *closing]).encode()) - 200
     for most in _MOST_ROWS:
@@ -77,15 +91,40 @@ def render_comment(findings: PullFindings, places: CommentLinks, most_bytes: int
     return "\n\n".join(filter(None, [opening, *kept, *closing])) + "\n"
 
 
+def _opening(commit: str, *, follows_verdicts: bool) -> str:
+    lines = [f"{STICKY_MARK} {commit} -->", f"## {OWN_TITLE}: commit {commit[:8]}"]
+    return "\n".join([*lines, _FOLLOWS_VERDICTS] if follows_verdicts else lines)
+
+
+def gate_follows_verdicts(body: str, commit: str) -> bool:
+    """Whether a comment is about this commit, and the runs that it reports on are all that its gate rests on."""
+    return body.startswith(_opening(commit, follows_verdicts=True))
+
+
+def with_gate(body: str, gate: GateResult) -> str:
+    # The first such mark is ours: only escaped text comes before it.
+    before, _, rest = body.partition(_GATE_START)
+    old, is_there, after = rest.partition(_GATE_END)
+    if not is_there or old in (_gate_text(gate, most) for most in _MOST_ROWS):
+        return body
+    bodies = (f"{before}{_GATE_START}{_gate_text(gate, most)}{_JUDGED_AGAIN}{_GATE_END}{after}" for most in _MOST_ROWS)
+    return next((new for new in bodies if len(new) <= _LONGEST_COMMENT), body)
+
+
+def _gate_text(gate: GateResult, most: int) -> str:
+    return _listed("❌ The gate fails", list(map(str, gate.failures)), most) or f"✅ {gate.sentence}"
+
+
 def reviews_section(comparisons: Sequence[Comparison]) -> str:
     """The lines on reviewers' agreement, between marks, so that a later job can write them anew without the rest."""
-    shown = sorted(comparisons, key=lambda comparison: (comparison.task, comparison.b))[:_MOST_REVIEWED_RUNS]
-    if not shown:
+    ordered = sorted(comparisons, key=lambda comparison: (comparison.task, comparison.b))
+    if not ordered:
         return ""
     lines = [
-        f"- {escaped(c.task)}, run `{c.b}`: {tables.agreement(c.totals['b'])}. {_by_reviews(c)}".strip() for c in shown
+        f"- {escaped(c.task)}, run `{c.b}`: {tables.agreement(c.totals['b'])}. {_by_reviews(c)}".strip()
+        for c in ordered[:_MOST_REVIEWED_RUNS]
     ]
-    return "\n".join([_reviews_mark(c.b for c in shown), "### Agreement", *lines, "", _REVIEWS_END])
+    return "\n".join([_reviews_mark(c.b for c in ordered), "### Agreement", *lines, "", _REVIEWS_END])
 
 
 def plans_in_reviews(body: str, candidates: Sequence[Plan]) -> list[Plan]:
@@ -117,11 +156,7 @@ def _blocks(findings: PullFindings, places: CommentLinks, most: int) -> list[str
     trial, blocks = findings.trial, []
     outcomes = trial.outcomes if trial else []
     if trial and outcomes:
-        failures = findings.gate_failures
-        blocks += [
-            f"**{escaped(trial.headline)}**",
-            _listed("❌ The gate fails", failures, most) or f"✅ {trial.answer.gate.sentence}",
-        ]
+        blocks += [f"**{escaped(trial.headline)}**", f"{_GATE_START}{_gate_text(trial.answer.gate, most)}{_GATE_END}"]
         blocks += [_bullets(trial.answer.evidence)] if len(trial.by_task) > 1 and trial.answer.evidence else []
     blocks += findings.messages
     untested = [f"{outcome.task}. {outcome.headline}" for outcome in outcomes if not outcome.a]
@@ -197,9 +232,13 @@ def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int, 
 def _row(row: ComparisonRow, places: CommentLinks, *, with_picture: bool) -> str:
     evaluation = row.evaluation
     name = escaped(evaluation.title)
-    if evaluation.figure.is_stored:
-        url = f"{places.objects}/{quote(evaluation.figure.sent[:2])}/{quote(evaluation.figure.sent)}"
+    figure = evaluation.figure
+    if figure.is_stored:
+        url = f"{places.objects}/{quote(figure.sent[:2])}/{quote(figure.sent)}"
+        # Only this form is fetched with the reader's own login, and so shows in a private repository.
         name = f"[{name}]({url})" + (f'<br><img src="{url}?raw=true" width="240" alt="">' if with_picture else "")
+    else:
+        name = f"[{name}]({places.files}/{quote(figure.path)})"
     if evaluation.finished_at:
         name += f"<br>{tables.time_text(evaluation.finished_at)}"
     notes = f"<br>{escaped(row.b.notes[:200])}" if with_picture and row.b and row.b.notes else ""
@@ -223,5 +262,6 @@ def _more(hidden: int, before: str) -> list[str]:
 
 
 def _links(places: CommentLinks) -> str:
-    links = {"The site": places.site and f"{places.site}/index.html", "This job": places.job}
+    site = {"The site": f"{places.site}/index.html"} if places.site else {"Download the site": places.site_download}
+    links = {**site, "This job": places.job}
     return " · ".join(f"[{title}]({url})" for title, url in links.items() if url)

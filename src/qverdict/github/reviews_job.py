@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.errors import Unfinished
 from qverdict.core.hashing import sha256_of_json
 from qverdict.core.wording import counted
 from qverdict.github.github_client import GitHubError
 from qverdict.github.pull_request import PostedComment, PullRequest
-from qverdict.github.report_comment import STICKY_MARK, plans_in_reviews, with_reviews
+from qverdict.github.report_refresh import refresh_report
 from qverdict.history import History
 from qverdict.records.verdict import GivenLabel, PullLink, Verdict
 from qverdict.store.pull_links import add_link, links_of
@@ -50,7 +50,7 @@ def review_pull(history: History, pull: PullRequest) -> ReviewedPull:
 
     try:
         _explain(pull, result.mistakes, ours)
-        _refresh_agreement(history, pull, ours, links)
+        refresh_report(history, pull, ours)
         sources = dict.fromkeys(event.comment for event in events if event.comment and not event.retracted)
         for source in list(sources)[-_MOST_REACTIONS:]:
             pull.acknowledge(source)
@@ -76,19 +76,3 @@ def _explain(pull: PullRequest, mistakes: list[CommentMistake], ours: list[Poste
     if len(keys) > _MOST_EXPLAINED:
         blocks.append(f"… and {len(keys) - _MOST_EXPLAINED} more, which the job's log lists.")
     pull.post("\n\n".join([*blocks, "Edit the comment, or write a new one."]))
-
-
-def _refresh_agreement(history: History, pull: PullRequest, ours: list[PostedComment], links: list[PullLink]) -> None:
-    folders = (history.store.folder_by_id(run) for run in {link.run for link in links if link.role == "draft"})
-    drafts = list(history.plans(filter(None, folders)))
-    for posted in (posted for posted in ours if str(posted.body).startswith(STICKY_MARK)):
-        # An evaluation may have rewritten it since the comments were listed.
-        body = str(pull.read_again(posted).body)
-        # None are found if its runs were never pushed, or are newer than this checkout, whose own job wrote the rate.
-        plans = plans_in_reviews(body, drafts)
-        try:
-            comparisons = [history.compare_by_name(str(plan.compared_with), plan.id) for plan in plans]
-        except Refusal:
-            continue
-        if comparisons and str(pull.read_again(posted).body) == body:
-            pull.update(PostedComment(posted.id, body), with_reviews(body, comparisons))

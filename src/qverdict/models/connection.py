@@ -177,10 +177,11 @@ def _read_key(model: ModelConfig) -> str:
         return ""
     key = os.environ.get(model.api_key_env, "").strip()
     if not key or not (key.isascii() and key.isprintable()):
+        in_actions = " On GitHub, add a repository secret of that name; `qverdict init --update` has it passed on."
         raise Refusal(
             f"The environment variable {model.api_key_env} "
             f"{'holds characters that no key has' if key else 'is not set'}. Set it to the key of model {model.name}, "
-            f"or remove `api_key_env` from {CONFIG_FILE}."
+            f"or remove `api_key_env` from {CONFIG_FILE}.{in_actions if os.environ.get('GITHUB_ACTIONS') else ''}"
         )
     return key
 

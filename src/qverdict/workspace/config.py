@@ -31,6 +31,10 @@ class GitHubConfig(msgspec.Struct, frozen=True, kw_only=True):
     chip: Annotated[NonEmptyText | None, expects("a chip's name, in quotes")] = None
     max_calls: Annotated[int, expects("a whole number, such as 5000", ge=0)] = 5000
     ask_model: Annotated[bool, expects("true or false")] = True
+    morning: Annotated[
+        str,
+        expects('a cron line in UTC, such as "17 5 * * *", or "" for never', pattern=r"^(([\w*,/-]+ ){4}[\w*,/-]+)?$"),
+    ] = "17 5 * * *"
     site_url: Annotated[_WebAddress | None, expects('an address such as "https://lab.github.io/calibration"')] = None
 
 

@@ -372,6 +372,10 @@ class Git:
     def is_clean(self, *under: str) -> bool:
         return not self._run("status", "--porcelain", "--", *under)
 
+    def is_committed(self, path: str) -> bool:
+        """Whether HEAD has a file as the working tree has it."""
+        return self.has_file("HEAD", path) and self.is_clean(path)
+
     def edited_or_deleted(self, under: str) -> list[str]:
         """The files of HEAD that the working tree has otherwise, or lacks."""
         return self._paths("diff", "--name-only", "--no-renames", "--diff-filter=a", "HEAD", "--", under)

@@ -28,14 +28,14 @@ jobs:
       run: ${{ steps.plan.outputs.run }}
       shards: ${{ steps.plan.outputs.shards }}
     steps:
-[[ parts.setup("true", 1) ]]
+[[ parts.setup(1) ]]
       - name: Plan the run
         id: plan
         env:
           TASK: ${{ inputs.task }}
           CHIP: ${{ inputs.chip }}
           SHARDS: ${{ inputs.shards }}
-          LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+[[ parts.keys() ]]
         run: |
           qverdict evaluate --chip="$CHIP" --plan-only --yes --push --json -- "$TASK" > "$RUNNER_TEMP/run.json"
           python - "$RUNNER_TEMP/run.json" "$SHARDS" >> "$GITHUB_OUTPUT" <<'PYTHON'
@@ -54,12 +54,12 @@ jobs:
       matrix:
         shard: ${{ fromJSON(needs.plan.outputs.shards) }}
     steps:
-[[ parts.setup("true", 1) ]]
+[[ parts.setup(1) ]]
       - name: Work off one shard
         env:
           RUN: ${{ needs.plan.outputs.run }}
           SHARD: ${{ matrix.shard }}
-          LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+[[ parts.keys() ]]
         run: exec qverdict retry "$RUN" --shard "$SHARD" --yes --push
 
 [[ parts.rebuild_site("shard") ]]

@@ -19,17 +19,22 @@ jobs:
     permissions:
       contents: write
       pull-requests: write
+      statuses: write
+    outputs:
+      changed: ${{ steps.evaluate.outputs.changed }}
     concurrency:
       group: qverdict-evaluate-${{ github.event.pull_request.number || github.event.issue.number }}
     steps:
-[[ parts.setup("true", 1) ]]
+[[ parts.setup(1) ]]
       - name: Evaluate
+        id: evaluate
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PR: ${{ github.event.pull_request.number || github.event.issue.number }}
-          LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+[[ parts.keys() ]]
         # With exec, a cancellation reaches qverdict, which then commits what has arrived.
-        run: exec qverdict github evaluate --pr "$PR"
+        # The gate is the commit status qverdict/gate, since no verdict could turn this job green again.
+        run: exec qverdict github evaluate --pr "$PR" --gate-as-status
 
   check-fork:
     if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository
@@ -38,11 +43,11 @@ jobs:
       contents: read
       pull-requests: read
     steps:
-[[ parts.setup("true", 1) ]]
+[[ parts.setup(1) ]]
       - name: Check the knowledge and preview the prompts
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PR: ${{ github.event.pull_request.number }}
         run: qverdict github evaluate --pr "$PR" --check-only
 
-[[ parts.rebuild_site("evaluate") ]]
+[[ parts.rebuild_site("evaluate", if_changed=true) ]]

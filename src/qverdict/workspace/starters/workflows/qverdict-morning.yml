@@ -4,8 +4,10 @@ name: qverdict morning
 # Judges the results that were pushed since the last time, with one call for each, and reports on every chip.
 
 on:
+[% if schedule %]
   schedule:
-    - cron: "17 5 * * *" # UTC
+    - cron: "[[ schedule ]]" # UTC. It is `morning` under [github] in qverdict.toml.
+[% endif %]
   workflow_dispatch:
 
 permissions: {}
@@ -18,10 +20,10 @@ jobs:
     concurrency:
       group: qverdict-morning
     steps:
-[[ parts.setup("true", 1) ]]
+[[ parts.setup(1) ]]
       - name: Judge the new results
         env:
-          LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
+[[ parts.keys() ]]
         run: exec qverdict evaluate --all --questions status --yes --push
       # One task's trouble fails the step above, but the report is still worth having.
       - name: Report on every chip

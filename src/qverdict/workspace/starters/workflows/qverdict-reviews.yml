@@ -20,15 +20,19 @@ jobs:
     permissions:
       contents: write
       pull-requests: write
+      statuses: write
+    outputs:
+      changed: ${{ steps.reviews.outputs.changed }}
     # GitHub drops all waiting jobs but the last, which is enough: each job reads every comment.
     concurrency:
       group: qverdict-reviews-${{ github.event.pull_request.number || github.event.issue.number }}
     steps:
-[[ parts.setup("true", 1) ]]
+[[ parts.setup(1) ]]
       - name: Record the verdicts
+        id: reviews
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PR: ${{ github.event.pull_request.number || github.event.issue.number }}
         run: qverdict github reviews --pr "$PR"
 
-[[ parts.rebuild_site("reviews") ]]
+[[ parts.rebuild_site("reviews", if_changed=true) ]]

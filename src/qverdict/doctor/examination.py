@@ -1,17 +1,17 @@
-"""`doctor`: checks Git, the config and each model, and says how to mend what is wrong."""
+"""All of `doctor`'s checks, with those of Git, the config and each model."""
 
 import io
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import PIL.Image
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.wording import counted, listed
+from qverdict.doctor.actions_setup import examine_workflows
+from qverdict.doctor.diagnosis import DoctorFinding
 from qverdict.models.caller import Caller
 from qverdict.models.exchange import CallFailed, Image, Request, ServerFacts, Turn
 from qverdict.models.tokens.prompt_counts import past_the_cache
@@ -25,15 +25,6 @@ from qverdict.workspace.scaffold import misplaced_warning
 
 _OLDEST_GIT = (2, 30)
 _QUESTION = "What colour is this image? Answer with one word."
-
-
-@dataclass(frozen=True)
-class DoctorFinding:
-    """The outcome of one of `doctor`'s checks."""
-
-    subject: str
-    level: Literal["ok", "warning", "problem"]
-    text: str
 
 
 def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iterator[DoctorFinding]:
@@ -59,6 +50,7 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
     if misplaced := misplaced_warning(workspace.root):
         yield DoctorFinding("Workspace", "warning", misplaced)
     yield from _record(workspace, store)
+    yield from examine_workflows(workspace)
     config = workspace.config
     models = [model for model in ([config.model(only_model)] if only_model else config.models) if not model.is_baseline]
     if models:

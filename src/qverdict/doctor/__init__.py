@@ -1,0 +1,1 @@
+"""`doctor`: checks a set-up, and says how to mend what is wrong."""
