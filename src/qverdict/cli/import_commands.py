@@ -7,15 +7,16 @@ import click
 
 from qverdict.cli import options
 from qverdict.cli.output import print_json, print_result, print_table, print_warnings, to_stderr, to_stdout
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, listed
 
 if TYPE_CHECKING:
+    from qverdict.importers.labs.folder_import import FolderImport, ImportedResult
     from qverdict.records.task_result import Label
 
 
 @click.group("import", epilog="Example: qverdict import qdash --chip 64Q-a --task CheckT1")
 def import_data() -> None:
-    """Bring in results from QDash, labels from a spreadsheet, or the QCalEval benchmark. Commits nothing."""
+    """Bring in a lab's results, labels from a spreadsheet, or the QCalEval benchmark. Commits nothing."""
 
 
 # One command for each importer.
@@ -58,6 +59,72 @@ def qdash(as_json: bool, **wanted: Any) -> None:
         again = f"{failed:,} not imported. The same command fetches only those."
         to_stdout(again if failed else f"Next: qverdict evaluate {imported.task}")
     raise SystemExit(1 if failed else 0)
+
+
+def _folder_command(name: str, summary: str, example: str) -> None:
+    """Adds the command for one framework's data folders."""
+    description = (
+        f"{summary}\n\nRunning it again takes only what is new. Exits 1 if an experiment is damaged; the rest come in."
+    )
+
+    @import_data.command(name, help=description, epilog=f"Example: qverdict import {name} {example}")
+    @click.argument("folders", metavar="FOLDER...", nargs=-1, required=True, type=click.Path(path_type=Path))
+    @options.chip
+    @options.as_json
+    def command(folders: tuple[Path, ...], chip: str | None, as_json: bool) -> None:
+        from qverdict.cli.output import progress_bar
+        from qverdict.importers.labs.folder_import import import_folders
+
+        with progress_bar("Importing", "experiments") as progress:
+            imported = import_folders(options.workspace_here(), name, folders, chip, progress)
+        _print_left_out(imported)
+        print_warnings(imported.warnings)
+        if as_json:
+            print_json(imported)
+        else:
+            _print_imported(imported)
+        raise SystemExit(1 if imported.failed else 0)
+
+
+_folder_command("qualibrate", "Bring in QUAlibrate's nodes, one result for each qubit.", "~/data/qualibrate")
+_folder_command("quantify", "Bring in the analyses in Quantify's data folder.", "~/quantify-data --chip 5Q-a")
+_folder_command("laboneq", "Bring in the workflows in a LabOne Q folder store.", "~/data/laboneq")
+_folder_command("qibocal", "Bring in Qibocal's reports. The chip is their platform, unless you name one.", "~/reports")
+
+
+def _print_left_out(imported: "FolderImport") -> None:
+    sources: dict[str, list[str]] = {}
+    for skipped in imported.skipped:
+        sources.setdefault(skipped.problem, []).append(skipped.source)
+    for problem, names in sources.items():
+        # A year's folder has thousands with no figure, and the newest matter most.
+        to_stderr(f"Skipped: {listed(reversed(names))}: {problem}.")
+    for problem in dict.fromkeys(failed.problem for failed in imported.failed):
+        to_stderr(f"Error: {problem}")
+
+
+def _print_imported(imported: "FolderImport") -> None:
+    groups: dict[tuple[str, str], list[ImportedResult]] = {}
+    for result in imported.results:
+        groups.setdefault((result.chip, result.task), []).append(result)
+    rows = [
+        (
+            *place,
+            len(results),
+            len({result.target for result in results}),
+            sum(result.status == "failed" for result in results),
+            f"{max(result.finished_at for result in results):%Y-%m-%d %H:%M}",
+        )
+        for place, results in sorted(groups.items())
+    ]
+    if rows:
+        print_table(("Chip", "Task", "Results", "Targets", "Failed fits", "Newest"), rows)
+        to_stdout()
+    to_stdout(f"Imported {counted(len(imported.results), 'result')}; {imported.present:,} already there.")
+    if imported.failed:
+        to_stdout(f"{counted(len(imported.failed), 'experiment')} could not be read, and will be tried next time.")
+    if rows:
+        to_stdout("Next: qverdict evaluate --all")
 
 
 @import_data.command(epilog="Example: qverdict import labels t1.csv --task CheckT1")

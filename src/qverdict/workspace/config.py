@@ -17,6 +17,7 @@ from qverdict.records.model_config import BASELINE, DEFAULT_IMAGE_PIXELS, PROVID
 
 _WebAddress = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s()<>]+$")]
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_TaskName = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_]+$", max_length=limits.TASK_NAME_CHARACTERS)]
 _BranchName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w-]*([./]\w[\w-]*)*$")]
 
 _SENT_AS_TYPED = ("provider", "base_url", "model", "api_key_env", "api_style", "reasoning_effort")
@@ -53,6 +54,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     tolerance: Annotated[_Fraction, expects("a fraction from 0 to 1, such as 0.1")] = 0.1
     tolerances: Annotated[dict[str, _Fraction], expects("fractions by name, as in { qubit_frequency = 0.001 }")] = {}
     stale_days: Annotated[float, expects("a number of days, such as 2", gt=0, le=36500)] = 2
+    protocols: Annotated[
+        dict[str, _TaskName], expects('a table of protocols and tasks, as in RabiAnalysis = "CheckRabiAmplitude"')
+    ] = {}
     site_megabytes: Annotated[float, expects("a number, such as 950", gt=0)] = 950
     github: Annotated[GitHubConfig, expects("a table that starts with [github]")] = GitHubConfig()
     ai_review: Annotated[dict[str, Any], expects("a table that starts with [ai_review]")] = {}

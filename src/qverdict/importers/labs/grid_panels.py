@@ -1,0 +1,163 @@
+"""Cuts a figure of many qubits into their panels, where the chip's grid and the panels' own titles agree."""
+
+import io
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+
+from qverdict.drawing.extra import folder_of
+
+Span = tuple[int, int]
+Box = tuple[int, int, int, int]
+
+_MOST_PIXELS = 40_000_000
+_PAPER, _TEXT = 245, 170  # levels of 255, above which a pixel is paper, and below which it is solid ink
+_LEAST_AXES = 45  # pixels; any line of text is lower
+_LEAST_LABELS = 12  # pixels beside the axes; less is only tick marks
+_MARGIN = 5
+# The second is what xarray writes where the node gives no title.
+_TITLES = ("{}", "qubit = {}")
+_LEAST_LIKENESS = 0.8
+
+
+def panels_of(data: bytes, places: Mapping[str, tuple[int, int]]) -> dict[str, bytes] | None:
+    """Each qubit's panel as PNG, given its column and row, which count from the bottom left. None if in any doubt."""
+    with Image.open(io.BytesIO(data)) as opened:
+        if not _font() or opened.width * opened.height > _MOST_PIXELS or len({*places.values()}) < len(places):
+            return None
+        image = Image.alpha_composite(Image.new("RGBA", opened.size, "white"), opened.convert("RGBA")).convert("RGB")
+    grey = image.convert("L")
+    if not (boxes := _boxes(grey, places)):
+        return None
+    panels = {}
+    for name, box in boxes.items():
+        image.crop(box).save(encoded := io.BytesIO(), "PNG", compress_level=3)
+        panels[name] = encoded.getvalue()
+    return panels
+
+
+def _boxes(grey: Image.Image, places: Mapping[str, tuple[int, int]]) -> dict[str, Box] | None:
+    ink = np.asarray(grey) < _PAPER
+    columns = sorted({column for column, _ in places.values()})
+    rows = sorted({row for _, row in places.values()}, reverse=True)
+    down = _axes(ink.any(axis=1))
+    if len(down) != len(rows):
+        return None
+    # An axis label can be as wide as small axes, so only what lies level with the axes counts.
+    across = _axes(np.concatenate([ink[top:bottom] for top, bottom in down]).any(axis=0))
+    if len(across) != len(columns):
+        return None
+    # The figure's own title, above the first axes, spans the gaps.
+    xs, ys = _cuts(ink[down[0][0] :].any(axis=0), across), _cuts(ink.any(axis=1), down)
+    occupants, boxes = {place: name for name, place in places.items()}, {}
+    for i, row in enumerate(rows):
+        for j, column in enumerate(columns):
+            (left, right), (top, bottom), (axes_top, axes_bottom) = xs[j], ys[i], down[i]
+            cell = ink[axes_top:bottom, left:right]
+            if not (name := occupants.get((column, row))):
+                if cell.any():
+                    return None
+                continue
+            # A panel that shares its neighbour's axis cannot be read alone.
+            has_y_labels = cell[: axes_bottom - axes_top, : max(0, across[j][0] - left - _LEAST_LABELS)].any()
+            has_x_labels = cell[axes_bottom - axes_top + _LEAST_LABELS :].any()
+            title_top = _top_of_title(grey, (left, top, right, axes_top), name, list(places))
+            if title_top is None or not (has_y_labels and has_x_labels):
+                return None
+            boxes[name] = _snug(ink, (left, title_top, right, bottom), grey.size)
+    return boxes
+
+
+def _runs(marks: NDArray[np.bool_]) -> list[Span]:
+    return [match.span() for match in re.finditer(b"\x01+", marks.tobytes())]
+
+
+def _axes(inked: NDArray[np.bool_]) -> list[Span]:
+    """Where the axes lie along one side. Tick labels of several rows run together, but are far shorter than axes."""
+    runs = _runs(inked)
+    least = max([_LEAST_AXES, *((end - start) * 0.7 for start, end in runs)])
+    return [(start, end) for start, end in runs if end - start >= least]
+
+
+def _cuts(inked: NDArray[np.bool_], axes: list[Span]) -> list[Span]:
+    """Parts the axes in the widest gap between each two."""
+    cuts = [0]
+    for (_, after), (before, _) in pairwise(axes):
+        start, end = max(_runs(~inked[after:before]), key=lambda gap: gap[1] - gap[0], default=(0, 0))
+        cuts.append(after + (start + end) // 2)
+    return list(pairwise([*cuts, len(inked)]))
+
+
+def _snug(ink: NDArray[np.bool_], box: Box, size: tuple[int, int]) -> Box:
+    left, top, right, bottom = box
+    xs, ys = (np.flatnonzero(ink[top:bottom, left:right].any(axis=axis)) for axis in (0, 1))
+    return (
+        max(left, left + int(xs[0]) - _MARGIN),
+        max(0, top - _MARGIN),
+        min(right, left + int(xs[-1]) + 1 + _MARGIN),
+        min(bottom, top + int(ys[-1]) + 1 + _MARGIN, size[1]),
+    )
+
+
+def _top_of_title(grey: Image.Image, above: Box, name: str, names: list[str]) -> int | None:
+    """Where the line starts that reads as this name, better than as any other."""
+    strip = grey.crop(above)
+    solid = np.asarray(strip) < _TEXT
+    for top, bottom in _lines(solid):
+        # A scale's factor, such as 1e-6, may stand to one side of the title.
+        for left, right in _words(solid[top:bottom].any(axis=0), gap=2 * (bottom - top)):
+            rows = np.flatnonzero(solid[top:bottom, left:right].any(axis=1))
+            text = strip.crop((left, top + int(rows[0]), right, top + int(rows[-1]) + 1))
+            for form in _TITLES:
+                own = _likeness(text, form.format(name))
+                others = (_likeness(text, form.format(other)) for other in names if other != name)
+                if own >= _LEAST_LIKENESS and all(own > other for other in others):
+                    return above[1] + top
+    return None
+
+
+def _lines(solid: NDArray[np.bool_]) -> list[Span]:
+    """An underscore hangs a little below its line."""
+    return _words(solid.any(axis=1), gap=3)
+
+
+def _words(inked: NDArray[np.bool_], gap: int) -> list[Span]:
+    words: list[Span] = []
+    for start, end in _runs(inked):
+        words.append((words.pop()[0] if words and start - words[-1][1] < gap else start, end))
+    return words
+
+
+def _likeness(picture: Image.Image, text: str) -> float:
+    """The correlation of a picture with this text in matplotlib's font."""
+    written = _written(text)
+    if not 0.85 < picture.width / picture.height / (written.width / written.height) < 1.18:
+        return 0
+    blur = ImageFilter.GaussianBlur(picture.height / 16)
+    seen, meant = (
+        np.asarray(each.filter(blur), dtype=float).ravel()
+        for each in (picture, written.resize(picture.size, Image.Resampling.BOX))
+    )
+    return float(np.corrcoef(seen, meant)[0, 1]) if seen.std() and meant.std() else 0
+
+
+@lru_cache(1024)
+def _written(text: str) -> Image.Image:
+    image = Image.new("L", (80 * len(text) + 40, 120))
+    ImageDraw.Draw(image).text((20, 10), text, 255, _font())
+    return image.crop(image.getbbox()).point(lambda level: 255 - level)
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | None:
+    if not find_spec("matplotlib"):
+        return None
+    # Debian's matplotlib leaves the font to the system.
+    own = folder_of("matplotlib") / "mpl-data/fonts/ttf/DejaVuSans.ttf"
+    return ImageFont.truetype(own, 64, layout_engine=ImageFont.Layout.BASIC) if own.is_file() else None
