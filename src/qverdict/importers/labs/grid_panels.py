@@ -46,15 +46,15 @@ def _boxes(grey: Image.Image, places: Mapping[str, tuple[int, int]]) -> dict[str
     ink = np.asarray(grey) < _PAPER
     columns = sorted({column for column, _ in places.values()})
     rows = sorted({row for _, row in places.values()}, reverse=True)
-    down = _axes(ink.any(axis=1))
+    down = _axes(ink.max(axis=1))
     if len(down) != len(rows):
         return None
     # An axis label can be as wide as small axes, so only what lies level with the axes counts.
-    across = _axes(np.concatenate([ink[top:bottom] for top, bottom in down]).any(axis=0))
+    across = _axes(np.concatenate([ink[top:bottom] for top, bottom in down]).max(axis=0))
     if len(across) != len(columns):
         return None
     # The figure's own title, above the first axes, spans the gaps.
-    xs, ys = _cuts(ink[down[0][0] :].any(axis=0), across), _cuts(ink.any(axis=1), down)
+    xs, ys = _cuts(ink[down[0][0] :].max(axis=0), across), _cuts(ink.max(axis=1), down)
     occupants, boxes = {place: name for name, place in places.items()}, {}
     for i, row in enumerate(rows):
         for j, column in enumerate(columns):
@@ -96,7 +96,7 @@ def _cuts(inked: NDArray[np.bool_], axes: list[Span]) -> list[Span]:
 
 def _snug(ink: NDArray[np.bool_], box: Box, size: tuple[int, int]) -> Box:
     left, top, right, bottom = box
-    xs, ys = (np.flatnonzero(ink[top:bottom, left:right].any(axis=axis)) for axis in (0, 1))
+    xs, ys = (np.flatnonzero(ink[top:bottom, left:right].max(axis=axis)) for axis in (0, 1))
     return (
         max(left, left + int(xs[0]) - _MARGIN),
         max(0, top - _MARGIN),
@@ -108,11 +108,13 @@ def _snug(ink: NDArray[np.bool_], box: Box, size: tuple[int, int]) -> Box:
 def _top_of_title(grey: Image.Image, above: Box, name: str, names: list[str]) -> int | None:
     """Where the line starts that reads as this name, better than as any other."""
     strip = grey.crop(above)
+    if not strip.height:
+        return None
     solid = np.asarray(strip) < _TEXT
     for top, bottom in _lines(solid):
         # A scale's factor, such as 1e-6, may stand to one side of the title.
-        for left, right in _words(solid[top:bottom].any(axis=0), gap=2 * (bottom - top)):
-            rows = np.flatnonzero(solid[top:bottom, left:right].any(axis=1))
+        for left, right in _words(solid[top:bottom].max(axis=0), gap=2 * (bottom - top)):
+            rows = np.flatnonzero(solid[top:bottom, left:right].max(axis=1))
             text = strip.crop((left, top + int(rows[0]), right, top + int(rows[-1]) + 1))
             for form in _TITLES:
                 own = _likeness(text, form.format(name))
@@ -124,7 +126,7 @@ def _top_of_title(grey: Image.Image, above: Box, name: str, names: list[str]) ->
 
 def _lines(solid: NDArray[np.bool_]) -> list[Span]:
     """An underscore hangs a little below its line."""
-    return _words(solid.any(axis=1), gap=3)
+    return _words(solid.max(axis=1), gap=3)
 
 
 def _words(inked: NDArray[np.bool_], gap: int) -> list[Span]:

@@ -116,7 +116,7 @@ def _measurements(folder: Path, workflow: _Workflow) -> Iterator[Measurement]:
     if not (loaders := _figures(folder, workflow)):
         return
     given = table_at(workflow.start, "input")
-    fits = {}
+    fits: dict[str, Any] = {}
     for output in workflow.outputs_of("extract_qubit_parameters"):
         fits |= table_at(_loaded(folder, table_at(_loaded(folder, output)).get("new_parameter_values")))
     qubits = list(_uids(_loaded(folder, given.get("qubits", given.get("qubit")))))

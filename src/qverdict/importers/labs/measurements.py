@@ -1,6 +1,6 @@
 """What each framework's reader gives: experiments that are found by name, and the measurements in one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -31,7 +31,7 @@ class Measurement:
 
     protocol: str
     finished_at: datetime
-    views: Callable[[], Sequence[View]]  # the one worth judging first; called only for a new result
+    views: Callable[[], Iterable[View]]  # the one worth judging first; called only for a new result
     target: Target | None = None
     title: str = ""  # the lab's name for the target; without a target, free text that may name one
     chip: str = ""
