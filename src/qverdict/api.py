@@ -1,12 +1,16 @@
 """What `import qverdict` offers. It takes the same paths as the commands, and prints nothing."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, get_args
+
+import msgspec
 
 from qverdict.ai_review.notes import NoteBatch, review_results
 from qverdict.ai_review.review_settings import ModelChoice
@@ -15,16 +19,30 @@ from qverdict.core.errors import Refusal, Unfinished, refuse_if_any
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.history import History
 from qverdict.knowledge.drafts import open_draft
+from qverdict.knowledge.sources import working_tree
 from qverdict.models.caller import Progress, ignore_progress
+from qverdict.notebook.displayed import (
+    DisplayedComparison,
+    DisplayedEvaluation,
+    DisplayedReport,
+    DisplayedTrial,
+    ImageOf,
+)
 from qverdict.questions.table import questions_named
+from qverdict.records.task_result import chip_of
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.run_report import Report
+from qverdict.results.given_results import GivenResult
+from qverdict.results.loose_figures import AddedResult
 from qverdict.results.selection import Selection
 from qverdict.runner.asker import CallAllowance
 from qverdict.runner.plan_builder import RunOptions
 from qverdict.runner.runs import Runner
+from qverdict.runner.task_names import check_task_exists
 from qverdict.runner.trial import Trial, TrialSupervisor, try_draft
+from qverdict.runner.unstored_runs import UnstoredRunner
+from qverdict.store.run_files import Store
 from qverdict.views.spreadsheet import FlatRow, rows_of
 from qverdict.workspace.checkout import Workspace
 
@@ -49,9 +67,62 @@ class Lab:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._unstored = UnstoredRunner()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process gets the folder, and not what this one holds open."""
+        return type(self), (self.root,)
 
     def __repr__(self) -> str:
         return f"Lab({str(self.root)!r})"
+
+    def judge(
+        self,
+        figure: object,
+        *,
+        task: str,
+        target: str | int | None = None,
+        chip: str | None = None,
+        sweep: Mapping[str, object] | None = None,
+        fitted: Mapping[str, object] | None = None,
+        finished_at: datetime | None = None,
+        questions: str | Iterable[str] = (),
+        model: str | None = None,
+        examples: ExampleMode = "zero-shot",
+        allow_remote: bool = False,
+        store: bool = False,
+    ) -> Evaluation:
+        """Judges a matplotlib or Plotly figure, a Pillow image, bytes or a path. See `.status` and `.next_action`.
+
+        `sweep` is like `{"delay": (delays, "μs")}`, and `fitted` like `{"t1": (61.4, "μs")}`. Nothing is stored unless
+        `store` is set, which does `add` and then `evaluate`. With no answer the status is None: see `.problems`.
+        """
+        workspace = Workspace(self.root)
+        options = _options(Selection(), model, examples, questions, allow_remote=allow_remote)
+        given = GivenResult.of(figure, task, chip, target, sweep, fitted, finished_at)
+        if store:
+            report = self._add_and_evaluate(workspace, given, options)
+        else:
+            result, picture = given.in_memory(workspace)
+            report = self._unstored.run(workspace, result, picture, options)
+        (evaluation,) = report.evaluations
+        if evaluation.state != "complete":
+            evaluation = msgspec.structs.replace(evaluation, warnings=[*report.notes, *evaluation.warnings])
+        return DisplayedEvaluation.of(evaluation, self._image_reader() if store else lambda _: picture.sent_bytes)
+
+    def add(
+        self,
+        figure: object,
+        *,
+        task: str,
+        target: str | int | None = None,
+        chip: str | None = None,
+        sweep: Mapping[str, object] | None = None,
+        fitted: Mapping[str, object] | None = None,
+        finished_at: datetime | None = None,
+    ) -> AddedResult:
+        """`qverdict add`, for one figure in any form that `judge` takes. It commits nothing."""
+        return GivenResult.of(figure, task, chip, target, sweep, fitted, finished_at).store(Workspace(self.root))
 
     def evaluate(
         self,
@@ -87,7 +158,7 @@ class Lab:
         options = replace(options, fresh=fresh, allow_remote=allow_remote)
         runner = Runner(self._history(), _Watcher(progress), push=push)
         (run,) = runner.evaluate([task], options, os.fspath(draft) if draft else None)
-        return self._history().report(run)
+        return self._displayed(self._history().report(run))
 
     def try_draft(
         self,
@@ -111,31 +182,32 @@ class Lab:
         history = self._history()
         options = _options(Selection(chip), model, examples, questions, fresh=fresh, allow_remote=allow_remote)
         draft = open_draft(history.workspace, os.fspath(source), self.root)
-        return try_draft(history, draft, options, _Watcher(progress, max_calls), only_task=task, push=push)
+        trial = try_draft(history, draft, options, _Watcher(progress, max_calls), only_task=task, push=push)
+        return DisplayedTrial.of(trial, self._image_reader())
 
     def retry(
         self, run: Report | str, *, allow_remote: bool = False, push: bool = False, progress: Progress | None = None
     ) -> Report:
         """`qverdict retry --yes`: asks what is missing, failed, cut off or unreadable."""
         runner = Runner(self._history(), _Watcher(progress), push=push)
-        return self._history().report(runner.retry(_id(run), allow_remote=allow_remote))
+        return self._displayed(self._history().report(runner.retry(_id(run), allow_remote=allow_remote)))
 
     def runs(self, task: str | None = None, *, limit: int | None = None) -> list[Report]:
         """The runs' reports, newest first. Raises Refusal if a run that it passes is damaged."""
         history = self._history()
         chosen = islice((run for run in history.runs() if task in (None, run.plan.task)), limit)
-        reports = [history.report(run) for run in chosen]
+        reports = [self._displayed(history.report(run)) for run in chosen]
         refuse_if_any(history.damaged)
         return reports
 
     def run(self, run: Report | str = "latest") -> Report:
         """One run, scored on today's labels."""
         history = self._history()
-        return history.report(history.load(_id(run)))
+        return self._displayed(history.report(history.load(_id(run))))
 
     def compare(self, a: Report | str, b: Report | str) -> Comparison:
         """What differs between two runs of one task, and whether `b` did better."""
-        return self._history().compare_by_name(_id(a), _id(b))
+        return DisplayedComparison.of(self._history().compare_by_name(_id(a), _id(b)), self._image_reader())
 
     def rows(self, *runs: Report | str) -> list[FlatRow]:
         """One flat dict for each target of these runs, or of the latest: what `pandas.DataFrame` takes."""
@@ -160,6 +232,30 @@ class Lab:
 
     def _history(self) -> History:
         return History(Workspace(self.root))
+
+    def _add_and_evaluate(self, workspace: Workspace, given: GivenResult, options: RunOptions) -> Report:
+        check_task_exists(workspace, working_tree(workspace), given.task)
+        options.model_in(workspace)
+        added, history = given.store(workspace), History(workspace)
+        selection = Selection(chip_of(added.folder), results=(added.id,))
+        try:
+            (run,) = Runner(history).evaluate([added.task], replace(options, selection=selection))
+        except Refusal as refusal:
+            raise Unfinished(f"The figure is kept in {added.folder}, but was not judged. {refusal}") from refusal
+        report = self._history().report(run)
+        # What has arrived is committed, and a script's loop over figures must end too.
+        if report.state == "cancelled":
+            raise KeyboardInterrupt
+        return report
+
+    def _displayed(self, report: Report) -> Report:
+        return DisplayedReport.of(report, self._image_reader())
+
+    def _image_reader(self) -> ImageOf:
+        """Opens the record only when a figure is displayed."""
+        root = self.root
+        store = cache(lambda: Store(Workspace(root)))
+        return lambda figure: store().objects.sent_image(figure)
 
 
 class _Watcher(TrialSupervisor):

@@ -67,7 +67,8 @@ def read_paths(
     readings = []
     for file, read in facts.items():
         named = NamedTarget(read.target) if read.target else found[file]
-        when = (given.measured, "path") if given.measured else measured_at(file.path, file.own_path, read.measured)
+        when = measured_at(file.path, file.own_path, read.measured)
+        when = (given.measured, "path") if given.measured else when
         readings.append(FileReading(file, tasks[read.task], named.target, bool(read.target), named.is_guess, *when))
     return readings
 

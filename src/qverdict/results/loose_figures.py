@@ -162,7 +162,7 @@ def _added_before(reading: FileReading, shelf: TaskShelf, digest: str) -> list[T
     twins = (twin for twin in reading.file.twins if size_of(twin) <= limits.FIGURE_BYTES)
     for each in (digest, *(digest_of(read_bytes(twin, str(twin), limits.FIGURE_BYTES)) for twin in twins)):
         if last := _same_result(reading, shelf.with_digest(each)):
-            earlier = []
+            earlier: list[TaskResult] = []
             for number in count(1):
                 if not (page := _same_result(reading, shelf.with_digest(_page_digest(each, number)))):
                     return [*earlier, last]

@@ -26,8 +26,9 @@ from qverdict.questionnaires import questionnaire_of
 from qverdict.records.run import Answer, Obstacle, Reply
 from qverdict.records.task_result import Figure
 from qverdict.runner.calls import Call, WantedAnswer
+from qverdict.runner.in_progress import RunInProgress
 from qverdict.runner.reply_reader import Reading, ReplyReader
-from qverdict.store.journal import Journal
+from qverdict.store.journal import AnswerLog
 from qverdict.store.run_files import Store
 
 # Fewer than make a Caller give up on its server.
@@ -57,7 +58,7 @@ class Asker:
         self,
         store: Store,
         callers: Mapping[str, Caller],
-        journals: Mapping[str, Journal],
+        journals: Mapping[str, AnswerLog],
         progress: Progress,
         allowance: CallAllowance,
     ) -> None:
@@ -143,17 +144,20 @@ class Asker:
 
     def request_for(self, wanted: WantedAnswer) -> Request:
         plan, parts = wanted.run.plan, wanted.prompt()
-        images = self._images([part for part in parts if isinstance(part, Figure)])
+        images = self._images(wanted.run, [part for part in parts if isinstance(part, Figure)])
         schema = None
         if plan.settings.model.structured:
             schema = questionnaire_of(plan.task).schema(wanted.question, plan.knowledge.reference)
         turn = Turn("user", [part if isinstance(part, str) else images[part.sent] for part in parts])
         return Request([turn], schema=schema, question=wanted.question, subject=images[wanted.subject.figure.sent])
 
-    def _images(self, figures: list[Figure]) -> dict[str, Image]:
+    def _images(self, run: RunInProgress, figures: list[Figure]) -> dict[str, Image]:
         """Loads a prompt's images. Each worker keeps its last ones, since its next call mostly shows the same."""
         held: dict[str, Image] = getattr(self._worker, "images", {})
-        stored = self._store.objects.sent_image
+
+        def stored(figure: Figure) -> bytes:
+            return run.content_of(figure.sent) if run.notepad else self._store.objects.sent_image(figure)
+
         images = {
             figure.sent: held.get(figure.sent) or Image(figure.sent, fit_to_send(figure, stored(figure)))
             for figure in figures

@@ -15,7 +15,7 @@ from qverdict.reports.consensus import readable_values
 from qverdict.runner.asker import Asker
 from qverdict.runner.in_progress import RunInProgress
 from qverdict.runner.reuse import gather_calls
-from qverdict.store.journal import Journal
+from qverdict.store.journal import AnswerLog
 from qverdict.store.run_files import Store
 
 _EVIDENCE = Tool(
@@ -43,7 +43,7 @@ _MOST_TURNS = 6
 _LONGEST_CONTEXT = 4000
 
 
-def ask_via_planner(store: Store, run: RunInProgress, planner: Caller, journal: Journal, asker: Asker) -> None:
+def ask_via_planner(store: Store, run: RunInProgress, planner: Caller, journal: AnswerLog, asker: Asker) -> None:
     """Has the planner write each target's context, asks the questions with it, and lets the planner sum up."""
     folder, keys = store.folder_of(run.plan), {answer_id.subject for answer_id in run.wanted}
     earlier = store.load(folder).planner_traces()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from qverdict.history import History
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import WHOLE_RUN, Answer, AnswerId, Plan, Shard, StoredRun
+from qverdict.store.journal import Notepad
 from qverdict.store.record_paths import RunFolder
 
 
@@ -25,6 +26,7 @@ class RunInProgress:
     is_recheck: bool = False  # the wanted answers are to be asked afresh
     content_of: Callable[[str], bytes]  # the bytes of each object that the plan names
     is_new: bool
+    notepad: Notepad | None = None  # takes its answers, if nothing of it is to be stored
     unread: Sequence[Answer] = ()  # its own answers whose replies could not be read when they came, oldest first
 
     @property

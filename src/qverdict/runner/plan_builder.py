@@ -1,10 +1,11 @@
 """Turns a user's options into a new run: reads all that it needs, and fixes that in a plan before any call."""
 
 import posixpath
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from typing import Literal
+from typing import Literal, Protocol
 
 from qverdict import __version__
 from qverdict.core import limits
@@ -21,7 +22,6 @@ from qverdict.records.prompt import PromptSet
 from qverdict.records.run import Plan, RunSettings, Subject
 from qverdict.records.subject_names import own_keys
 from qverdict.records.task_result import Figure, SkippedResult, TaskResult
-from qverdict.results.checked_figures import CheckedFigures
 from qverdict.results.result_folders import is_in_qdash_order
 from qverdict.results.selection import NothingSelected, SelectedResults, Selection
 from qverdict.runner.in_progress import RunInProgress
@@ -80,10 +80,22 @@ class RunOptions:
         )
 
 
+class ResultFigures(Protocol):
+    """Where a plan's figures come from: `CheckedFigures`, or a script."""
+
+    def open(self, path: str, folder: str) -> Figure: ...
+
+    def open_all(
+        self, results: Sequence[TaskResult], paths_of: Callable[[TaskResult], list[str]]
+    ) -> list[list[Figure] | Refusal]: ...
+
+    def content_of(self, name: str) -> bytes: ...
+
+
 class PlanBuilder:
     """Makes new runs of one task. Both sides of a draft come from one builder, and so judge the same figures."""
 
-    def __init__(self, history: History, task: str, selected: SelectedResults, figures: CheckedFigures) -> None:
+    def __init__(self, history: History, task: str, selected: SelectedResults, figures: ResultFigures) -> None:
         self._history, self._selected, self._figures = history, selected, figures
         self._questionnaire = questionnaire_of(task)
 

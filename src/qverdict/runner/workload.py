@@ -22,7 +22,7 @@ from qverdict.runner.copilot import ask_via_planner
 from qverdict.runner.in_progress import RunInProgress
 from qverdict.runner.reply_reader import ReplyReader
 from qverdict.runner.reuse import gather_calls
-from qverdict.store.journal import Journal
+from qverdict.store.journal import AnswerLog
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Workload:
 
     def ask(self, progress: Progress, allowance: CallAllowance) -> bool:
         """Returns whether it came to its end, and was not stopped."""
-        journals: dict[str, Journal] = {}
+        journals: dict[str, AnswerLog] = {}
         ending: Ending = "interrupted"
         cause = None
         try:
@@ -83,7 +83,11 @@ class Workload:
                 for run in self._runs:
                     if run.wanted:
                         window = run.model.context_window or self._callers[run.plan.id].server.context_window
-                        journals[run.plan.id] = self._store.begin_attempt(run.plan, run.shard, window)
+                        journals[run.plan.id] = (
+                            run.notepad.begin(window)
+                            if run.notepad
+                            else self._store.begin_attempt(run.plan, run.shard, window)
+                        )
                 self._drop_what_was_answered_meanwhile()
                 self._answer(Asker(self._store, self._callers, journals, progress, allowance), journals)
             cause = stop.cause
@@ -165,7 +169,7 @@ class Workload:
                 call.answers = [wanted for wanted in call.answers if wanted.run is not run or wanted.id in owed]
         self._calls = [call for call in self._calls if call.answers]
 
-    def _answer(self, asker: Asker, journals: Mapping[str, Journal]) -> None:
+    def _answer(self, asker: Asker, journals: Mapping[str, AnswerLog]) -> None:
         asker.answer([call for call in self._calls if call.is_read_again])
         if self._refusal:
             raise CannotContinue(str(self._refusal))

@@ -11,7 +11,7 @@ import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
 
 from qverdict.records.encoding import decode_record
-from qverdict.records.run import Answer, Attempt, Ending, PlannerTrace, Shard
+from qverdict.records.run import WHOLE_RUN, Answer, Attempt, Ending, PlannerTrace, Shard
 
 _ANSWERS_PER_FILE = 600
 # Longer than a reader, who takes the lock only to see whether it is free, ever holds it.
@@ -72,6 +72,35 @@ class Journal:
         with self._writing, suppress(OSError):
             self._file.close()
         self._liveness.release()
+
+
+class Notepad:
+    """Takes a journal's place for a run that is not to be stored. Its attempt stays in memory."""
+
+    is_asked_to_stop = False
+
+    def __init__(self) -> None:
+        now = datetime.now(UTC)
+        self.attempt = Attempt(
+            id="", started_at=now, ended_at=now, ending="running", shard=WHOLE_RUN, context_window=None, answers=[]
+        )
+
+    def begin(self, context_window: int | None) -> "Notepad":
+        self.attempt = msgspec.structs.replace(self.attempt, context_window=context_window)
+        return self
+
+    def append(self, entry: Answer | PlannerTrace) -> None:
+        if isinstance(entry, Answer):
+            self.attempt.answers.append(entry)
+
+    def sync(self) -> None:
+        """There is no disk to force it to."""
+
+    def end(self, ending: Ending, cause: str | None) -> None:
+        self.attempt = msgspec.structs.replace(self.attempt, ended_at=datetime.now(UTC), ending=ending, cause=cause)
+
+
+AnswerLog = Journal | Notepad
 
 
 def journal_paths(folder: Path) -> list[Path]:

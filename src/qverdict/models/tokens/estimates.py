@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from qverdict.core.errors import Refusal
+from qverdict.core.files import stamp
 from qverdict.core.layout import CONFIG_FILE
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.task_result import Figure
@@ -68,22 +69,36 @@ class Estimator:
         return Estimate(likely, size // _MOST_BYTES_PER_TOKEN + certain_images, floor, False)
 
 
-def _counter(model: ModelConfig, root: Path) -> Callable[[str], int]:
+@lru_cache(maxsize=1)
+def _local_counter(file: Path, version: str) -> Callable[[str], int]:
+    """Kept, since a script opens its model again for each figure, and a vocabulary takes seconds to load."""
+    from qverdict.models.tokens.vocabularies import load_vocabulary
+
+    return load_vocabulary(file).count
+
+
+@lru_cache(maxsize=1)
+def _published_counter(name: str) -> Callable[[str], int]:
     from tokenizers import Tokenizer
 
-    from qverdict.models.tokens.vocabularies import Vocabulary, load_vocabulary
+    from qverdict.models.tokens.vocabularies import Vocabulary
 
+    return Vocabulary.of(Tokenizer.from_pretrained(name)).count
+
+
+def _counter(model: ModelConfig, root: Path) -> Callable[[str], int]:
     name = str(model.tokenizer)
     path = root / Path(name).expanduser()
     where = f"{CONFIG_FILE}: `tokenizer` of model {model.name}"
     # A mistyped file name must not turn into a download.
     if path.exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or name.lower().endswith((".json", ".gguf")):
         try:
-            return load_vocabulary(path / "tokenizer.json" if path.is_dir() else path).count
+            file = path / "tokenizer.json" if path.is_dir() else path
+            return _local_counter(file, stamp(file))
         except Refusal as refusal:
             raise Refusal(f"{where}: {refusal}") from refusal
     try:
-        return Vocabulary.of(Tokenizer.from_pretrained(name)).count
+        return _published_counter(name)
     # The hub's client raises errors of many libraries.
     except Exception as error:
         raise Refusal(

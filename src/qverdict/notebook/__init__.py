@@ -1,0 +1,1 @@
+"""Evaluations, runs, comparisons and trials that Jupyter displays as figures and tables."""
