@@ -241,6 +241,7 @@ def list_drafts(as_json: bool) -> None:
 
     history = options.history_here()
     branches = draft_branches(history.workspace)
+    print_warnings(f"the branch {b.name} cannot be read: {b.error}" for b in branches if b.error)
     latest = history.latest_runs_of([branch.name for branch in branches])
     if as_json:
         print_json([{**asdict(b), "latest_runs": {plan.task: plan.id for plan in latest[b.name]}} for b in branches])
@@ -249,7 +250,7 @@ def list_drafts(as_json: bool) -> None:
             (
                 branch.name,
                 branch.commit[:8],
-                ", ".join([*branch.tasks, "question templates"] if branch.changes_templates else branch.tasks),
+                ", ".join(branch.changes) or None,
                 ", ".join(
                     f"{plan.id} ({plan.task}{'' if plan.origin.commit == branch.commit else ', at an earlier commit'})"
                     for plan in latest[branch.name]

@@ -42,9 +42,14 @@ def decode_text(data: bytes, shown_as: str) -> str:
         raise Refusal(f"{shown_as}:{line}: is not UTF-8 text. Save the file with the UTF-8 encoding.") from error
 
 
+def legible(name: str) -> str:
+    """A name from the file system or from Git, with `?` for each byte that is not UTF-8."""
+    return re.sub("[\ud800-\udfff]", "?", name)
+
+
 def check_name_is_text(path: str) -> None:
     """A zip from Windows, unpacked elsewhere, leaves names in its own code page, which no record can hold."""
-    if (shown := re.sub("[\ud800-\udfff]", "?", path)) != path:
+    if (shown := legible(path)) != path:
         raise Refusal(f"{shown}: its name is not UTF-8. Rename the file.")
 
 

@@ -7,12 +7,14 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import unquote
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.wording import listed
-from qverdict.knowledge.start_marks import MARK_BYTES, MARK_FILE, mark_of
+from qverdict.knowledge.file_names import is_plain_name
+from qverdict.knowledge.start_marks import MARK_BYTES, MARK_FILE, mark_of, task_named_in
 from qverdict.knowledge.task_folders import (
     ListedFile,
     Listing,
@@ -63,15 +65,26 @@ def read_zip(data: bytes, shown_as: str) -> TaskFolder:
     path = f"{shown_as}/{inside}".removesuffix("/")
     if others := [file for file in listing if re.search(r"/task\.md$", file, re.IGNORECASE)]:
         raise Refusal(f"{path}/{others[0]}: is another task. A zip holds one task; remove it.")
-    document = read_task_file(TaskFolder("", path, None, listing))
-    if not document.title:
-        raise Refusal(f"{document.path}: has no title. Start it with `# {name or 'TaskName'}`.")
-    # Finder and Explorer name a second copy "CheckT1 2" or "CheckT1 - Copy".
-    if name and not re.match(rf"{re.escape(document.title.text)}(?![A-Za-z0-9_])", name):
-        raise Refusal(
-            f"{document.path}: is titled {document.title.text}, but its folder is {name}. Name both after the task."
-        )
-    return TaskFolder(document.title.text, path, None, listing, start_mark=marks.get(inside + MARK_FILE, b""))
+    unnamed = TaskFolder("", path, None, listing, start_mark=marks.get(inside + MARK_FILE, b""))
+    return replace(unnamed, name=_task_in(unnamed, name))
+
+
+def _task_in(copy: TaskFolder, folder: str | None) -> str:
+    """Which task a zip holds. Its title alone cannot say, since a workspace allows one such as "T1 decay"."""
+    document = read_task_file(copy)
+    title, stated = document.title and document.title.text, document.front_matter.values.get("name")
+    marked = task_named_in(copy.start_mark)
+    if folder and folder in (marked, stated):
+        return folder
+    # A task that began as a copy of another still has that one's mark.
+    is_renamed = title and is_plain_name(title) and stated != marked
+    for name in (title, marked) if folder or is_renamed else (marked, title):
+        # Finder and Explorer name a second copy "CheckT1 2" or "CheckT1 - Copy".
+        if name and (not folder or re.match(rf"{re.escape(name)}(?![A-Za-z0-9_])", folder)):
+            return name
+    if not title:
+        raise Refusal(f"{document.path}: has no title. Start it with `# {folder or 'TaskName'}`.")
+    raise Refusal(f"{document.path}: is titled {title}, but its folder is {folder}. Name both after the task.")
 
 
 def _opened(data: bytes) -> zipfile.ZipFile:

@@ -1,20 +1,20 @@
 """Draft branches: making one without a checkout, and listing those that exist."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from qverdict.core.errors import Refusal, Unfinished
-from qverdict.core.layout import KNOWLEDGE, PROMPTS
+from qverdict.core.files import legible
+from qverdict.core.layout import KNOWLEDGE
 from qverdict.core.wording import listed
 from qverdict.knowledge.drafts import Draft, draft_at_ref, draft_in_zip
 from qverdict.knowledge.file_names import PLAIN_NAMES, UNCATEGORIZED, is_plain_name, place_of_new_task
+from qverdict.knowledge.merged_branches import has_unmerged_edits
 from qverdict.knowledge.task_folders import TaskFolder, essence, portable
 from qverdict.knowledge.task_loader import read_task_file
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import REMOTE, GitError, TreeEntry
-
-_MOST_PATHS_IN_A_COMMAND = 500
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class DraftBranch:
     tasks: list[str]
     changes_templates: bool
     warnings: list[str] = field(default_factory=list)  # of a new one
+    error: str | None = None  # why it cannot be read
+
+    @property
+    def changes(self) -> list[str]:
+        return [*self.tasks, "question templates"] if self.changes_templates else self.tasks
 
 
 def new_branch(workspace: Workspace, name: str, zip_path: Path | None, *, push: bool) -> DraftBranch:
@@ -102,13 +107,25 @@ def draft_branches(workspace: Workspace) -> list[DraftBranch]:
     for name, commit in git.branches().items():
         if name in (default.name, workspace.config.runs_branch):
             continue
-        edited = git.paths_changed_on_branch(default.commit, commit, KNOWLEDGE, PROMPTS)
-        # A squash merge leaves no ancestry, but the default branch then holds the same files.
-        if edited and git.paths_between(default.commit, commit, *edited[:_MOST_PATHS_IN_A_COMMAND]):
-            draft = draft_at_ref(workspace, name, commit)
-            if draft.changed_tasks or draft.changes_templates:
-                found.append(DraftBranch(name, commit, draft.changed_tasks, draft.changes_templates))
+        branch = DraftBranch(legible(name), commit, [], changes_templates=False)
+        try:
+            if has_unmerged_edits(git, default.commit, commit):
+                draft = draft_at_ref(workspace, name, commit)
+                branch = replace(branch, tasks=list(map(legible, draft.changed_tasks)))
+                branch = replace(branch, changes_templates=draft.changes_templates)
+                _check_is_readable(draft)
+        # Anyone can push a branch, so what is wrong with one must stop nothing else.
+        except Refusal as refusal:
+            branch = replace(branch, error=legible(str(refusal)))
+        if branch.tasks or branch.changes_templates or branch.error:
+            found.append(branch)
     return found
+
+
+def _check_is_readable(draft: Draft) -> None:
+    for task in draft.check().changed_tasks:
+        if task in draft.source.folders:
+            read_task_file(draft.source.folders[task])
 
 
 def _push(workspace: Workspace, name: str) -> None:

@@ -24,7 +24,7 @@ from qverdict.knowledge.sources import (
     shared_knowledge,
     working_tree_draft,
 )
-from qverdict.knowledge.start_marks import MARK_BYTES, MARK_FILE
+from qverdict.knowledge.start_marks import MARK_BYTES, MARK_FILE, task_named_in
 from qverdict.knowledge.task_folders import TaskFolder, find_task_folders, list_folder, task_file_in, under
 from qverdict.knowledge.task_loader import read_task_file
 from qverdict.knowledge.versions import VersionHistory
@@ -147,7 +147,9 @@ def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
     if not tasks and task_file_in(own := under(listing, folder.name)):
         title = read_task_file(TaskFolder("", folder.name, None, own)).title
         # A copy is often renamed, as in "CheckT1 edited".
-        name = title.text if title and re.fullmatch(r"\w+", title.text) else folder.name
+        marked_as = task_named_in(_mark_in(folder))
+        is_renamed = title and re.fullmatch(r"\w+", title.text) and folder.name != marked_as
+        name = title.text if title and is_renamed else marked_as or folder.name
         tasks = {name: TaskFolder(name, folder.name, None, own)}
     if not tasks:
         raise Refusal(f"{folder.name}: holds no task.md. Name a task's folder, or a folder of tasks.")

@@ -29,11 +29,20 @@ def mark_of(task: str, files: Mapping[str, bytes], commit: str | None) -> bytes:
 
 def read_mark(data: bytes, task: str) -> StartMark | None:
     """None for a mark that is missing, damaged, or left from the task that this one was copied from."""
+    mark = _decoded(data)
+    return mark if mark and mark.task == task else None
+
+
+def task_named_in(data: bytes) -> str | None:
+    mark = _decoded(data)
+    return mark.task if mark else None
+
+
+def _decoded(data: bytes) -> StartMark | None:
     try:
-        mark = msgspec.json.decode(data, type=StartMark)
+        return msgspec.json.decode(data, type=StartMark)
     except (ValueError, RecursionError):
         return None
-    return mark if mark.task == task else None
 
 
 def version_hash(essences: Mapping[str, str]) -> str:

@@ -64,6 +64,9 @@ class Templates:
                 raise Refusal(f"{PROMPTS}/{name}: overrides the same question as {self._paths[question]}. Keep one.")
             self._paths[question], self._texts[question] = f"{PROMPTS}/{name}", text
 
+    def text_of(self, question: str) -> str:
+        return self._texts[question]
+
     def render(self, question: str, variables: Mapping[str, Any]) -> str:
         try:
             pieces, length = [], 0

@@ -18,6 +18,7 @@ from qverdict.history import History
 from qverdict.site import addresses
 from qverdict.site.catalogue import choose_runs, read_catalogue, results_judged_in
 from qverdict.site.chip_pages import ChipPages
+from qverdict.site.draft_pages import DraftPages
 from qverdict.site.frame import Frames, build_frames, frame_inputs
 from qverdict.site.knowledge_pages import KnowledgePages
 from qverdict.site.overview_pages import OVERVIEW_TABS, write_overview
@@ -25,8 +26,8 @@ from qverdict.site.renderer import Renderer, template_folders
 from qverdict.site.result_pages import read_noted, write_result_pages
 from qverdict.site.run_pages import RunPages
 from qverdict.site.score_pages import write_score_pages
+from qverdict.site.search_page import HeldTargets, write_search
 from qverdict.site.site_folder import SiteFolder
-from qverdict.site.tried_drafts import open_drafts
 
 DEFAULT_FOLDER = "_site"
 _TABS = {
@@ -98,19 +99,21 @@ def _build(history: History, folder: Path, budget: float, *, with_held: bool) ->
 
     catalogue = read_catalogue(history, renderer)
     chips = chip_states(history, with_ignored=with_held)
-    knowledge = KnowledgePages(workspace, renderer)
+    knowledge, draft_pages = KnowledgePages(workspace, renderer), DraftPages(workspace, renderer)
     noted, notes_left_out = read_noted(history.store, renderer, budget / 4)
     budget -= sum(item.weight for item in noted)
-    cards = choose_runs(catalogue, {draft.name for draft in knowledge.drafts}, budget)
+    cards = choose_runs(catalogue, {branch.name for branch in draft_pages.branches}, budget)
     run_pages = RunPages(history, renderer, catalogue, cards)
     runs, pairs = run_pages.write(knowledge.tasks)
     write_result_pages(history.store, renderer, catalogue, cards, run_pages, noted)
     pooled = write_score_pages(history, renderer, catalogue, run_pages)
-    drafts = open_drafts(knowledge.drafts, runs, pairs, trusted.config.gate)
+    drafts = draft_pages.write(runs, pairs, trusted.config.gate)
     tasks = knowledge.write(runs, drafts, pooled)
     left_out = len(catalogue.cards) - len(cards)
-    facts = (runs, pairs, tasks, drafts, noted, {"run": left_out, "review note": notes_left_out})
+    facts = (runs, pairs, tasks, noted, {"run": left_out, "review note": notes_left_out})
     site.unit("overview", facts, type(None), partial(write_overview, renderer, *facts))
+    searched = (runs, tasks, drafts, noted, HeldTargets.of(catalogue, cards, chips))
+    site.unit("search", searched, type(None), partial(write_search, renderer, *searched))
     chip_pages = ChipPages(workspace, renderer, chips, results_judged_in(catalogue, cards))
     chip_pages.write_targets()
     chip_pages.write_chips(open_drafts=drafts, damaged=sorted(renderer.damaged))

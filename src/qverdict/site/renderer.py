@@ -1,6 +1,7 @@
 """Fills the frame from the Jinja templates. A workspace's site_templates/ overrides them one at a time."""
 
 import re
+import shlex
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from qverdict.core.image_metadata import without_metadata
 from qverdict.core.layout import SITE_TEMPLATES
 from qverdict.core.numerals import percent
 from qverdict.core.vocabulary import CATEGORIES
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, listed
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.subject_names import target_of
 from qverdict.records.task_result import Figure
@@ -27,10 +28,16 @@ from qverdict.results.checked_figures import CheckedFigures
 from qverdict.site import addresses
 from qverdict.site.downloads import zip_without_metadata
 from qverdict.site.frame import Frames
+from qverdict.site.prose import with_formulas
 from qverdict.site.site_folder import SiteFolder
 from qverdict.store.run_files import Store
 from qverdict.views import tables
 from qverdict.views.reasons import one_line, reason_line
+
+
+def _parted(name: str) -> Markup:
+    """A name such as CheckQubitSpectroscopy or NO_SIGNAL, which a narrow screen may break between its words."""
+    return Markup("<wbr>").join(re.split(r"(?<=[a-z])(?=[A-Z])|(?<=_)", name))
 
 
 def template_folders(root: Path) -> list[Path]:
@@ -130,6 +137,7 @@ class Renderer:
             "counted": counted,
             "difference_titles": DIFFERENCE_TITLES,
             "figure_url": self.figure_url,
+            "listed": listed,
             "question_titles": {question_id: question.title for question_id, question in QUESTIONS.items()},
             "reason_line": reason_line,
             "tables": tables,
@@ -137,8 +145,11 @@ class Renderer:
         environment.filters |= {
             "from_top": lambda address: address and address.removeprefix("../"),
             "one_line": one_line,
+            "parted": _parted,
             "percent": percent,
             "prose": _with_code,
+            "quoted": shlex.quote,
+            "sentences": with_formulas,
             "target": lambda key: target_of(key).label,
             "time": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
         }

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -31,25 +30,10 @@ from qverdict.runner.trial_rounds import RECHECKS
 from qverdict.site import addresses
 from qverdict.site.catalogue import Catalogue, RunCard, input_stamps
 from qverdict.site.chip_map import ChipMap, lay_out
+from qverdict.site.listed_runs import ListedRun
 from qverdict.site.renderer import Renderer
 from qverdict.store.run_files import knowledge_zip
 from qverdict.views import tables
-
-
-class ListedRun(msgspec.Struct, frozen=True, kw_only=True):
-    """A run as other pages list it."""
-
-    id: str
-    task: str
-    chip: str
-    created_at: datetime
-    model: str
-    origin: str
-    branch: str | None
-    accuracy: float | None
-    agreement: float | None
-    statuses: dict[str, int]
-    row: str  # its line in the table of runs
 
 
 class ListedPair(msgspec.Struct, frozen=True):
@@ -174,19 +158,7 @@ class RunPages:
             renderer.page(addresses.prompts(plan.id, at), f"Prompts: {title}", "prompts.html", **variables, **links)
         renderer.data(addresses.digest(plan.id), plan.id, digest_of(opened.side, opened.diagnoses, chip_map, renderer))
         self._save_entries(opened)
-        return ListedRun(
-            id=plan.id,
-            task=plan.task,
-            chip=plan.chip,
-            created_at=plan.created_at,
-            model=report.model_title,
-            origin=str(plan.origin),
-            branch=card.branch,
-            accuracy=report.score.status.rate,
-            agreement=report.totals.agreement_rate,
-            statuses=statuses,
-            row=str(renderer.part("run_row", report)),
-        )
+        return ListedRun.of(plan, report)
 
     def _save_entries(self, opened: _Opened) -> dict[str, tuple[str, str]]:
         plan, report, part = opened.run.plan, opened.side.report, self._renderer.part

@@ -1,61 +1,149 @@
-"""Each draft's latest trial as one answer, put together again from the pairs of runs that it made."""
+"""Each open draft's latest trial as one answer, put together again from the pairs of runs that it made."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
 
 import msgspec
 
+from qverdict.core.errors import Refusal
 from qverdict.core.vocabulary import GateRule
 from qverdict.knowledge.draft_branches import DraftBranch
+from qverdict.knowledge.drafts import draft_at_ref
+from qverdict.knowledge.sources import KnowledgeSource
+from qverdict.records.run import version_of
+from qverdict.reports.finding import Tally
 from qverdict.reports.overall import DraftAnswer, TaskAnswer
-from qverdict.site.run_pages import ListedPair, ListedRun
+from qverdict.site.listed_runs import ListedRun
+from qverdict.site.run_pages import ListedPair
+from qverdict.workspace.checkout import Workspace
 
 
-class TriedDraft(msgspec.Struct, frozen=True):
+class BranchState(msgspec.Struct, frozen=True):
+    """What a draft branch holds today, to set against what was tried."""
+
+    started_at: datetime
+    edited_at: datetime
+    versions: dict[str, str]  # of each task that it edits or was tried on, and that can be read
+    reworded: list[str]  # the tasks whose edit can reach a model
+
+    @classmethod
+    def of(cls, workspace: Workspace, branch: DraftBranch, tried_tasks: Sequence[str]) -> "BranchState":
+        times = workspace.git.times_written(str(workspace.default_branch.commit), branch.commit)
+        now: dict[str, str] = {}
+        before: dict[str, str] = {}
+        if tried_tasks and not branch.error:
+            draft = draft_at_ref(workspace, branch.name, branch.commit)
+            now, before = _versions(draft.source, [*branch.tasks, *tried_tasks]), _versions(draft.base, branch.tasks)
+        return cls(min(times), max(times), now, [task for task in branch.tasks if now.get(task) != before.get(task)])
+
+
+@dataclass(frozen=True)
+class TriedTask:
+    """One pair of runs that a trial made, with the draft's own run."""
+
+    run: ListedRun
+    pair: ListedPair
+
+    def is_of(self, state: BranchState) -> bool:
+        return self.run.knowledge_version == state.versions.get(self.run.task)
+
+
+@dataclass(frozen=True)
+class TriedDraft:
     """One draft's latest trial."""
 
-    run: ListedRun  # the newest of the draft's own
+    at: datetime
     answer: DraftAnswer
-    pairs: list[ListedPair]  # worst first
-    earlier: list[tuple[ListedRun, ListedPair]]  # the pairs of its other trials, newest first
+    tasks: list[TriedTask]  # worst first
+    untested: list[TaskAnswer]
+    is_outdated: bool  # the draft has been edited since
+    earlier: list[TriedTask]  # of its other trials, newest first
+    failed_earlier: list[TriedTask]  # of those: the same edit failed, and was not tried again in that way
+
+    @property
+    def tally(self) -> Tally:
+        """A task that was tried in two modes counts once, by the worse."""
+        return sum({tried.run.task: tried.pair.answer.tally for tried in reversed(self.tasks)}.values(), Tally())
+
+    @property
+    def chips(self) -> list[str]:
+        return sorted({chip for tried in self.tasks for chip in tried.run.chips})
+
+    @property
+    def judges(self) -> list[str]:
+        return sorted({tried.run.model for tried in self.tasks})
 
 
-class OpenDraft(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class OpenDraft:
     """A draft branch that is not merged, and its latest trial."""
 
     branch: DraftBranch
+    edited_at: datetime
     trial: TriedDraft | None
 
+    @property
+    def severity(self) -> tuple[int, int, int]:
+        """Sorts the worst first: what does harm, what fails the gate, what nothing is known of, and then the rest."""
+        if not (trial := self.trial) or trial.is_outdated:
+            return 2, not self.branch.error, not trial or trial.answer.gate.passes
+        tally = sum((tried.pair.answer.tally for tried in trial.failed_earlier), trial.tally)
+        if trial.answer.finding == "worse" or tally.new_false_accepts:
+            rank = 0
+        elif trial.failed_earlier or not trial.answer.gate.passes:
+            rank = 1
+        else:
+            rank = 4 if trial.answer.finding == "better" else 3
+        return rank, -tally.new_false_accepts, tally.effects.fixed - tally.effects.broke
 
-def open_drafts(
-    branches: Sequence[DraftBranch], runs: Sequence[ListedRun], pairs: Sequence[ListedPair], rules: Sequence[GateRule]
-) -> list[OpenDraft]:
-    """The worst first."""
-    tried = _tried_drafts(runs, pairs, rules)
-    drafts = [OpenDraft(branch, tried.get(branch.name)) for branch in branches]
-    return sorted(
-        drafts, key=lambda draft: draft.trial.pairs[0].answer.severity if draft.trial else (True, True, 0, "")
+
+def trials_by_branch(runs: Sequence[ListedRun], pairs: Sequence[ListedPair]) -> Mapping[str | None, list[TriedTask]]:
+    """The newest first, as the pairs are. Those of zips and folders are under None."""
+    by_id = {run.id: run for run in runs}
+    found: dict[str | None, list[TriedTask]] = {}
+    for pair in (pair for pair in pairs if pair.is_draft):
+        found.setdefault(by_id[pair.b].branch, []).append(TriedTask(by_id[pair.b], pair))
+    return found
+
+
+def latest_trial(
+    branch: DraftBranch, state: BranchState, named_alike: Sequence[TriedTask], rules: Sequence[GateRule]
+) -> TriedDraft | None:
+    # What was tried before the branch's first commit was another draft of the same name.
+    own = [tried for tried in named_alike if tried.is_of(state) or tried.run.created_at >= state.started_at]
+    if not own:
+        return None
+    # An edit that was taken back leaves the draft as an earlier trial had it.
+    last = next((tried for tried in own if tried.run.origin.commit == branch.commit and tried.is_of(state)), own[0])
+    facts, up_to_last = last.pair.trial, own[own.index(last) :]
+    newest = {(tried.run.task, tried.pair.examples): tried for tried in reversed(up_to_last)}
+    latest = [newest[part] for part in facts.parts if part in newest] if facts and facts.parts else [last]
+    untested, passed_over = (facts.untested, facts.passed_over) if facts else ([], [])
+    not_run = [TaskAnswer.untested(part, rules) for part in untested]
+
+    known_of = {*(tried.run.task for tried in latest), *(part.task for part in untested if part.cure), *passed_over}
+    reaches_more = last.run.origin.commit != branch.commit and not known_of.issuperset(state.reworded)
+    in_each_way = {(tried.run.task, tried.run.chip, tried.run.judge): tried for tried in reversed(own)}.values()
+    return TriedDraft(
+        at=last.run.created_at,
+        answer=DraftAnswer.over([*(tried.pair.answer for tried in latest), *not_run], passed_over),
+        tasks=sorted(latest, key=lambda tried: tried.pair.answer.severity),
+        untested=not_run,
+        is_outdated=reaches_more or not all(tried.is_of(state) for tried in latest),
+        earlier=[tried for tried in own if tried not in latest],
+        failed_earlier=[t for t in in_each_way if t not in latest and t.is_of(state) and _did_harm(t.pair.answer)],
     )
 
 
-def _tried_drafts(
-    runs: Sequence[ListedRun], pairs: Sequence[ListedPair], rules: Sequence[GateRule]
-) -> dict[str, TriedDraft]:
-    """By the draft's branch, or else its origin; the newest first, as the pairs are."""
-    by_id = {run.id: run for run in runs}
-    of_draft: dict[str, list[ListedPair]] = {}
-    for pair in (pair for pair in pairs if pair.is_draft):
-        of_draft.setdefault(by_id[pair.b].branch or by_id[pair.b].origin, []).append(pair)
+def _did_harm(answer: TaskAnswer) -> bool:
+    return any(failure.rule not in ("missing", "untested") for failure in answer.gate.failures)
 
-    found = {}
-    for name, own in of_draft.items():
-        trial, newest = own[0].trial, {(pair.answer.task, pair.examples): pair for pair in reversed(own)}
-        latest = [newest[part] for part in trial.parts if part in newest] if trial and trial.parts else own[:1]
-        answers = [pair.answer for pair in latest]
-        answers += [TaskAnswer.untested(part, rules) for part in trial.untested] if trial else []
-        found[name] = TriedDraft(
-            by_id[own[0].b],
-            DraftAnswer.over(answers, trial.passed_over if trial else ()),
-            sorted(latest, key=lambda pair: pair.answer.severity),
-            [(by_id[pair.b], pair) for pair in own if pair not in latest],
-        )
-    return found
+
+def _versions(source: KnowledgeSource, tasks: Sequence[str]) -> dict[str, str]:
+    versions = {}
+    for task in set(tasks):
+        with suppress(Refusal):
+            versions[task] = version_of(source.load(task).knowledge, source.templates)
+    return dict(sorted(versions.items()))

@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -269,11 +270,19 @@ class Git:
 
     def edits_of(self, commit: str) -> list[FileEdit]:
         """What a commit changed from its first parent."""
-        changes = _RAW_CHANGE.findall(self._run("diff-tree", "-r", "-z", "--no-renames", f"{commit}^", commit))
-        return [
-            FileEdit(path, None if kind == "A" else old, None if kind == "D" else new)
-            for _, old, new, kind, path in changes
-        ]
+        return self.edits_between(f"{commit}^", commit)
+
+    def edits_between(self, older: str, newer: str, *under: str) -> list[FileEdit]:
+        return _edits_in(self._run("diff-tree", "-r", "-z", "--no-renames", older, newer, "--", *under))
+
+    def edits_on_the_way(self, older: str, newer: str, *under: str) -> list[FileEdit]:
+        """What each commit changed that the newer one has in its history, and the older one has not."""
+        return _edits_in(self._run("log", *_RAW_LOG, "-m", "--full-history", f"{older}..{newer}", "--", *under))
+
+    def times_written(self, older: str, newer: str) -> list[datetime]:
+        """When each of those commits was first made. A rebase keeps that."""
+        log = self._run("log", "--no-show-signature", "--format=%at", f"{older}..{newer}", "--")
+        return [datetime.fromtimestamp(int(seconds), UTC) for seconds in log.split()]
 
     def message_of(self, commit: str) -> str:
         return self._run("log", "-1", "--no-show-signature", "--format=%B", commit, "--")
@@ -585,6 +594,13 @@ class Git:
 def branch_named_by(ref: str) -> str:
     """A branch's plain name, however it was typed: `origin/t1` and `refs/heads/t1` are both t1."""
     return re.sub(rf"^(refs/)?(heads/|(remotes/)?{REMOTE}/)", "", ref)
+
+
+def _edits_in(raw: str) -> list[FileEdit]:
+    return [
+        FileEdit(path, None if kind == "A" else old, None if kind == "D" else new)
+        for _, old, new, kind, path in _RAW_CHANGE.findall(raw)
+    ]
 
 
 def _unpushed(commit: str, remote_tip: str | None) -> tuple[str, ...]:

@@ -1,0 +1,72 @@
+"""The open drafts, and a page for each. A draft that cannot be read spoils only its own."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from qverdict.core.errors import Refusal
+from qverdict.core.files import legible
+from qverdict.core.vocabulary import GateRule
+from qverdict.knowledge.draft_branches import DraftBranch, draft_branches
+from qverdict.knowledge.drafts import draft_at_ref
+from qverdict.site import addresses
+from qverdict.site.draft_changes import changes_of
+from qverdict.site.listed_runs import ListedRun
+from qverdict.site.renderer import Renderer
+from qverdict.site.run_pages import ListedPair
+from qverdict.site.shown_tasks import picture_url, shown_task
+from qverdict.site.tried_drafts import BranchState, OpenDraft, latest_trial, trials_by_branch
+from qverdict.workspace.checkout import Workspace
+
+
+class DraftPages:
+    """Finds the draft branches, and writes their pages."""
+
+    def __init__(self, workspace: Workspace, renderer: Renderer) -> None:
+        self._workspace, self._renderer = workspace, renderer
+        tips = {legible(name): commit for name, commit in workspace.git.branches().items()}
+        inputs = (tips, workspace.default_branch.commit, workspace.config.runs_branch)
+        self.branches = renderer.site.unit("drafts", inputs, list[DraftBranch], partial(draft_branches, workspace))
+
+    def write(
+        self, runs: Sequence[ListedRun], pairs: Sequence[ListedPair], rules: Sequence[GateRule]
+    ) -> list[OpenDraft]:
+        """Writes the pages and lists the drafts: the worst first, and the latest among equals."""
+        workspace, unit = self._workspace, self._renderer.site.unit
+        trials, drafts = trials_by_branch(runs, pairs), []
+        for branch in self.branches:
+            own = trials.get(branch.name, [])
+            tasks = sorted({tried.run.task for tried in own})
+            fork = workspace.git.merge_base(str(workspace.default_branch.commit), branch.commit)
+            read_state = partial(BranchState.of, workspace, branch, tasks)
+            state = unit(f"state of {branch.name}", (branch, fork, tasks), BranchState, read_state)
+            draft = OpenDraft(branch, state.edited_at, latest_trial(branch, state, own, rules))
+            unit(f"draft {branch.name}", (draft, fork), type(None), partial(self._write_page, draft))
+            drafts.append(draft)
+        return sorted(drafts, key=lambda draft: (draft.severity, -draft.edited_at.timestamp()))
+
+    def _write_page(self, draft: OpenDraft) -> None:
+        name = draft.branch.name
+        variables: dict[str, Any] = {"changes": [], "tasks": [], "is_sample": False, "error": draft.branch.error}
+        try:
+            if not draft.branch.error:
+                self._read_into(variables, draft)
+        except Refusal as refusal:
+            variables["error"] = legible(str(refusal))
+        url = partial(picture_url, self._renderer)
+        self._renderer.page(
+            addresses.draft(name), f"Draft: {name}", "draft.html", draft=draft, picture_url=url, **variables
+        )
+
+    def _read_into(self, variables: dict[str, Any], opened: OpenDraft) -> None:
+        """The changes come first, so that they are shown even if a task then fails to load."""
+        draft = draft_at_ref(self._workspace, opened.branch.name, opened.branch.commit)
+        variables["changes"], folders = list(changes_of(draft)), draft.source.folders
+        names = [name for name in draft.changed_tasks if name in folders]
+        if draft.changes_templates and not names:
+            # A template reaches every task. The one that it did most harm to shows what it does.
+            worst_first = [tried.run.task for tried in opened.trial.tasks] if opened.trial else []
+            names, variables["is_sample"] = [name for name in (*worst_first, *folders) if name in folders][:1], True
+        variables["tasks"] = [
+            shown_task(self._workspace, self._renderer, draft.load(name), folders[name]) for name in names
+        ]
