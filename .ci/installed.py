@@ -13,7 +13,7 @@ from packaging.version import Version
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.model_server import ModelServer
 
-NOT_IN_THE_CORE = ("qiskit", "openqasm", "pyarrow", "numpy", "scipy", "matplotlib", "plotly", "pytest", "hypothesis")
+NOT_IN_THE_CORE = ("qiskit", "openqasm", "pyarrow", "scipy", "matplotlib", "plotly", "pytest", "hypothesis")
 
 
 def qverdict(folder, *arguments):

@@ -85,13 +85,15 @@ def _judge_of(plan: Plan) -> str:
     settings, knowledge = plan.settings, plan.knowledge
     told = [getattr(knowledge.reference, part) for part in QUESTIONS[DIAGNOSIS].depends_on]
     templates = [text for name, text in plan.templates.items() if question_of(name) == DIAGNOSIS]
-    sees_examples = settings.model.is_baseline or settings.examples == "in-context"
+    sees_examples = settings.model.is_built_in or settings.examples == "in-context"
     examples = sees_examples and [(e.status, [f.pixels for f in e.figures]) for e in knowledge.labelled_examples]
-    return sha256_of_json([settings.model.answering_settings(), settings.prompt, told, templates, examples])[:_DIGITS]
+    # Labels are added daily. If each made another judge, every new failure would be put down to that.
+    model = msgspec.structs.replace(settings.model, revision=None) if settings.model.is_learned else settings.model
+    return sha256_of_json([model.answering_settings(), settings.prompt, told, templates, examples])[:_DIGITS]
 
 
 def _shown(subject: Subject) -> str:
-    return sha256_of_json([[figure.sent for figure in subject.figures], subject.context])[:_DIGITS]
+    return sha256_of_json([[figure.sent for figure in subject.figures], subject.context, subject.fitted])[:_DIGITS]
 
 
 def _read_digest(store: Store, folder: RunFolder) -> _RunDigest | None:

@@ -13,6 +13,7 @@ from qverdict.labelled_set import KnownResult, TaskResults, tasks_named
 from qverdict.questions.table import DIAGNOSIS
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.knowledge import StatusNames
+from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Answer, AnswerId, Plan, version_of
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.pooled import (
@@ -24,6 +25,7 @@ from qverdict.reports.pooled import (
     mistakes_of,
     model_scores,
 )
+from qverdict.teaching import lessons_from, revision_of
 
 
 class Scoreboard:
@@ -99,14 +101,18 @@ class Scoreboard:
         judged: dict[str, set[str]] = {}
         for plan in plans:
             judged.setdefault(_setup(plan), set()).update(plan.judged(subject).key for subject in plan.subjects)
-        # Only the ways of the entry as it last stood, since new weights make another model.
+        # Only the ways of the entry as it last stood, since new weights make another model. But each label makes
+        # another learned judge, and its last run may have judged few of the labelled figures.
         latest = [
             plan
             for plan in own
             if plan.settings.model.answering_settings() == own[0].settings.model.answering_settings()
+            or (plan.settings.model.is_learned and own[0].settings.model.is_learned)
         ]
         last = max(latest, key=lambda plan: len(judged[_setup(plan)] & self._labelled.keys()))
         settings = last.settings
+        if settings.model.is_learned:
+            self.notes.append(self._learned_note(settings.model))
         model = PooledModel(settings.model.name, settings.model.title, settings.examples, {}, {})
         for plan in (plan for plan in plans if _setup(plan) == _setup(last)):
             keys = [plan.judged(subject).key for subject in plan.subjects]
@@ -114,6 +120,13 @@ class Scoreboard:
                 with suppress(DamagedRecord):
                     self._take_in(plan, keys, model)
         return model
+
+    def _learned_note(self, model: ModelConfig) -> str:
+        note = f"{model.name} reads no prose, and is cross-validated: it judged each figure of {self.task} without it."
+        if model.revision == revision_of(lessons_from(self._results)):
+            return note
+        again = f"qverdict evaluate {self.task} --labelled --model {model.name}"
+        return f"{note} The labels have changed since. `{again}` scores it as they now teach it."
 
     def _take_in(self, plan: Plan, keys: Sequence[str], model: PooledModel) -> None:
         run = self._store.load(self._store.folder_of(plan))
@@ -167,5 +180,5 @@ def _payment_for(plan: Plan, answer: Answer) -> Payment:
 
 def _setup(plan: Plan) -> str:
     settings = plan.settings
-    mode = settings.model.is_baseline or settings.examples
+    mode = settings.model.is_built_in or settings.examples
     return sha256_of_json([settings.model.answering_settings(), settings.prompt, mode])

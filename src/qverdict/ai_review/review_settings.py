@@ -83,7 +83,7 @@ def choose_review_model(config: Config, settings: ReviewSettings, choice: ModelC
 
 def _changed(model: ModelConfig, changes: dict[str, Any]) -> ModelConfig:
     table = msgspec.structs.asdict(model)
-    if model.is_baseline and changes.keys() & {"provider", "base_url", "model"}:
+    if model.is_built_in and changes.keys() & {"provider", "base_url", "model"}:
         table |= {"name": "override", "provider": "openai-compatible"}
     where = f"The options that override model {model.name}"
     changed = parse_model(table | changes, where, [])

@@ -67,9 +67,10 @@ class Reviewer:
 
     def expect(self, case: Case, prompt: ReviewPrompt) -> None:
         """Announces a review that needs the model. Refuses a model that cannot be used, or a prompt that cannot fit."""
-        if self.model.is_baseline:
+        if self.model.is_built_in:
             raise Refusal(
-                f"The baseline reads no text, so it cannot write a review. Add a model to {CONFIG_FILE} and name it "
+                f"{self.model.built_in_name.capitalize()} reads no text, so it cannot write a review. "
+                f"Add a model to {CONFIG_FILE} and name it "
                 "with --model, or pass --base-url and --model-name."
             )
         self._sizes.append(sum(picture.figure.size for picture in case.pictures))

@@ -33,6 +33,7 @@ _SECTIONS: dict[str, tuple[click.Command, ...]] = {
         workspace_commands.demo,
         workspace_commands.init,
         workspace_commands.doctor,
+        workspace_commands.weights,
         workspace_commands.add,
         import_commands.import_data,
     ),

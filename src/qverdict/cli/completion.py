@@ -47,9 +47,9 @@ def _chips() -> list[str]:
 
 
 def _models() -> list[str]:
-    from qverdict.records.model_config import BASELINE
+    from qverdict.records.model_config import BASELINE, LEARNED
 
-    return [model.name for model in (*options.workspace_here().config.models, BASELINE)]
+    return [model.name for model in (*options.workspace_here().config.models, BASELINE, LEARNED)]
 
 
 def _runs() -> list[str]:

@@ -72,7 +72,7 @@ what_and_who = together(
         "models",
         metavar="NAME",
         multiple=True,
-        help="A model of qverdict.toml, or baseline. [default: the first]",
+        help="A model of qverdict.toml, learned or baseline. [default: the first]",
     ),
 )
 how_to_ask = together(

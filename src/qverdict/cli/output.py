@@ -84,6 +84,17 @@ def save(path: Path, data: bytes, *, as_json: bool) -> None:
     print_result({"path": str(path)}, str(path), as_json=as_json)
 
 
+def confirm_download(question: str, *, yes: bool) -> None:
+    """Raises Refusal unless the user allows it."""
+    if yes:
+        return to_stderr(f"{question} Yes, by --yes.")
+    if not sys.stdin.isatty():
+        raise Refusal(f"{question} There is no terminal to confirm on. Pass --yes to go ahead.")
+    if not click.confirm(question, default=True, err=True):
+        raise Refusal("Not confirmed, so nothing was downloaded.")
+    return None
+
+
 @contextmanager
 def progress_bar(doing: str, things: str) -> Iterator[Callable[[int, int], None]]:
     """Gives a function that shows progress: as a bar on a terminal, and in a log as a line now and then."""

@@ -55,6 +55,7 @@ def show_one(run: str, target: str | None, model: str | None, as_json: bool) -> 
     from qverdict.cli.terminal_reports import print_evaluation, print_mistakes, print_run
     from qverdict.records.subject_names import SubjectNames
     from qverdict.scoreboard import Scoreboard
+    from qverdict.second_opinions import with_second_opinions
 
     history = options.history_here()
     if not target and run in history.trusted.files.chips_by_task():
@@ -70,6 +71,7 @@ def show_one(run: str, target: str | None, model: str | None, as_json: bool) -> 
     if target:
         subject = SubjectNames(report.id, stored.plan.subjects).find(target)
         report = msgspec.structs.replace(report, evaluations=[report.evaluation_of(subject)])
+    report = with_second_opinions(history, stored.plan, report)
     if as_json:
         return print_json(report)
     return print_evaluation(report, report.evaluations[0]) if target else print_run(report)

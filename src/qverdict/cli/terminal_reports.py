@@ -56,6 +56,7 @@ def print_run(report: Report) -> None:
         print_text_table(tables.confusion_table(report.score))
     notes = [f"Skipped {Target(skipped.target)}: {skipped.reason}" for skipped in report.skipped]
     notes += [f"Warning, {e.title}: {warning}" for e in report.evaluations for warning in e.warnings]
+    notes += [f"Second opinion, {e.title}: {e.second_opinion}" for e in report.evaluations if e.second_opinion]
     to_stdout("\n".join(["", *notes, *report.notes, *troubles_of(report), CAVEAT]))
 
 

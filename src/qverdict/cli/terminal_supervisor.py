@@ -1,13 +1,22 @@
 """The terminal's part in a run: the request summary, the question, the progress bar and the result."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
 import msgspec
 
-from qverdict.cli.output import print_json, print_result, print_warnings, progress_bar, to_stderr, to_stdout
+from qverdict.cli.output import (
+    confirm_download,
+    print_json,
+    print_result,
+    print_warnings,
+    progress_bar,
+    to_stderr,
+    to_stdout,
+)
 from qverdict.cli.terminal_reports import print_run, print_runs, print_trial, troubles_of
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
@@ -16,6 +25,7 @@ from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.models.caller import Progress, signals_cancel
 from qverdict.questions.table import QUESTIONS
+from qverdict.records.lesson import with_examples
 from qverdict.records.run import StoredRun
 from qverdict.reports.comparison import Comparison
 from qverdict.runner.asker import CallAllowance
@@ -23,6 +33,7 @@ from qverdict.runner.trial import Trial, TrialSupervisor
 from qverdict.runner.trial_plans import UntestedTask
 from qverdict.runner.trial_rounds import RECHECKS, most_calls
 from qverdict.runner.workload import RunCost
+from qverdict.second_opinions import with_second_opinions
 from qverdict.views import tables
 
 
@@ -64,6 +75,9 @@ class TerminalSupervisor(TrialSupervisor):
         if self._needs_a_yes(costs) and not sys.stdin.isatty():
             raise Refusal("There is no terminal to confirm on. Pass --yes to go ahead.")
 
+    def allow_download(self, question: str) -> None:
+        confirm_download(question, yes=self._yes)
+
     def confirm(self, costs: Sequence[RunCost]) -> None:
         try:
             if self._needs_a_yes(costs):
@@ -77,7 +91,7 @@ class TerminalSupervisor(TrialSupervisor):
             yield progress
 
     def see_runs(self, runs: Sequence[StoredRun]) -> None:
-        reports = [self._history.report(run) for run in runs]
+        reports = [with_second_opinions(self._history, run.plan, self._history.report(run)) for run in runs]
         if self._as_json:
             print_json(reports if self._as_list or len(reports) > 1 else reports[0])
         elif self._as_list and reports:
@@ -147,6 +161,9 @@ def _described(cost: RunCost) -> Iterator[str]:
     yield f"{plan.task} on {plan.chip} ({plan.settings.examples}{repeats})"
     yield f"  Model      {model.title}" + (f" at {model.endpoint}" if model.endpoint else "")
     yield f"  Knowledge  {plan.origin if knowledge.folder else 'none yet, so generic statuses are offered'}"
+    if model.is_learned:
+        counts = Counter(lesson.status for lesson in with_examples(plan.lessons, knowledge))
+        yield f"  Labels     {', '.join(f'{count} {status}' for status, count in counts.most_common())}"
     if plan.origin.kind == "draft":
         yield f"  Statuses   {', '.join(knowledge.reference.codes)}"
         yield f"  Parameters {', '.join(parameter.name for parameter in knowledge.reference.parameters) or 'any'}"

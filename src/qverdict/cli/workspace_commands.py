@@ -7,7 +7,15 @@ import click
 
 from qverdict.cli import options
 from qverdict.cli.ai_review_commands import review_added, review_options
-from qverdict.cli.output import print_json, print_result, print_table, print_warnings, to_stderr, to_stdout
+from qverdict.cli.output import (
+    confirm_download,
+    print_json,
+    print_result,
+    print_table,
+    print_warnings,
+    to_stderr,
+    to_stdout,
+)
 from qverdict.core.wording import counted, listed
 
 
@@ -72,6 +80,21 @@ def doctor(model: str | None, allow_remote: bool, as_json: bool) -> None:
     if as_json:
         print_json(findings)
     raise SystemExit(1 if any(finding.level == "problem" for finding in findings) else 0)
+
+
+@click.command(epilog="Example: qverdict weights --yes")
+@options.yes
+@options.as_json
+def weights(yes: bool, as_json: bool) -> None:
+    """Get the learned judge's image model, and check it. Every run then has a second opinion.
+
+    It is kept in the folder that QVERDICT_WEIGHTS names, else in your cache folder.
+    """
+    from qverdict.learned.weights import download_weights, read_weights, weights_path
+
+    download_weights(lambda question: confirm_download(question, yes=yes))
+    read_weights(weights_path())
+    print_result({"path": str(weights_path())}, f"The weights are at {weights_path()}", as_json=as_json)
 
 
 @click.command(epilog="Example: qverdict add plots/ --task CheckT1 --chip 64Q-a")

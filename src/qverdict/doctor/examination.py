@@ -52,7 +52,7 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
     yield from _record(workspace, store)
     yield from examine_workflows(workspace)
     config = workspace.config
-    models = [model for model in ([config.model(only_model)] if only_model else config.models) if not model.is_baseline]
+    models = [model for model in ([config.model(only_model)] if only_model else config.models) if not model.is_built_in]
     if models:
         yield DoctorFinding(CONFIG_FILE, "ok", f"{counted(len(models), 'model')} to check.")
     else:

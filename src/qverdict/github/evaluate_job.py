@@ -266,7 +266,7 @@ class PullSupervisor(TrialSupervisor):
         evidence = self._history.truth_of(need, check_figures=False).evidence
         labelled = {need.judged(s).key for s in need.subjects if evidence[s.key].in_file or evidence[s.key].events}
         judged = {have.judged(subject).key for subject in have.subjects}
-        is_as_able = need.settings.model.is_baseline or not have.settings.model.is_baseline
+        is_as_able = need.settings.model.is_built_in or not have.settings.model.is_built_in
         return is_as_able and labelled <= judged and {*need.questions} <= {*have.questions}
 
     def see_trial(self, trial: Trial) -> None:

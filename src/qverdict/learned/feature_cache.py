@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from qverdict.core.files import write_whole
 from qverdict.figures import how_many_at_once
 from qverdict.learned.image_model import Floats, ImageModel
-from qverdict.learned.weights import read_weights
+from qverdict.learned.weights import read_weights, weights_path
 from qverdict.records.task_result import Figure
 
 ReadFigure = Callable[[Figure], bytes]  # the bytes of the image that models get
@@ -27,7 +27,9 @@ _MOST_THREADS = 8
 
 def model_features(figures: Sequence[Figure], read: ReadFigure, local_folder: Path) -> Floats:
     """A row for each figure. The weights are read only if one is new."""
-    return _cached(figures, read, local_folder / "features" / "dinov2-small-1", lambda: _image_model().features)
+    return _cached(
+        figures, read, local_folder / "features" / "dinov2-small-2", lambda: _image_model(weights_path()).features
+    )
 
 
 def thumbnail_features(figures: Sequence[Figure], read: ReadFigure, local_folder: Path) -> Floats:
@@ -35,8 +37,8 @@ def thumbnail_features(figures: Sequence[Figure], read: ReadFigure, local_folder
 
 
 @cache
-def _image_model() -> ImageModel:
-    return ImageModel(read_weights())
+def _image_model(path: Path) -> ImageModel:
+    return ImageModel(read_weights(path))
 
 
 def _thumbnail(image: Image.Image) -> Floats:

@@ -8,7 +8,9 @@ from PIL import Image
 Floats = NDArray[np.floating]
 
 SIDE = 224  # pixels
-_PATCH, _WIDTH, _HEADS, _LAYERS = 14, 384, 6, 12
+_PATCH, _WIDTH, _HEADS = 14, 384, 6
+# Of twelve. The last two know more of objects and less of shapes, and told new kinds of failure less well.
+_LAYERS = 10
 _GRID, _TRAINED_GRID = SIDE // _PATCH, 37
 _MEAN, _SPREAD = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
 
@@ -25,12 +27,16 @@ class ImageModel:
         self._class_token = self._weights["embeddings.cls_token"][0] + positions[:1]
 
     def features(self, image: Image.Image) -> Floats:
-        """The class token beside the mean patch token. The image is squeezed: a crop would lose a sweep's ends."""
+        """The class token, and the mean and spread of the patches away from the edges, where titles and ticks lie.
+
+        The image is squeezed into a square, since a crop would lose a sweep's ends.
+        """
         tokens = self._embedded(image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC))
         for layer in range(_LAYERS):
             tokens = self._layer(tokens, f"encoder.layer.{layer}")
         tokens = self._normalised(tokens, "layernorm")
-        return np.concatenate([tokens[0], tokens[1:].mean(axis=0)])
+        inner = tokens[1:].reshape(_GRID, _GRID, _WIDTH)[2:-2, 2:-1]
+        return np.concatenate([tokens[0], inner.mean(axis=(0, 1)), inner.std(axis=(0, 1))])
 
     def _embedded(self, image: Image.Image) -> Floats:
         pixels = (np.asarray(image, np.float32) / 255 - _MEAN) / _SPREAD

@@ -1,12 +1,13 @@
 """The pretrained image model's weights: where they are kept on this machine, and how they get there."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from qverdict.core.errors import Refusal
-from qverdict.core.files import read_bytes
+from qverdict.core.files import read_bytes, write_whole
 from qverdict.core.hashing import sha256
 
 REPOSITORY = "facebook/dinov2-small"
@@ -29,9 +30,29 @@ def has_weights() -> bool:
     return weights_path().is_file()
 
 
-def read_weights() -> bytes:
-    path = weights_path()
+def read_weights(path: Path) -> bytes:
     data = read_bytes(path, str(path), 100 * FILE_BYTES)
     if sha256(data) != _SHA256:
         raise Refusal(f"{path}: is damaged, or is another model's. Delete it, or replace it with {ADDRESS}")
     return data
+
+
+def download_weights(ask: Callable[[str], None]) -> None:
+    """Gets the weights, unless they are here. `ask` is given the question, and raises Refusal for a no."""
+    if has_weights():
+        return
+    import huggingface_hub
+
+    path = weights_path()
+    if isinstance(cached := huggingface_hub.try_to_load_from_cache(REPOSITORY, FILE_NAME, revision=REVISION), str):
+        write_whole(path, Path(cached).read_bytes())
+        return
+    ask(f"Download the learned judge's image model, {REPOSITORY} ({FILE_BYTES / 1e6:.0f} MB), to {path.parent}?")
+    try:
+        huggingface_hub.hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION, local_dir=path.parent)
+    # Its errors are those of whichever HTTP client its version uses.
+    except Exception as error:
+        raise Refusal(
+            f"The weights of {REPOSITORY} could not be downloaded ({type(error).__name__}). Check the network, or "
+            f"save {ADDRESS} on another machine and copy it to {path}"
+        ) from error

@@ -27,8 +27,10 @@ from qverdict.models.exchange import (
     Request,
     ServerFacts,
     SpoiltReply,
+    Teaching,
 )
 from qverdict.models.providers import open_model
+from qverdict.models.providers.learned import Learned
 from qverdict.models.scaling import ImageScaler
 from qverdict.models.scheduler import Chain
 from qverdict.models.served import ServedModel
@@ -48,12 +50,14 @@ _FAILURES_IN_A_ROW = 48
 class Caller:
     """One model, opened for many calls. Creating it opens no connection."""
 
-    def __init__(self, config: ModelConfig, root: Path, exemplars: Sequence[Exemplar] = ()) -> None:
-        """`root` is the folder that the entry's `tokenizer` is named from. Only the baseline has exemplars."""
+    def __init__(
+        self, config: ModelConfig, root: Path, exemplars: Sequence[Exemplar] = (), teaching: Teaching | None = None
+    ) -> None:
+        """`root` is the folder that the entry's `tokenizer` is named from. The rest is for the built-in judges."""
         self.config = config
         self.estimator = Estimator(config, root)
         self.server = ServerFacts()
-        self._model = open_model(config, exemplars)
+        self._model = open_model(config, exemplars, teaching)
         self._counts = PromptCounts(self._model.ask)
         self._scaler = ImageScaler(config)
         self._is_connected = False
@@ -63,7 +67,7 @@ class Caller:
 
     def expect(self, estimate: Estimate, name: str, cure: str) -> None:
         """Announces a prompt, so that it is refused now or by `connect` if it cannot fit. `cure` shortens it."""
-        if estimate.least > self._largest_prompt[0] and not self.config.is_baseline:
+        if estimate.least > self._largest_prompt[0] and not self.config.is_built_in:
             self._largest_prompt = (estimate.least, name, cure)
             self._check_fits()
 
@@ -115,6 +119,8 @@ class Caller:
 
         `on_tick` may raise Cancelled.
         """
+        if isinstance(self._model, Learned):
+            self._model.study(on_tick)
         workers = how_many_at_once(sizes, min(self.config.concurrency, self.server.slots or self.config.concurrency))
         scheduler.work_through(chains, workers, do, on_tick)
 

@@ -1,13 +1,16 @@
 """What every provider takes and gives, and the ways in which a call fails."""
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
+from qverdict.records.lesson import Lesson
 from qverdict.records.model_config import ModelConfig
-from qverdict.records.run import Obstacle, Reply, ToolCall
+from qverdict.records.run import Obstacle, Reply, Subject, ToolCall
+from qverdict.records.task_result import Figure
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,10 @@ class Request:
     system: str | None = None
     schema: dict[str, Any] | None = None  # a JSON schema to hold the answer to
     tools: Sequence[Tool] = ()
-    # The baseline reads these two, and no text.
+    # The built-in judges read these, and no text.
     question: str = ""
     subject: Image | None = None
+    subject_key: str = ""
 
     @property
     def texts(self) -> list[str]:
@@ -146,3 +150,13 @@ class Exemplar:
 
     image: Image
     answers: Mapping[str, str]  # by question
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """What the learned judge learns from, and what it will be asked about."""
+
+    lessons: Sequence[Lesson]
+    subjects: Sequence[Subject]
+    read: Callable[[Figure], bytes]
+    local_folder: Path

@@ -48,8 +48,11 @@ def _named(name: str, folder: Path) -> tuple[ModelConfig, Path]:
         config = workspace.config.model(name)
     except Refusal as refusal:
         raise Refusal(f"{refusal}\nOr give --model a server's whole address, such as {_EXAMPLE}.") from refusal
-    if config.is_baseline:
-        raise Refusal(f"The baseline writes no programs. Give --model another name, or an address such as {_EXAMPLE}.")
+    if config.is_built_in:
+        raise Refusal(
+            f"{config.built_in_name.capitalize()} writes no programs. Give --model another name, or an address such "
+            f"as {_EXAMPLE}."
+        )
     return config, workspace.root
 
 

@@ -28,7 +28,7 @@ PROVIDERS = {
     "ollama": ProviderDefaults("http://127.0.0.1:11434"),
 }
 DEFAULT_IMAGE_PIXELS = 1_850_000
-PROVIDER_CHOICES = ", ".join(f'"{name}"' for name in PROVIDERS) + ' or "baseline"'
+PROVIDER_CHOICES = ", ".join(f'"{name}"' for name in PROVIDERS) + ', "learned" or "baseline"'
 _Price = Annotated[Annotated[float, msgspec.Meta(ge=0)] | None, expects("the price of a million tokens, such as 2.5")]
 
 
@@ -67,6 +67,19 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
         return self.provider == "baseline"
 
     @property
+    def is_learned(self) -> bool:
+        return self.provider == "learned"
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it runs here, costs nothing, always answers alike and reads no prose."""
+        return self.is_baseline or self.is_learned
+
+    @property
+    def built_in_name(self) -> str:
+        return "the baseline" if self.is_baseline else "the learned judge"
+
+    @property
     def endpoint(self) -> str:
         """The address without the parts that may hold a key: the only form that is ever recorded or shown."""
         url = urlsplit(self.base_url)
@@ -74,8 +87,8 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def title(self) -> str:
-        if self.is_baseline:
-            return "baseline" if self.name == "baseline" else f"{self.name} (baseline)"
+        if self.is_built_in and not (self.is_learned and self.model):
+            return self.name if self.name == self.provider else f"{self.name} ({self.provider})"
         return f"{self.name} ({self.model}{f', revision {self.revision}' if self.revision else ''})"
 
     @property
@@ -108,7 +121,7 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     def cost_of(self, input_tokens: int, output_tokens: int) -> float | None:
         """In the currency of the entry's prices. None if it has none."""
         if self.input_price is None and self.output_price is None:
-            return 0.0 if self.is_baseline else None
+            return 0.0 if self.is_built_in else None
         return (input_tokens * (self.input_price or 0) + output_tokens * (self.output_price or 0)) / 1e6
 
     def answering_settings(self) -> dict[str, Any]:
@@ -163,3 +176,4 @@ _REACHING_SETTINGS |= {"tokenizer", "image_tokens", "input_price", "output_price
 _ALWAYS_SENT = {"temperature", "max_output_tokens"}
 _UNSET = ModelConfig(name="", provider="")
 BASELINE = ModelConfig(name="baseline", provider="baseline")
+LEARNED = ModelConfig(name="learned", provider="learned")

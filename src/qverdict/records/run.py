@@ -11,6 +11,7 @@ from qverdict.core.hashing import sha256_of_json
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.records.encoding import FORMAT
 from qverdict.records.knowledge import Knowledge, Origin
+from qverdict.records.lesson import CrossValidation, Lesson
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.prompt import FigurePlaceholder, PromptSet, example_figures, fill
 from qverdict.records.task_result import Figure, JudgedFigure, Label, Quantity, SkippedResult, chip_of
@@ -144,6 +145,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     prompt_sets: list[PromptSet]
     subjects: list[Subject]
     skipped: list[SkippedResult]
+    lessons: list[Lesson] = []  # the labelled results that the learned judge learns from, beside the examples
 
     @property
     def questions(self) -> list[str]:
@@ -207,7 +209,16 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
         """
         of_examples = [figure for example in self.knowledge.examples for figure in example.figures]
         of_examples += [part.figure for prompts in self.prompt_sets for part in example_figures(prompts)]
-        return [figure for subject in self.subjects for figure in subject.figures if figure.is_stored] + of_examples
+        of_results = (figure for figures in self.figures_by_result().values() for figure in figures)
+        return [figure for figure in of_results if figure.is_stored] + of_examples
+
+    def figures_by_result(self) -> dict[str, list[Figure]]:
+        """The path of each result that the run read, with the figures that it read of it."""
+        read = {lesson.result_path: [lesson.figure] for lesson in self.lessons}
+        for subject in self.subjects:
+            others = (figure for figure in read.get(subject.result_path, []) if figure not in subject.figures)
+            read[subject.result_path] = [*others, *subject.figures]
+        return read
 
     def object_names(self) -> list[str]:
         names = [name for figure in self.stored_figures() for name in (figure.source, figure.sent)]
@@ -227,6 +238,9 @@ def request_keys(plan: Plan, answer_ids: Sequence[AnswerId], max_output_tokens: 
     for subject, question, repeat in answer_ids:
         prompt = plan.prompt(subjects[subject], question)
         parts = [part if isinstance(part, str) else {"image": settings.name_as_sent(part)} for part in prompt]
+        if settings.is_learned:
+            # It reads these, though no prompt need hold them.
+            parts.append(sha256_of_json([plan.knowledge.labelled_examples, subjects[subject].fitted]))
         keys.append(sha256_of_json({"scheme": 1, "model": model, "parts": parts, "repeat": repeat})[:32])
     return keys
 
@@ -260,6 +274,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     recounted_tokens: int | None = None  # the input of one more call, where it took one to tell
     output_tokens: int | None = None
     at_default_temperature: bool = False  # the model takes no other
+    cross_validation: CrossValidation | None = None  # what the learned judge says of itself
     echo: Any = None  # with tool calls: what the provider wants back in the next request
 
     @property
@@ -268,7 +283,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def cost_at(self, model: ModelConfig) -> float | None:
         """None where the model has no prices, or the server gave no counts."""
-        is_counted = self.input_tokens is not None or model.is_baseline
+        is_counted = self.input_tokens is not None or model.is_built_in
         return model.cost_of(self.paid_input_tokens, self.output_tokens or 0) if is_counted else None
 
     @property

@@ -200,10 +200,11 @@ def why_edit_is_unseen(a: Plan, b: Plan, *, reaches_a_prompt: bool) -> str | Non
     same_setup = a.settings.model.answering_settings() == b.settings.model.answering_settings()
     if not same_setup or (a.knowledge.files, a.templates) == (b.knowledge.files, b.templates):
         return None
-    if a.settings.model.is_baseline:
+    if a.settings.model.is_built_in:
         if example_labels(a) != example_labels(b):
             return None
-        return "Not tested: the baseline reads no prose, and no labelled example changed. Try the edit with a model."
+        judge = a.settings.model.built_in_name
+        return f"Not tested: {judge} reads no prose, and no labelled example changed. Try the edit with a model."
     if reaches_a_prompt:
         return None
     if b.settings.examples == "zero-shot" and a.knowledge.examples != b.knowledge.examples:
@@ -212,7 +213,7 @@ def why_edit_is_unseen(a: Plan, b: Plan, *, reaches_a_prompt: bool) -> str | Non
 
 
 def example_labels(plan: Plan) -> list[tuple[str | None, ...]]:
-    """All that the baseline reads of a run's knowledge."""
+    """All that a built-in judge reads of a run's knowledge."""
     return [(e.figures[-1].pixels, e.status, e.outcome, e.fit) for e in plan.knowledge.labelled_examples]
 
 

@@ -10,7 +10,9 @@ from qverdict.records.run import Plan, TrialFacts
 from qverdict.reports.comparison_rows import ComparisonRow, ReportedRun
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.finding import Effects
-from qverdict.reports.run_report import BASELINE_NOTE, Report
+from qverdict.reports.run_report import BASELINE_NOTE, LEARNED_NOTE, Report
+
+_OF_JUDGES = (BASELINE_NOTE, LEARNED_NOTE)
 
 
 def row_evidence(rows: Sequence[ComparisonRow], trial: TrialFacts | None, needed: Mapping[str, int]) -> Iterator[str]:
@@ -57,8 +59,9 @@ def comparison_notes(
         )
     for name, side in (("A", a), ("B", b)):
         yield from _of_one_run(name, side.report)
-    if baselines := [name for name, side in (("A", a), ("B", b)) if side.plan.settings.model.is_baseline]:
-        yield f"{' and '.join(baselines)}: {BASELINE_NOTE}"
+    for note in _OF_JUDGES:
+        if sides := [name for name, side in (("A", a), ("B", b)) if note in side.report.notes]:
+            yield f"{' and '.join(sides)}: {note}"
 
 
 def _label_now(row: ComparisonRow) -> str:
@@ -99,4 +102,4 @@ def _of_one_run(name: str, report: Report) -> Iterator[str]:
             f"Noise in {name}: over {report.settings.repeats} repeats with nothing changed, answers flipped for "
             f"{flips} of {counted(totals.targets, 'figure')}."
         )
-    yield from (f"{name}: {note}" for note in report.notes if note != BASELINE_NOTE)
+    yield from (f"{name}: {note}" for note in report.notes if note not in _OF_JUDGES)

@@ -249,7 +249,7 @@ class RowBuilder:
 
 
 def _examples_shown(plan: Plan) -> list[Figure]:
-    if plan.settings.model.is_baseline:
+    if plan.settings.model.is_built_in:
         return [example.figures[-1] for example in plan.knowledge.labelled_examples]
     return [part.figure for prompts in plan.prompt_sets for part in example_figures(prompts)]
 

@@ -119,6 +119,16 @@ class PlannerSummary(msgspec.Struct, frozen=True):
         )
 
 
+class SecondOpinion(msgspec.Struct, frozen=True):
+    """The learned judge's status for a figure to which a run gave another."""
+
+    status: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"The learned judge says {self.status}. {self.reason}"
+
+
 class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     """What a run's answers say about one task result, with its label and verdicts."""
 
@@ -166,6 +176,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     reviewed_status: str | None  # from people's labels of this figure, and their verdicts in any run
     disputed: bool
     planner: PlannerSummary | None
+    second_opinion: SecondOpinion | None = None  # see `with_second_opinions`
 
     @property
     def title(self) -> str:
@@ -178,7 +189,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def needs_attention(self) -> bool:
-        return self.state != "complete" or not self.success or bool(self.warnings)
+        return self.state != "complete" or not self.success or bool(self.warnings or self.second_opinion)
 
 
 def state_of(answers: Sequence[Answer | None], last_ending: Ending | None) -> EvaluationState:
@@ -245,7 +256,7 @@ class Evaluator:
 
     def __init__(self, run: StoredRun, answers: Mapping[AnswerId, Answer], truth: GroundTruth) -> None:
         self._run, self._answers, self._truth = run, answers, truth
-        knowledge, is_baseline = run.plan.knowledge, run.plan.settings.model.is_baseline
+        knowledge, is_built_in = run.plan.knowledge, run.plan.settings.model.is_built_in
         self._example_pixels = example_pixels(run.plan)
         self._questions = run.plan.questions
         self._traces = run.planner_traces()
@@ -256,9 +267,9 @@ class Evaluator:
                 self._rechecks.setdefault(key, {}).setdefault(question, {})[number] = answer
         self.has_stalled = truth.now >= stalls_at(run)
         self.units = units_of(knowledge.reference)
-        self.reference_used = knowledge.folder is not None and not is_baseline
+        self.reference_used = knowledge.folder is not None and not is_built_in
         self.examples_used = [
-            len(knowledge.labelled_examples if is_baseline else examples_shown(prompts))
+            len(knowledge.labelled_examples if is_built_in else examples_shown(prompts))
             for prompts in run.plan.prompt_sets
         ]
 

@@ -62,9 +62,10 @@ def apply_gate(a: ReportedRun, b: ReportedRun, rows: Sequence[ComparisonRow], ru
 
 def _untested(a: ReportedRun, b: ReportedRun, rows: Sequence[ComparisonRow]) -> list[GateFailure]:
     prose = [(side.plan.knowledge.reference, side.plan.templates) for side in (a, b)]
-    if b.plan.settings.model.is_baseline and prose[0] != prose[1]:
+    if b.plan.settings.model.is_built_in and prose[0] != prose[1]:
         cure = "Try it with a model, or make the examples a draft of their own."
-        return [GateFailure("untested", "the draft changes prose, which the baseline does not read", cure)]
+        reason = f"the draft changes prose, which {b.plan.settings.model.built_in_name} does not read"
+        return [GateFailure("untested", reason, cure)]
     # What is newly accepted has a failure of its own.
     changed = [row.evaluation.name for row in rows if row.recheck and not (row.unstable or row.newly_accepted)]
     if changed and not any(row.label or row.excluded or row.disputed for row in rows):

@@ -1,7 +1,7 @@
 """A report: one run as its readers see it, computed from its records."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
@@ -12,8 +12,9 @@ from qverdict.core.vocabulary import ExampleMode
 from qverdict.core.wording import counted
 from qverdict.questions.questionnaire import BenchmarkScore, Questionnaire
 from qverdict.questions.table import DECISIONS
-from qverdict.records.knowledge import Origin
-from qverdict.records.run import Answer, AnswerId, Reply, StoredRun, Subject
+from qverdict.records.knowledge import OTHER, Origin
+from qverdict.records.lesson import CrossValidation, labels_wanted, with_examples
+from qverdict.records.run import Answer, AnswerId, Plan, Reply, StoredRun, Subject
 from qverdict.records.task_result import SkippedResult
 from qverdict.reports.evaluation import Evaluation, Evaluator, GroundTruth, context_window_of
 from qverdict.reports.gaps import Gaps
@@ -29,6 +30,10 @@ CAVEAT = (
 BASELINE_NOTE = (
     "This is the baseline, not a model: each figure gets the labels of the most similar labelled example. "
     "It reads no prose."
+)
+LEARNED_NOTE = (
+    "This is the learned judge: it gives a status from the task's labelled figures and fitted values, and reads no "
+    "prose. A labelled figure is judged without itself and its near-copies."
 )
 
 
@@ -97,6 +102,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     prompt: PromptFacts
     score: Score
     benchmark: BenchmarkScore | None = msgspec.field(default=None, name="qcaleval")
+    cross_validation: CrossValidation | None = None  # of the learned judge
     notes: list[str]
     problems: dict[str, int]  # why answers are missing, in any repeat, and how many; the commonest first
     advice: str | None  # how to get them
@@ -146,6 +152,7 @@ def build_report(run: StoredRun, truth: GroundTruth, questionnaire: type[Questio
         prompt=_prompt_facts(run, evaluator, evaluations),
         score=score_evaluations(scored, evaluator.units, truth.tolerance),
         benchmark=questionnaire.score(plan, answers),
+        cross_validation=_cross_validation(answers),
         notes=[*gaps.stops(), *_notes(run, answers, evaluator.examples_used)],
         problems=gaps.problems(),
         advice=gaps.advice(),
@@ -227,6 +234,8 @@ def _notes(run: StoredRun, answers: Mapping[AnswerId, Answer], examples_used: li
     plan, notes = run.plan, []
     if plan.settings.model.is_baseline:
         return [BASELINE_NOTE]
+    if plan.settings.model.is_learned:
+        return list(_learned_notes(plan, _cross_validation(answers)))
     if not plan.knowledge.folder:
         notes.append(f"{plan.task} has no knowledge, so the generic statuses were offered.")
     if plan.settings.examples == "in-context" and not any(examples_used):
@@ -243,3 +252,17 @@ def _notes(run: StoredRun, answers: Mapping[AnswerId, Answer], examples_used: li
     if len(served) > 1:
         notes.append(f"The server named several models in this run: {', '.join(served)}.")
     return notes
+
+
+def _cross_validation(answers: Mapping[AnswerId, Answer]) -> CrossValidation | None:
+    return next((answer.reply.cross_validation for answer in answers.values() if answer.reply), None)
+
+
+def _learned_notes(plan: Plan, validation: CrossValidation | None) -> Iterator[str]:
+    yield LEARNED_NOTE
+    if validation:
+        yield str(validation)
+    codes = [code for code in plan.knowledge.reference.codes if code != OTHER]
+    if wanted := labels_wanted(with_examples(plan.lessons, plan.knowledge), codes):
+        more = ", ".join(f"{count} more of {code}" for code, count in wanted.items())
+        yield f"It has too few labels to be at its best. Where you have such figures, label {more}."

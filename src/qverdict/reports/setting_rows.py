@@ -27,7 +27,7 @@ class DescribedSetting(NamedTuple):
 def described_settings(side: ReportedRun) -> dict[str, DescribedSetting]:
     plan, settings = side.plan, side.plan.settings
     model, planner, version = settings.model, settings.planner, side.report.prompt.reference_version
-    sampling = "" if model.is_baseline else f" at {model.endpoint}, {model.sampling}"
+    sampling = "" if model.is_built_in else f" at {model.endpoint}, {model.sampling}"
     overrides = f", with {listed(plan.templates)}" if plan.templates else ""
     prompt = DescribedSetting("fixed", None)
     if planner:

@@ -104,7 +104,7 @@ class Asker:
             by_caller.setdefault(self._caller_of(call.payer), []).append(call)
         for caller, its_calls in by_caller.items():
             # Cut beforehand, since stopping the workers would lose the answers that are on their way.
-            allowed = its_calls if caller.config.is_baseline else its_calls[: self._allowance.take(len(its_calls))]
+            allowed = its_calls if caller.config.is_built_in else its_calls[: self._allowance.take(len(its_calls))]
             sizes = (sum(figure.size for figure in call.payer.subject.figures) for call in allowed)
             caller.work_through(_chains(allowed, caller.server), self._make_call, self.tick, sizes)
             self._progress(len(self._done), self._total)
@@ -149,7 +149,8 @@ class Asker:
         if plan.settings.model.structured:
             schema = questionnaire_of(plan.task).schema(wanted.question, plan.knowledge.reference)
         turn = Turn("user", [part if isinstance(part, str) else images[part.sent] for part in parts])
-        return Request([turn], schema=schema, question=wanted.question, subject=images[wanted.subject.figure.sent])
+        judged = images[wanted.subject.figure.sent]
+        return Request([turn], schema=schema, question=wanted.question, subject=judged, subject_key=wanted.subject.key)
 
     def _images(self, run: RunInProgress, figures: list[Figure]) -> dict[str, Image]:
         """Loads a prompt's images. Each worker keeps its last ones, since its next call mostly shows the same."""

@@ -25,6 +25,7 @@ from qverdict.records.task_result import Figure, SkippedResult, TaskResult
 from qverdict.results.result_folders import is_in_qdash_order
 from qverdict.results.selection import NothingSelected, SelectedResults, Selection
 from qverdict.runner.in_progress import RunInProgress
+from qverdict.runner.learned_runs import taught
 from qverdict.store.run_files import new_run_id
 from qverdict.workspace.checkout import Workspace
 
@@ -56,7 +57,7 @@ class RunOptions:
         if self.prompt != "copilot":
             return None
         name = workspace.config.planner
-        if not name or workspace.config.model(name).is_baseline:
+        if not name or workspace.config.model(name).is_built_in:
             raise Refusal(
                 f'--prompt copilot needs a chat model that can use tools. Set `planner = "NAME"` in {CONFIG_FILE}.'
             )
@@ -145,7 +146,7 @@ class PlanBuilder:
         def content_of(name: str) -> bytes:
             return inputs.contents[name] if name in inputs.contents else self._figures.content_of(name)
 
-        return RunInProgress(
+        run = RunInProgress(
             plan=plan,
             model=options.model_in(workspace),
             planner=options.planner_in(workspace),
@@ -153,6 +154,7 @@ class PlanBuilder:
             content_of=content_of,
             is_new=True,
         )
+        return taught(self._history, run) if settings.model.is_learned else run
 
     def _subject(
         self, result: TaskResult, own_key: str, figures: list[Figure], asked: ResultPrompts, prompt_set: int

@@ -58,7 +58,7 @@ def preview_task(
     result = select_latest(files, task, selection).results[0] if selection.targets else None
     sample = questionnaire_of(task)(inputs.knowledge, inputs.templates, mode, workspace.root).sample(result)
     previewed, entry = _previewed(inputs, sample), workspace.config.model(model)
-    if entry.is_baseline:
+    if entry.is_built_in:
         return previewed
     judged = CheckedFigures(files, task).open(result.figures[-1], result.folder) if result else _USUAL_FIGURE
     estimator = Estimator(entry, workspace.root)

@@ -51,8 +51,8 @@ def _why_not_shared(run: RunInProgress) -> str | None:
     """Why no other run's reply will do, even to the same request."""
     settings = run.plan.settings
     # Its answer depends on examples that are in no request.
-    if settings.model.is_baseline:
-        return "the baseline costs nothing"
+    if settings.model.is_built_in:
+        return f"{settings.model.built_in_name} costs nothing"
     if settings.planner:
         return "the planner writes each prompt"
     if run.is_recheck:
@@ -82,7 +82,7 @@ def asks_the_same(a: Plan, b: Plan) -> bool:
         return False
     if a.knowledge.renamed != b.knowledge.renamed or bool(a.trial) != bool(b.trial):
         return False
-    if a.settings.model.is_baseline and a.knowledge.labelled_examples != b.knowledge.labelled_examples:
+    if a.settings.model.is_built_in and a.knowledge.labelled_examples != b.knowledge.labelled_examples:
         return False
     return request_keys(a, a.answer_ids()) == request_keys(b, b.answer_ids())
 

@@ -8,6 +8,7 @@ from itertools import chain
 
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.history import History
+from qverdict.learned.weights import download_weights
 from qverdict.models.caller import Progress, ignore_progress, until_stopped
 from qverdict.records.run import WHOLE_RUN, Plan, Shard, StoredRun
 from qverdict.runner.asker import CallAllowance
@@ -25,10 +26,14 @@ class NotStarted(Refusal):
 
 
 class Supervisor:
-    """Whoever started the work. This one allows everything and shows nothing; each front door overrides its part."""
+    """Whoever started the work. This one allows all but a download, and shows nothing. Each front door overrides it."""
 
     def check(self, costs: Sequence[RunCost]) -> None:
         """Sees the costs before any server is contacted. May raise Refusal."""
+
+    def allow_download(self, question: str) -> None:
+        """Is asked before the learned judge's weights are downloaded. Only a front door can say yes, by returning."""
+        raise Refusal("The learned judge's weights are not on this machine yet. Get them with `qverdict weights`.")
 
     def confirm(self, costs: Sequence[RunCost]) -> None:
         """Has the last word, once the servers have passed their checks. May raise Refusal."""
@@ -108,6 +113,8 @@ class Runner:
                 self._supervisor.check(costs)
                 self._check_allowance(costs)
                 if not plan_only:
+                    if any(cost.asked and cost.plan.settings.model.is_learned for cost in costs):
+                        download_weights(self._supervisor.allow_download)
                     workload.connect()
                 self._supervisor.confirm(costs)
             except Refusal as refusal:

@@ -80,8 +80,8 @@ class TrialPlanner:
             return msgspec.structs.replace(self._untested(f"Not tested. {nothing}", cure), has_no_results=True)
         builder = PlanBuilder(self._history, self._task, selected, self._results.figures)
         if not (found := self._in_the_modes_that_matter(builder)):
-            if self._options.model_in(self._history.workspace).is_baseline:
-                headline = "Not tested: the baseline reads no prose, and no labelled example changed."
+            if (model := self._options.model_in(self._history.workspace)).is_built_in:
+                headline = f"Not tested: {model.built_in_name} reads no prose, and no labelled example changed."
                 return self._untested(headline, "Try the edit with a model.")
             return self._untested("Not tested: the edit reaches no prompt.")
         facts = self._facts(found[0][1].plan, selected, tried)
@@ -122,7 +122,7 @@ class TrialPlanner:
 
         mode = self._options.examples
         asked_for = a, b = sides_in(mode)
-        if b.plan.settings.model.is_baseline:
+        if b.plan.settings.model.is_built_in:
             return [asked_for] if example_labels(a.plan) != example_labels(b.plan) else []
         found = [asked_for] if _changed_questions(asked_for) else []
         if not found or (mode == "zero-shot" and examples_differ(self._shared.knowledge, self._drafted.knowledge)):
@@ -133,12 +133,11 @@ class TrialPlanner:
     def _as_trial(self, sides: Sides, facts: TrialFacts) -> Sides:
         """The runs, requiring only what the edit can change and the status."""
         a, b = sides
-        is_free = b.plan.settings.model.is_baseline
-        needed = {
-            DIAGNOSIS,
-            *self._options.questions,
-            *(b.plan.all_questions if is_free else _changed_questions(sides)),
-        }
+        model, needed = b.plan.settings.model, {DIAGNOSIS}
+        if not model.is_learned:
+            needed.update(
+                self._options.questions, b.plan.all_questions if model.is_baseline else _changed_questions(sides)
+            )
         required = [question for question in b.plan.all_questions if question in needed]
         rest = [AnswerId(s.key, q, 0) for s in b.plan.subjects for q in b.plan.all_questions if q not in needed]
         shared = msgspec.structs.replace(a.plan, required=required)
@@ -163,8 +162,8 @@ class TrialPlanner:
         skipped = {skipped.result_id for skipped in selected.skipped}
         left_out = (k.result for k in tried if k.settled.label and k.result.path not in paths)
         return TrialFacts(
-            # The baseline always answers alike.
-            rechecks=0 if plan.settings.model.is_baseline else RECHECKS,
+            # A built-in judge always answers alike.
+            rechecks=0 if plan.settings.model.is_built_in else RECHECKS,
             drafts_tried=len({plan.knowledge_version, *(heading.knowledge_version for _, heading in earlier)}),
             times_tried_before=len(
                 {h.compared_with for _, h in earlier if h.knowledge_version == plan.knowledge_version}

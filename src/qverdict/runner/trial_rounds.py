@@ -65,7 +65,7 @@ class TrialRounds:
 
 def most_calls(draft: Plan) -> int:
     """The most that a pair of runs can ask: if every decision changed, and every answer took a second try."""
-    if not draft.trial or draft.settings.model.is_baseline:
+    if not draft.trial or draft.settings.model.is_built_in:
         return 0
     deciding = {*draft.questions} & {QUESTION_OF_FIELD[field] for field in SCORED_FIELDS}
     per_side = len(draft.questions) * draft.settings.repeats + len(deciding) * draft.trial.rechecks

@@ -20,6 +20,7 @@ from qverdict.runner.baseline_examples import baseline_exemplars
 from qverdict.runner.calls import WantedAnswer
 from qverdict.runner.copilot import ask_via_planner
 from qverdict.runner.in_progress import RunInProgress
+from qverdict.runner.learned_runs import teaching_of
 from qverdict.runner.reply_reader import ReplyReader
 from qverdict.runner.reuse import gather_calls
 from qverdict.store.journal import AnswerLog
@@ -41,7 +42,7 @@ class Workload:
     """The calls that some runs need, and the models that answer them. Nothing is written until `ask`."""
 
     def __init__(self, history: History, runs: Sequence[RunInProgress]) -> None:
-        self._store, self._root, self._runs = history.store, history.workspace.root, runs
+        self._history, self._store, self._root, self._runs = history, history.store, history.workspace.root, runs
         self._opened: dict[object, Caller] = {}
         self._callers = {run.plan.id: self._open_judge(run) for run in runs}
         self._planners = {run.plan.id: self._open(run.planner) for run in runs if run.planner}
@@ -122,10 +123,13 @@ class Workload:
         return self._opened[model]
 
     def _open_judge(self, run: RunInProgress) -> Caller:
-        if not run.model.is_baseline:
+        if not run.model.is_built_in:
             return self._open(run.model)
-        # Each run's baseline has that run's examples.
-        self._opened[run.plan.id] = Caller(run.model, self._root, baseline_exemplars(run))
+        # A built-in judge has its own run's examples.
+        if run.model.is_learned:
+            self._opened[run.plan.id] = Caller(run.model, self._root, teaching=teaching_of(self._history, run))
+        else:
+            self._opened[run.plan.id] = Caller(run.model, self._root, baseline_exemplars(run))
         return self._opened[run.plan.id]
 
     def _estimate_live_calls(self) -> None:
@@ -148,7 +152,7 @@ class Workload:
 
     def _cost(self, run: RunInProgress, answers: int, why_asked: dict[str, int]) -> RunCost:
         caller, estimates = self._callers[run.plan.id], self._estimates[run.plan.id]
-        is_paid, keys = estimates and not caller.config.is_baseline, {name.subject for name in run.wanted}
+        is_paid, keys = estimates and not caller.config.is_built_in, {name.subject for name in run.wanted}
         return RunCost(
             plan=run.plan,
             subjects=[subject for subject in run.plan.subjects if subject.key in keys],

@@ -78,7 +78,7 @@ class Holds:
         self._fingerprints: dict[str, str] = {}  # by blob
 
     def private_files_of(self, plan: Plan, content_of: Callable[[str], bytes]) -> list[PrivateFile]:
-        private = self.ignored_results({subject.result_path: subject.figures for subject in plan.subjects})
+        private = self.ignored_results(plan.figures_by_result())
         origin = plan.origin
         if origin.kind == "shared" or (origin.source == "ref" and self._git.is_on_a_branch(str(origin.commit))):
             return private

@@ -65,7 +65,7 @@ class _Verifier:
         run = self._store.load(folder)
         plan = run.plan
         self._objects.update(plan.object_names())
-        for figure in (figure for subject in plan.subjects for figure in subject.figures if not figure.is_stored):
+        for figure in (figure for read in plan.figures_by_result().values() for figure in read if not figure.is_stored):
             with self._noting(figure.path):
                 self._store.objects.unstored_source(figure)
         answers = [answer for part in run.attempts for answer in part.answers]

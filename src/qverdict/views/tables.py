@@ -157,6 +157,7 @@ def evaluation_rows(evaluation: Evaluation) -> Facts:
 
     rows = {
         "Status": with_reason(evaluation.status, evaluation.notes),
+        "Second opinion": evaluation.second_opinion and str(evaluation.second_opinion),
         "Suggested range": evaluation.suggested_range,
         "Next action": evaluation.next_action and str(evaluation.next_action),
         "Outcome": with_reason(evaluation.outcome, evaluation.outcome_reason),

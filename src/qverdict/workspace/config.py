@@ -13,7 +13,14 @@ from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.validation import RETYPE_CURE, NonEmptyText, build, expects, stray_character
 from qverdict.core.vocabulary import ExampleMode, GateRule
 from qverdict.core.wording import suggestion
-from qverdict.records.model_config import BASELINE, DEFAULT_IMAGE_PIXELS, PROVIDER_CHOICES, PROVIDERS, ModelConfig
+from qverdict.records.model_config import (
+    BASELINE,
+    DEFAULT_IMAGE_PIXELS,
+    LEARNED,
+    PROVIDER_CHOICES,
+    PROVIDERS,
+    ModelConfig,
+)
 
 _WebAddress = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s()<>]+$")]
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -65,8 +72,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         return self.tolerances.get(parameter, self.tolerance)
 
     def model(self, name: str | None) -> ModelConfig:
-        """The named model, else the first. The baseline needs no entry."""
-        models: list[ModelConfig] = [*self.models, BASELINE]
+        """The named model, else the first. The built-in judges need no entry."""
+        models: list[ModelConfig] = [*self.models, BASELINE, LEARNED]
         for model in models:
             if name in (None, model.name):
                 return model
@@ -132,7 +139,7 @@ def parse_model(entry: object, where: str, earlier: list[ModelConfig]) -> ModelC
     model = build(ModelConfig, entry, where)
     if any(model.name == other.name for other in earlier):
         raise Refusal(f"{where}: the `name` {model.name} is used twice. Give each model its own.")
-    if model.is_baseline:
+    if model.is_built_in:
         return model
     if not (provider := PROVIDERS.get(model.provider)):
         raise Refusal(f"{where}: `provider` must be {PROVIDER_CHOICES}.")

@@ -1,0 +1,48 @@
+"""Finds a figure's near-copies among many, without comparing its pixels with them all."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from qverdict.core.hashing import sha256_of_json
+from qverdict.core.line_cache import LineCache
+from qverdict.learned.feature_cache import ReadFigure, model_features, thumbnail_features
+from qverdict.learned.image_model import Floats
+from qverdict.near_copies import is_near_copy
+from qverdict.records.task_result import Figure
+
+
+class CopyFinder:
+    """Tries the figures that are nearest by thumbnail, and by the image model's features, until one is no copy."""
+
+    def __init__(self, figures: Sequence[Figure], read: ReadFigure, local_folder: Path) -> None:
+        self._figures, self._read, self._folder = figures, read, local_folder
+        self._kinds = [(kind, kind(figures, read, local_folder)) for kind in (thumbnail_features, model_features)]
+        self._compared = LineCache(local_folder / "features" / "near-copies-1.jsonl", bool)
+
+    def copies_of(self, figure: Figure) -> set[int]:
+        """Their places. The figure's own is among them."""
+        found = {at for at, other in enumerate(self._figures) if other.pixels == figure.pixels}
+        for kind, known in self._kinds:
+            for at in _nearest_first(known, kind([figure], self._read, self._folder)[0]):
+                if at not in found and not self._is_copy(figure, self._figures[at]):
+                    break
+                found.add(at)
+        return found
+
+    def groups(self) -> list[int]:
+        """For each figure, the first place among it, its copies and theirs."""
+        groups = list(range(len(self._figures)))
+        for figure in self._figures:
+            if len(joined := {groups[at] for at in self.copies_of(figure)}) > 1:
+                groups = [min(joined) if group in joined else group for group in groups]
+        return groups
+
+    def _is_copy(self, one: Figure, other: Figure) -> bool:
+        pair = sha256_of_json(sorted((one.sent, other.sent)))[:24]
+        return bool(self._compared.get(pair, lambda: is_near_copy(self._read(one), self._read(other))))
+
+
+def _nearest_first(known: Floats, features: Floats) -> list[int]:
+    return [int(at) for at in np.square(known - features).sum(axis=1).argsort(kind="stable")]

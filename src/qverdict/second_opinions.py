@@ -1,0 +1,81 @@
+"""The learned judge's opinion of another judge's answers, where the two disagree. It is never stored."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from qverdict.core.errors import Refusal
+from qverdict.core.files import stamp
+from qverdict.core.vocabulary import SUCCESS
+from qverdict.history import History
+from qverdict.knowledge.sources import shared_knowledge
+from qverdict.labelled_set import TaskResults
+from qverdict.learned.weights import has_weights, weights_path
+from qverdict.questionnaires import questionnaire_of
+from qverdict.records.knowledge import OTHER, StatusNames
+from qverdict.records.lesson import labels_lacking, with_examples
+from qverdict.records.run import Plan, Subject
+from qverdict.records.task_result import Figure
+from qverdict.reports.evaluation import SecondOpinion
+from qverdict.reports.run_report import Report
+from qverdict.teaching import lessons_from, revision_of
+
+
+def second_opinions(
+    history: History, task: str, judged: Sequence[tuple[Subject, str | None]]
+) -> list[SecondOpinion | None]:
+    """For each of some stored runs' subjects, with the status that it got: the learned judge's, if that is another.
+
+    It learns from today's labels. Without the weights or enough labels it has no opinion, and nothing is downloaded.
+    """
+    places = [at for at, (subject, status) in enumerate(judged) if status and not subject.panel]
+    found: list[SecondOpinion | None] = [None] * len(judged)
+    if not (places and has_weights() and questionnaire_of(task).uses_knowledge):
+        return found
+    from qverdict.learned.judge import LearnedJudge, Measured
+
+    results, inputs = TaskResults.as_shared(history, task), shared_knowledge(history.workspace).load(task)
+    of_results = lessons_from(results)
+    if labels_lacking(lessons := with_examples(of_results, inputs.knowledge)):
+        return found
+    labelled = {lesson.figure.sent for lesson in of_results}
+
+    def read(figure: Figure) -> bytes:
+        if figure.sent in labelled:
+            return results.figures.content_of(figure.sent)
+        return inputs.contents.get(figure.sent) or history.store.objects.sent_image(figure)
+
+    judge, names = LearnedJudge(lessons, read, history.workspace.local_folder), StatusNames.of(results.knowledge)
+    opinions = judge.judge([Measured(judged[at][0].figure, judged[at][0].fitted) for at in places])
+    for at, opinion in zip(places, opinions, strict=True):
+        status = names.offered_as(str(judged[at][1]))
+        # To have never seen a failure is not to dispute it.
+        if opinion.status != status and (opinion.status != OTHER or status == SUCCESS):
+            found[at] = SecondOpinion(opinion.status, opinion.reason)
+    return found
+
+
+def opinion_stamp(history: History, task: str) -> str:
+    """Changes whenever a task's second opinions can. For disposable caches only."""
+    if not has_weights():
+        return ""
+    try:
+        results = TaskResults.as_shared(history, task)
+        return f"{stamp(weights_path())} {results.knowledge.version} {revision_of(lessons_from(results))}"
+    except Refusal as refusal:
+        return str(refusal)
+
+
+def with_second_opinions(history: History, plan: Plan, report: Report) -> Report:
+    """A run's report, with the opinions on its evaluations. A fault in getting them costs only a note."""
+    if plan.settings.model.is_learned:
+        return report
+    subjects = {subject.key: subject for subject in plan.subjects}
+    try:
+        opinions = second_opinions(history, plan.task, [(subjects[e.key], e.status) for e in report.evaluations])
+    except Refusal as refusal:
+        return msgspec.structs.replace(report, notes=[*report.notes, f"There is no second opinion. {refusal}"])
+    pairs = zip(report.evaluations, opinions, strict=True)
+    return msgspec.structs.replace(
+        report, evaluations=[msgspec.structs.replace(e, second_opinion=opinion) for e, opinion in pairs]
+    )

@@ -1,0 +1,146 @@
+"""The learned judge through the command line, with the real weights."""
+
+import io
+import shutil
+
+import pytest
+from PIL import Image, ImageDraw
+
+from qverdict.learned import feature_cache
+from support.lab import TASK, TASK_FILE, encoded, plot
+
+LEARNED = ("--model", "learned")
+
+
+@pytest.fixture(scope="session")
+def kept_features(tmp_path_factory):
+    return tmp_path_factory.mktemp("features")
+
+
+@pytest.fixture
+def taught(lab, weights, kept_features):
+    """Six good and four short decays are labelled, and one of each is not."""
+    for qubit, lifetime in ((3, 42), (4, 47), (5, 52), (6, 55), (7, 4), (8, 7), (9, 8)):
+        lab.add_result(qubit, plot(lifetime), label={"status": "SUCCESS" if lifetime > 20 else "SHORT_T1"})
+    lab.add_result(10, plot(48))
+    lab.add_result(11, plot(5.5))
+    lab.commit()
+    # Shared between tests, since each new figure costs a part of a second.
+    cache = lab.root / ".git/qverdict/features"
+    shutil.copytree(kept_features, cache)
+    yield lab
+    shutil.copytree(cache, kept_features, dirs_exist_ok=True)
+
+
+def by_target(report):
+    return {evaluation["target"]: evaluation for evaluation in report["evaluations"]}
+
+
+def stripes():
+    image = Image.new("RGB", (120, 80), "black")
+    for x in range(0, 120, 12):
+        ImageDraw.Draw(image).rectangle((x, 0, x + 5, 80), "red")
+    return encoded(image)
+
+
+def test_it_judges_names_look_alikes_and_says_how_far_to_trust_it(taught):
+    taught.add_result(12, stripes())
+    taught.add_result(13, plot(46), panel="Q13")
+    report = taught.evaluate(*LEARNED)
+
+    found = by_target(report)
+    assert [found[target]["status"] for target in ("10", "11", "12")] == ["SUCCESS", "SHORT_T1", "OTHER"]
+    assert "r4 of Q04 (SUCCESS)" in found["10"]["notes"]
+    assert (found["10"]["outcome"], found["10"]["missing"], found["10"]["state"]) == (None, [], "complete")
+    assert "one panel" in report["skipped"][0]["reason"]
+    assert (report["cross_validation"]["labelled"], report["cross_validation"]["false_accepts"]) == (12, 0)
+    notes = " ".join(report["notes"])
+    assert "reads no prose" in notes
+    assert "label 8 more of SUCCESS, 10 more of SHORT_T1, 15 more of NO_SIGNAL" in notes
+    assert not taught.server.calls
+    assert "features" not in taught.git("ls-files")
+    taught.run("verify")
+
+
+def test_it_is_never_scored_on_what_it_learned_from_or_on_a_near_copy(taught):
+    smaller = encoded(Image.open(io.BytesIO(stripes())).resize((108, 72), Image.Resampling.LANCZOS))
+    taught.add_result(12, stripes(), label={"status": "NO_SIGNAL"})
+    taught.add_result(13, smaller, label={"status": "NO_SIGNAL"})
+    taught.commit()
+    found = by_target(taught.evaluate(*LEARNED, "--labelled"))
+    assert [found[target]["status"] for target in ("12", "13")] == ["OTHER", "OTHER"]
+    assert not any(f"r{target} of" in evaluation["notes"] for target, evaluation in found.items())
+    assert "NO_SIGNAL" not in found["12"]["notes"] + found["13"]["notes"]
+
+    [score] = taught.json("scores")
+    assert score["accuracy"] == sum(e["status"] == e["label"]["status"] for e in found.values()) / 12 < 1
+    assert "cross-validated" in taught.run("scores").stderr
+
+
+def test_a_run_holds_its_lessons_and_a_new_label_makes_another_judge(taught, monkeypatch):
+    first = taught.evaluate(*LEARNED, "--labelled")
+    planned = taught.evaluate(*LEARNED, "--plan-only", "--target", "11")
+    assert planned["model_title"] == first["model_title"]
+    for result in ("r2", "r7", "r8", "r9"):
+        taught.run("label", result, "--status", "NO_SIGNAL")
+
+    relabelled = taught.evaluate(*LEARNED, "--target", "11")
+    assert by_target(relabelled)["11"]["status"] == "NO_SIGNAL"
+    assert relabelled["model_title"] != first["model_title"]
+    assert "model" in taught.json("compare", first["id"], relabelled["id"])["settings_differ"]
+    assert taught.json("scores")[0]["labelled"] == 10
+    assert "The labels have changed since" in taught.run("scores").stderr
+
+    shutil.rmtree(taught.root / "task_results")
+    monkeypatch.setattr(feature_cache, "_image_model", lambda _: pytest.fail("a figure was embedded twice"))
+    assert by_target(taught.json("retry", planned["id"], "--yes"))["11"]["status"] == "SHORT_T1"
+
+
+def test_it_learns_a_rule_from_fitted_values_with_no_knowledge(taught):
+    taught.git("rm", "-r", "knowledge", "task_results")
+    for qubit, (lifetime, t1) in enumerate(zip(range(40, 56), [60, 9, 21, 19, 45, 12, 30, 5] * 2, strict=True)):
+        label, fitted = {"status": "SUCCESS" if t1 > 20 else "ANOMALOUS"}, {"t1": {"value": t1, "unit": "μs"}}
+        taught.add_result(qubit, plot(lifetime, mark=qubit), label=label, output_parameters=fitted)
+    for qubit, t1 in ((20, 18e-6), (21, 23e-6)):
+        taught.add_result(qubit, plot(47.5, mark=qubit - 15), output_parameters={"t1": {"value": t1, "unit": "s"}})
+    taught.commit()
+    found = by_target(taught.evaluate(*LEARNED))
+    assert (found["20"]["status"], found["21"]["status"]) == ("ANOMALOUS", "SUCCESS")
+    assert "t1 is 18 μs, and what is under about 20 μs is labelled ANOMALOUS" in found["20"]["notes"]
+
+
+def test_a_run_that_learned_from_an_ignored_result_is_not_shared(taught):
+    taught.write(".gitignore", "task_results/private/\n")
+    taught.add_result(0, plot(43), id="secret", chip="private", label={"status": "SUCCESS"})
+    taught.commit()
+    taught.evaluate(*LEARNED, "--chip", "chip")
+    assert not taught.git("ls-files", "runs/*.json")
+
+
+def test_a_draft_of_prose_is_not_tested_and_one_of_examples_is(taught):
+    with taught.branch("prose"):
+        taught.edit(TASK_FILE, "one slow decay", "one smooth decay")
+    assert "the learned judge reads no prose" in taught.run("try", "prose", *LEARNED, "--yes", exit=1).stdout
+    with taught.branch("example"):
+        taught.add_example("3-flat", "NO_SIGNAL", stripes())
+    [comparison] = taught.json("try", "example", *LEARNED, "--yes")
+    assert (comparison["labelled"], comparison["settings_differ"]) == (10, ["knowledge"])
+
+
+def test_it_is_a_second_opinion_on_a_model(taught, monkeypatch, tmp_path):
+    found = by_target(taught.evaluate("--questions", "status"))
+    assert found["10"]["second_opinion"] is None
+    assert found["11"]["second_opinion"]["status"] == "SHORT_T1"
+    assert "Second opinion, Q11: The learned judge says SHORT_T1. Most like" in taught.run("show", "latest").stdout
+
+    monkeypatch.setenv("QVERDICT_WEIGHTS", str(tmp_path / "none"))
+    assert by_target(taught.json("show", "latest"))["11"]["second_opinion"] is None
+
+
+def test_with_too_few_labels_it_says_what_to_label_before_any_download(lab):
+    lab.git("rm", "-r", f"{TASK}/examples")
+    lab.add_result(3, plot(42))
+    lab.commit()
+    assert "Label 1 more good figure as SUCCESS" in lab.refused("evaluate", "CheckT1", *LEARNED, "--yes")
+    lab.run("label", "r3", "--status", "SUCCESS")
+    lab.evaluate(*LEARNED, "--plan-only")
