@@ -88,7 +88,7 @@ def test_the_names_in_a_workspace_complete(lab, tmp_path, monkeypatch):
     run = lab.evaluate()["id"]
     for line, expected in {
         "qverdict evaluate Ch": ["CheckT1"],
-        "qverdict evaluate CheckT1 --model ": ["lab", "baseline"],
+        "qverdict evaluate CheckT1 --model ": ["lab", "baseline", "learned"],
         "qverdict add --chip ": ["chip"],
         "qverdict compare latest ": ["latest", run],
         "qverdict try ma": ["main"],

@@ -42,7 +42,8 @@ class ImageModel:
         pixels = (np.asarray(image, np.float32) / 255 - _MEAN) / _SPREAD
         patches = pixels.reshape(_GRID, _PATCH, _GRID, _PATCH, 3).transpose(0, 2, 4, 1, 3).reshape(_GRID**2, -1)
         projected = self._linear(patches, "embeddings.patch_embeddings.projection")
-        return np.concatenate([self._class_token, projected + self._positions])
+        tokens: Floats = np.concatenate([self._class_token, projected + self._positions])
+        return tokens
 
     def _layer(self, tokens: Floats, name: str) -> Floats:
         attended = self._attention(self._normalised(tokens, f"{name}.norm1"), f"{name}.attention")
