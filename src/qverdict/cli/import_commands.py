@@ -176,6 +176,28 @@ def qcaleval(path: Path, as_json: bool) -> None:
     print_result(imported, str(imported), as_json=as_json)
 
 
+@import_data.command(epilog="Example: qverdict import verdicts qverdict-review-ada.json")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@options.push
+@options.as_json
+def verdicts(files: tuple[Path, ...], push: bool, as_json: bool) -> None:
+    """Record the verdicts and labels that reviewers saved from the site, under their names, and commit them.
+
+    Twice is the same as once. Exits 1 if a choice could not be recorded.
+    """
+    from qverdict.core.wording import listed
+    from qverdict.verdicts.page_choices import import_reviews
+
+    reviews = import_reviews(options.history_here(), files, push=push)
+    for path, taken in zip(files, reviews, strict=True):
+        for problem in dict.fromkeys(taken.problems.values()):
+            to_stderr(f"Error: {path}: {problem}")
+        if taken.outdated:
+            print_warnings([f"Answers have come since {taken.reviewer} saw these: {listed(taken.outdated)}."])
+    print_result(reviews, "\n".join(map(str, reviews)), as_json=as_json)
+    raise SystemExit(1 if any(taken.problems for taken in reviews) else 0)
+
+
 def _described(label: "Label | None") -> str | None:
     from qverdict.records.task_result import Quantity
 

@@ -43,7 +43,8 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     note: str | None = None
     saw: AnswersSeen
     comment: CommentSource | None = None
-    # An edit or a deletion of a comment adds its next version.
+    choice: str | None = None  # the id that a page gave it, by which it is recorded only once
+    # An edit or a deletion of a comment adds its next version, and so does an undo on a page.
     version: int = 1
     edited_at: datetime | None = None
     retracted: bool = False
@@ -62,6 +63,8 @@ class GivenLabel(msgspec.Struct, frozen=True, kw_only=True):
     note: str | None = None
     comment: CommentSource | None = None
     line: str | None = None  # a hash of the comment's line that gave it
+    choice: str | None = None
+    saw_answer: bool = False  # the reviewer had a model's answer about this figure in view
     version: int = 1
     edited_at: datetime | None = None
     retracted: bool = False

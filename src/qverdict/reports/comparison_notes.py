@@ -46,7 +46,7 @@ def comparison_notes(
 ) -> Iterator[str]:
     if by_source["reviews"].labelled:
         yield (
-            f"From result.json and `label`: {by_source['results']}. From reviews, whose authors saw the model's answer "
+            f"From blind labels: {by_source['results']}. From reviews, whose authors saw the model's answer "
             f"first: {by_source['reviews']}."
         )
     if not_offered:

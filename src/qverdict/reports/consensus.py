@@ -29,6 +29,7 @@ class VerdictWithStanding(msgspec.Struct, frozen=True, kw_only=True):
     # Outdated: the evaluation has gained an answer since the reviewer saw it.
     standing: Literal["current", "superseded", "retracted", "outdated"]
     comment: CommentSource | None
+    choice: str | None  # of one that was given on a page
 
     def __str__(self) -> str:
         who = f"{self.reviewer} (scripted)" if self.comment and self.comment.scripted else self.reviewer
@@ -45,6 +46,18 @@ def answers_seen(values: Mapping[str, Any]) -> AnswersSeen:
 def readable_values(answers: Mapping[AnswerId, Answer], subject: str, repeat: int = 0) -> dict[str, Any]:
     found = (answers.get(AnswerId(subject, question, repeat)) for question in QUESTIONS)
     return {answer.question: answer.value for answer in found if answer and not answer.problem}
+
+
+def all_ever_seen(run: StoredRun, subject: str) -> list[AnswersSeen]:
+    """All that a page can have shown of one evaluation, as its answers came in. The last is what it shows now."""
+    own = (answer for attempt in run.attempts for answer in attempt.answers if answer.subject == subject)
+    answers: dict[AnswerId, Answer] = {}
+    states = []
+    for answer in own:
+        if not (answer.problem or answer.repeat or answer.id in answers):
+            answers[answer.id] = answer
+            states.append(answers_seen(readable_values(answers, subject)))
+    return states
 
 
 def values_as_of(run: StoredRun, moment: datetime) -> dict[str, dict[str, Any]]:
@@ -64,11 +77,11 @@ def values_as_of(run: StoredRun, moment: datetime) -> dict[str, dict[str, Any]]:
 
 
 def latest_versions(events: Sequence[Event]) -> list[Event]:
-    """The verdicts or labels of one figure, oldest first, with only the last version of what each comment says."""
+    """The verdicts or labels of one figure, oldest first, with only the last version of each comment and choice."""
     latest: dict[object, Event] = {}
     for event in sorted(events, key=_order):
         comment, subject = event.comment, (event.run, event.target) if isinstance(event, Verdict) else None
-        latest[(subject, comment.kind, comment.id) if comment else id(event)] = event
+        latest[(subject, comment.kind, comment.id) if comment else event.choice or id(event)] = event
     return sorted(latest.values(), key=_order)
 
 
@@ -91,6 +104,7 @@ def history_of(events: Sequence[Verdict], now_seen: AnswersSeen) -> list[Verdict
             at=event.at,
             standing=standing(event),
             comment=event.comment,
+            choice=event.choice,
         )
         for event in sorted(events, key=_order, reverse=True)
     ]

@@ -25,7 +25,7 @@ from qverdict.records.subject_names import SubjectNames
 from qverdict.records.task_result import Figure, Label, Quantity, is_held_out
 from qverdict.reports.consensus import VerdictWithStanding, answers_seen, history_of, readable_values
 from qverdict.reports.contradictions import contradictions
-from qverdict.reports.labelling import LabelEvidence, SettledLabel, label_source, settle
+from qverdict.reports.labelling import LabelEvidence, SettledLabel, settle
 
 ToleranceOf = Callable[[str], float]  # a fraction, by the parameter's name
 EvaluationState = Literal["pending", "complete", "incomplete", "failed", "cancelled", "interrupted"]
@@ -171,6 +171,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     unknown_label: str | None  # a status in result.json that this run's task lacks; `label` leaves it out
     warnings: list[str]
     tokens: TokenUse
+    seen: str  # a hash of its answers; a verdict on `NAME@SEEN` is on these, whatever has been added since
     verdict: VerdictWithStanding | None  # the most recent current one
     verdicts: list[VerdictWithStanding]  # the whole history, newest first
     reviewed_status: str | None  # from people's labels of this figure, and their verdicts in any run
@@ -281,7 +282,8 @@ class Evaluator:
         shown = {q: self._answers.get(AnswerId(key, q, 0)) for q in plan.all_questions if q in values or q in answers}
         attempts = [attempt for attempt in self._run.attempts if attempt.shard.holds(position)]
         own_verdicts = [verdict for verdict in evidence.verdicts if (verdict.run, verdict.target) == (plan.id, key)]
-        verdicts = history_of(own_verdicts, answers_seen(values)) if own_verdicts else []
+        seen = answers_seen(values)
+        verdicts = history_of(own_verdicts, seen) if own_verdicts else []
         settled, status = settle(evidence, self._statuses), fields["status"]
         contradicting = contradictions(status, fields["outcome"], fields["fit"])
         checks = check_parameters(fields["parameters"] or {}, self.units, subject.fitted, self._truth.tolerance)
@@ -317,6 +319,7 @@ class Evaluator:
             label=settled.label,
             relabelled_from=settled.relabelled_from,
             unknown_label=settled.unknown_status,
+            seen=seen.answers,
             verdict=next((verdict for verdict in verdicts if verdict.standing == "current"), None),
             verdicts=verdicts,
             reviewed_status=settled.reviewed_status,
@@ -388,8 +391,8 @@ def _label_warnings(settled: SettledLabel) -> Iterator[str]:
     if settled.is_disputed:
         yield "Reviewers are in conflict about this figure, so their reviews give it no label."
     if settled.overruled and (label := settled.label):
-        source = "an earlier review" if label_source(label) == "reviews" else "result.json"
-        if label.status == settled.reviewed_status and label_source(label) != "reviews":
+        source = "an earlier review" if label.source == "reviews" else "result.json"
+        if label.status == settled.reviewed_status and label.source != "reviews":
             source = f"the {label.source}"
         yield (
             f"Reviewers say {settled.overruled}, but {source} says {label.status}, which is what is scored. "

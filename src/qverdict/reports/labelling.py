@@ -13,11 +13,11 @@ from qverdict.reports.consensus import latest_versions
 
 LABEL_SOURCES = ("results", "reviews")
 # A Disagree of any other category says nothing of the status, unless it gives one.
-_AGAINST_THE_STATUS: tuple[Category, ...] = ("diagnosis", "insufficient-evidence")
+AGAINST_THE_STATUS: tuple[Category, ...] = ("diagnosis", "insufficient-evidence")
 
 
 class ReviewedLabel(Label, frozen=True):
-    """A label whose status comes from verdicts, so that its author saw the model's answer first."""
+    """A label whose author saw the model's answer first. Any other is blind."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ def settle(evidence: LabelEvidence, names: StatusNames) -> SettledLabel:
         # The outcome and the fit in result.json went with its status.
         parts = replace(rest, outcome=None, fit=None) if filed not in (None, status) else rest
         label = replace(parts, status=status, source=f"label by {given.reviewer}")
+        label = ReviewedLabel(**asdict(label)) if given.saw_answer else label
         overruled = last_word if is_reviewed_since and last_word != status else None
         return SettledLabel(label, reviewed_status=status, overruled=overruled, relabelled_from=before)
     if in_file and filed and (in_file.new_status or filed in names.codes):
@@ -99,7 +100,7 @@ def _by_verdicts(verdicts: Sequence[Verdict], names: StatusNames) -> tuple[str |
             if may_change_it or (reviewer, status) in denials or status == claimed:
                 claims[reviewer] = (claimed, event.run)
                 denials.discard((reviewer, claimed))
-        elif event.category in _AGAINST_THE_STATUS:
+        elif event.category in AGAINST_THE_STATUS:
             denials.add((reviewer, seen))
     statuses = {status for reviewer, (status, _) in claims.items() if (reviewer, status) not in denials}
     if len(statuses) > 1 or statuses & {status for _, status in denials}:

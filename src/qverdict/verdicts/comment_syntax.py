@@ -1,5 +1,6 @@
 """Finds the commands that a person typed in a comment, and never those that they only quoted."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import CATEGORIES, Category
 from qverdict.core.wording import suggestion
+from qverdict.verdicts.seen_marks import MarkedName
 
 # Every comment of ours starts with the first, and shows the second.
 OWN_MARK = "<!-- qverdict"
@@ -42,7 +44,7 @@ class Judgment:
     """What a person says of some evaluations, before it is tied to a run."""
 
     agree: bool
-    names: tuple[str, ...]  # of targets or results
+    names: tuple[str, ...]  # of targets or results, each perhaps with a mark
     category: Category | None = None
     status: str | None = None
     note: str | None = None
@@ -91,7 +93,11 @@ def parse_judgment(command: CommentCommand, is_known: IsName) -> Judgment:
     """What a command says, once its run has been split off."""
     agree = command.verb == "agree"
     form = f"Write `/{command.verb} RUN Q4 Q0-Q1{'' if agree else ' CATEGORY'}`."
-    typed, rest = _leading_names(command.arguments, is_known)
+
+    def is_name(word: str) -> bool:
+        return is_known(word) or bool(MarkedName.of(word).seen)
+
+    typed, rest = _leading_names(command.arguments, is_name)
     next_word = word[1][:40] if (word := _WORD.match(rest)) else ""
     if not typed:
         raise Refusal(f"{f'{next_word} is neither a run nor a target' if next_word else 'It names no target'}. {form}")
@@ -102,8 +108,12 @@ def parse_judgment(command: CommentCommand, is_known: IsName) -> Judgment:
     # A mistyped id would pass for the start of the note.
     if agree and not Target.unmistakable(typed[-1]) and re.search(r"\d", next_word):
         raise Refusal(f"{next_word} is no target or result of this run. If it starts the note, put a dash before it.")
-    names = tuple(dict.fromkeys(name if is_known(name) else str(Target.unmistakable(name)) for name in typed))
-    return _agreement(names, rest) if agree else _disagreement(names, rest, next_word)
+    names = tuple(dict.fromkeys(name if is_name(name) else str(Target.unmistakable(name)) for name in typed))
+    judgment = _agreement(names, rest) if agree else _disagreement(names, rest, next_word)
+    if judgment.note and MarkedName.of(names[0]).choice:
+        # A page escapes a note, so that its new lines and its markup come through a comment whole.
+        return replace(judgment, note=html.unescape(judgment.note.replace("<br>", "\n")))
+    return judgment
 
 
 def parse_labelling(command: CommentCommand) -> Labelling:

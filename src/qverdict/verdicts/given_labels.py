@@ -8,7 +8,10 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 from qverdict.core.errors import Refusal
+from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.vocabulary import as_code
 from qverdict.core.wording import counted, suggestion
 from qverdict.history import History
@@ -20,10 +23,12 @@ from qverdict.records.subject_names import SubjectNames
 from qverdict.records.task_result import JudgedFigure, TaskResult
 from qverdict.records.verdict import GivenLabel
 from qverdict.results.checked_figures import CheckedFigures
-from qverdict.results.result_folders import load_results
+from qverdict.results.result_files import folder_holding
+from qverdict.results.result_folders import load_results, read_result
 from qverdict.results.selection import named_result, reason_to_skip
 from qverdict.verdicts.comment_syntax import Labelling
 from qverdict.verdicts.judgments import check_note, reviewer_of
+from qverdict.verdicts.seen_marks import MarkedName
 
 _RECENT_DRAFT_RUNS = 5
 
@@ -59,19 +64,43 @@ class Labeller:
     def labels_for(self, labelling: Labelling, **facts: Any) -> list[GivenLabel]:
         """One wrong name refuses them all."""
         check_note(labelling.note)
-        status = as_code(labelling.status)
-        found = {named.figure.key: named for named in map(self._named, labelling.names)}
-        return [
-            GivenLabel(
-                figure=named.figure,
-                status=status,
-                renamed=self._offering(named.figure.task, status).renamed,
-                replaces=named.status_in_file,
-                note=labelling.note,
-                **facts,
-            )
-            for named in found.values()
-        ]
+        labels = {}
+        for marked in map(MarkedName.of, labelling.names):
+            named = self._named(marked.name)
+            if marked.seen and not named.figure.pixels.startswith(marked.seen):
+                raise _changed(marked.name)
+            label = self._label(named, labelling.status, note=labelling.note, choice=marked.choice, **facts)
+            labels[named.figure.key] = label
+        return list(labels.values())
+
+    def label_for(self, figure: JudgedFigure, status: str, **facts: Any) -> GivenLabel:
+        """The label of a figure that a page showed, if its result still has it."""
+        path = figure.result_path
+        is_there = path.startswith(f"{TASK_RESULTS}/") and path == f"{folder_holding(path)}/{RESULT_FILE}"
+        if not (is_there and self._files.is_file(path)):
+            raise Refusal(f"This workspace has no {path[:200]}. Use the workspace that the site was built from.")
+        named = self._figure_of(read_result(self._files, path), path)
+        if named.figure.key != figure.key:
+            raise _changed(path)
+        return self._label(named, status, **facts)
+
+    def _label(self, named: NamedFigure, typed: str, **facts: Any) -> GivenLabel:
+        status, figure = as_code(typed), named.figure
+        renamed = self._offering(figure.task, status).renamed
+        label = GivenLabel(figure=figure, status=status, renamed=renamed, replaces=named.status_in_file, **facts)
+        return msgspec.structs.replace(label, saw_answer=self._saw_answer(label))
+
+    def _saw_answer(self, label: GivenLabel) -> bool:
+        earlier = [verdict for verdict in self._history.verdicts.of_figure(label.figure) if verdict.at <= label.at]
+        if label.choice:
+            # A Label page shows no answer, but it does show the label that someone's Agree made of one.
+            return bool(earlier)
+        reviewers = {verdict.reviewer.casefold() for verdict in earlier}
+        return label.reviewer.casefold() in reviewers or label.figure.key in self._figures_in_view
+
+    @cached_property
+    def _figures_in_view(self) -> set[str]:
+        return {plan.judged(subject).key for plan in self._runs for subject in plan.subjects}
 
     def _named(self, name: str) -> NamedFigure:
         # Each task's newest run, since a target may be one result there and several in an older one.
@@ -81,7 +110,9 @@ class Labeller:
             plan, subject = having[0][0], having[0][1].find(name)
             label = self._history.trusted.label_of_figure(subject.result_path, subject.figure, subject.label)
             return NamedFigure(plan.judged(subject), label.status if label else None)
-        result = named_result(self._results, name, "this workspace")
+        return self._figure_of(named_result(self._results, name, "this workspace"), name)
+
+    def _figure_of(self, result: TaskResult, name: str) -> NamedFigure:
         if reason := reason_to_skip(self._files, result):
             raise Refusal(f"{name} cannot be labelled: {reason}.")
         figure = self._figures_of(result.task).open(result.figures[-1], result.folder)
@@ -119,3 +150,7 @@ class Labeller:
             with suppress(Refusal):
                 origin = Origin(kind="draft", source="ref", name=branch.name, commit=branch.commit)
                 yield at_commit(workspace, origin).load(task).knowledge
+
+
+def _changed(name: str) -> Refusal:
+    return Refusal(f"{name} has another figure than the one that was labelled. Label it on a new build of the site.")

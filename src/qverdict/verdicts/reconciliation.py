@@ -28,7 +28,7 @@ from qverdict.verdicts.comment_syntax import (
     unread_command,
 )
 from qverdict.verdicts.given_labels import Labeller
-from qverdict.verdicts.judgments import VerdictEvent, events_for
+from qverdict.verdicts.judgments import VerdictEvent, check_is_consistent, events_for
 
 _Key = tuple[str, int, str, str]  # the comment's kind and id, then the run and the subject, or a labelled result
 
@@ -69,7 +69,7 @@ def reconcile(
     comments: Sequence[Comment],
     may_review: Callable[[str], bool],
 ) -> Reconciliation:
-    reader = _Reader(history, pull, links)
+    reader, repeats = _Reader(history, pull, links), _Repeats(history, comments)
     mistakes: list[CommentMistake] = []
     verdicts: dict[_Key, VerdictEvent] = {}
     labels: dict[_Key, GivenLabel] = {}
@@ -80,9 +80,11 @@ def reconcile(
         for command in commands_in(comment.body):
             try:
                 if command.verb == "label":
-                    labels |= reader.read_labels(comment, command, is_allowed=may_review(comment.author))
+                    given = reader.read_labels(comment, command, is_allowed=may_review(comment.author))
+                    labels |= {key: label for key, label in given.items() if repeats.is_first(label)}
                 else:
-                    verdicts |= reader.read(comment, command, is_allowed=may_review(comment.author))
+                    said = reader.read(comment, command, is_allowed=may_review(comment.author))
+                    verdicts |= {key: event for key, event in said.items() if repeats.is_first(event[2])}
             except DamagedRecord:
                 # Going on would retract the verdicts on that run.
                 raise
@@ -131,6 +133,29 @@ def _denial(comment: Comment) -> Refusal:
     return Refusal(f"It needs write permission on this repository, which {comment.author} does not have.")
 
 
+class _Repeats:
+    """Tells a page's choice that is pasted again, which would undo whatever has corrected it since."""
+
+    def __init__(self, history: History, comments: Sequence[Comment]) -> None:
+        self._history = history
+        self._standing = {(comment.source.kind, comment.source.id) for comment in comments}
+        self._first: dict[tuple[str, str, str], CommentSource] = {}
+
+    def is_first(self, event: Verdict | GivenLabel) -> bool:
+        if not (event.choice and event.figure and event.comment):
+            return True
+        files = self._history.verdicts if isinstance(event, Verdict) else self._history.labels
+        stored = [other for other in files.of_figure(event.figure) if other.choice == event.choice]
+        if any(not other.comment for other in stored):
+            return False
+        # Someone who pastes a colleague's lines speaks for themselves, and a deleted comment may be written again.
+        sources = [other.comment for other in stored if other.comment and other.reviewer == event.reviewer]
+        standing = [s for s in sources if s.pull != event.comment.pull or (s.kind, s.id) in self._standing]
+        if standing:
+            return any((source.kind, source.id) == (event.comment.kind, event.comment.id) for source in standing)
+        return self._first.setdefault((event.choice, event.figure.key, event.reviewer), event.comment) == event.comment
+
+
 class _Reader:
     def __init__(self, history: History, pull: int, links: Sequence[PullLink]) -> None:
         self._history, self._pull = history, pull
@@ -159,14 +184,18 @@ class _Reader:
                 raise Refusal("It must name the commit that you have read, as in `/evaluate 1a2b3c4`.")
             return {}
         typed, rest = split_run(command, lambda word: any(self._names_in(run).is_name(word) for run in self._runs))
-        plan = self._find_run(typed, comment).plan
+        run = self._find_run(typed, comment)
+        plan = run.plan
         judgment = parse_judgment(rest, self._names_in(plan.id).is_name)
         values = self._values(plan.id, comment.edited_at)
-        events = {_key(e[2]): e for e in events_for(self._history, plan, values, judgment, **_facts_of(comment))}
+        events = {_key(e[2]): e for e in events_for(self._history, run, values, judgment, **_facts_of(comment))}
         # Someone who has left the lab keeps the verdicts that they gave, but cannot change them.
         stored = {key: event[2] for key, event in self._stored_of(plan.id).items() if key in events}
-        if not is_allowed and _next_versions({key: event[2] for key, event in events.items()}, stored):
+        changed = _next_versions({key: event[2] for key, event in events.items()}, stored)
+        if not is_allowed and changed:
             raise _denial(comment)
+        for key, verdict in changed.items():
+            check_is_consistent(verdict, self._names_in(plan.id).name_of(events[key][1]))
         return events
 
     def read_labels(self, comment: Comment, command: CommentCommand, *, is_allowed: bool) -> dict[_Key, GivenLabel]:
