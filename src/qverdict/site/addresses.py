@@ -8,6 +8,7 @@ from qverdict.core.targets import Target
 
 TARGETS_PER_PROMPT_PAGE = 16
 RUNS = "runs.html"
+LABELS = "label/index.html"
 MODELS = "models/index.html"
 
 
@@ -42,6 +43,10 @@ def qubit(chip_name: str, target: Target) -> str:
 
 def task(name: str) -> str:
     return f"knowledge/{_slug(name)}.html"
+
+
+def label(task_name: str) -> str:
+    return f"label/{_slug(task_name)}.html"
 
 
 def draft(branch: str) -> str:

@@ -21,9 +21,11 @@ from qverdict.site.chip_pages import ChipPages
 from qverdict.site.draft_pages import DraftPages
 from qverdict.site.frame import Frames, build_frames, frame_inputs
 from qverdict.site.knowledge_pages import KnowledgePages
+from qverdict.site.label_pages import write_label_pages
 from qverdict.site.overview_pages import OVERVIEW_TABS, write_overview
 from qverdict.site.renderer import Renderer, template_folders
 from qverdict.site.result_pages import read_noted, write_result_pages
+from qverdict.site.review_facts import workspace_script
 from qverdict.site.run_pages import RunPages
 from qverdict.site.score_pages import write_score_pages
 from qverdict.site.search_page import HeldTargets, write_search
@@ -32,6 +34,7 @@ from qverdict.site.site_folder import SiteFolder
 DEFAULT_FOLDER = "_site"
 _TABS = {
     "Chip": "index.html",
+    "Label": addresses.LABELS,
     "Runs": addresses.RUNS,
     **{title: f"{name}/index.html" for title, name in OVERVIEW_TABS.items()},
     "Models": addresses.MODELS,
@@ -61,26 +64,22 @@ class BuiltSite:
         return lines
 
 
-def build_site(history: History, out: Path | None, *, with_held: bool = False) -> BuiltSite:
+def build_site(history: History, out: Path | None, *, is_served: bool = False) -> BuiltSite:
     workspace = history.workspace
     history = History(workspace)
-    held = [] if with_held else history.store.leave_out_held()
+    held = [] if is_served else history.store.leave_out_held()
     folder = out.resolve() if out else workspace.root / DEFAULT_FOLDER
     limit = workspace.config.site_megabytes * limits.MB
-    budget = 0.9 * limit
+    budget, build = 0.9 * limit, partial(_build, history, folder, is_served=is_served)
     with FileLock(workspace.local_folder / "site.lock"):
         # Which runs fit is first a guess, and then measured.
-        while (
-            (built := _build(history, folder, budget, with_held=with_held)).size > limit
-            and built.runs > 2
-            and budget > limit / 100
-        ):
+        while (built := build(budget)).size > limit and built.runs > 2 and budget > limit / 100:
             budget *= 0.9 * limit / built.size
     left_out = {hold.id: str(hold) for hold in held if hold.has_ignored_files}
     return replace(built, held=left_out, not_committed=[hold.id for hold in held if hold.id not in left_out])
 
 
-def _build(history: History, folder: Path, budget: float, *, with_held: bool) -> BuiltSite:
+def _build(history: History, folder: Path, budget: float, *, is_served: bool) -> BuiltSite:
     workspace, as_of = history.workspace, _build_time()
     history.as_of = as_of
     root, trusted = workspace.root, history.trusted
@@ -94,12 +93,15 @@ def _build(history: History, folder: Path, budget: float, *, with_held: bool) ->
         root, history.store, site, site.unit("frames", (), Frames, partial(build_frames, root, _TABS, site))
     )
     site.unit("assets", (), type(None), renderer.copy_assets)
+    script = workspace_script(workspace, is_served=is_served)
+    site.unit("workspace", script, type(None), partial(site.write, "assets/workspace.js", script))
     # In one file, so that a build which changes nothing else changes no page. A style sheet needs no JavaScript.
     site.write("assets/as-of.css", f'.qv-as-of::after {{ content: "{as_of:%Y-%m-%d %H:%M} UTC"; }}\n'.encode())
 
     catalogue = read_catalogue(history, renderer)
-    chips = chip_states(history, with_ignored=with_held)
+    chips = chip_states(history, with_ignored=is_served)
     knowledge, draft_pages = KnowledgePages(workspace, renderer), DraftPages(workspace, renderer)
+    budget -= write_label_pages(history, renderer, catalogue, knowledge.source, budget / 4, is_served=is_served)
     noted, notes_left_out = read_noted(history.store, renderer, budget / 4)
     budget -= sum(item.weight for item in noted)
     cards = choose_runs(catalogue, {branch.name for branch in draft_pages.branches}, budget)

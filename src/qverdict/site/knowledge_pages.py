@@ -26,25 +26,25 @@ class KnowledgePages:
     def __init__(self, workspace: Workspace, renderer: Renderer) -> None:
         self._workspace, self._renderer = workspace, renderer
         try:
-            self._source = working_tree(workspace, without=ignored_knowledge(workspace))
+            self.source = working_tree(workspace, without=ignored_knowledge(workspace))
         except Refusal as refusal:
             renderer.note_damage(str(refusal))
-            self._source = KnowledgeSource.of_listing({}, lambda _: working_tree_draft(workspace))
-        self.tasks = self._source.folders
+            self.source = KnowledgeSource.of_listing({}, lambda _: working_tree_draft(workspace))
+        self.tasks = self.source.folders
 
     def write(
         self, runs: Sequence[ListedRun], drafts: Sequence[OpenDraft], pooled: Mapping[str, PooledTask]
     ) -> list[CheckedTask]:
         unit, checked, covers = self._renderer.site.unit, [], {}
         for name in self.tasks:
-            origin = self._source.origin_of(name)
+            origin = self.source.origin_of(name)
             around = {
                 "runs": [run for run in runs if run.task == name][:_RECENT_RUNS],
                 "drafts": [draft.branch.name for draft in drafts if name in draft.branch.tasks],
                 "pooled": pooled.get(name),
                 "tasks_with_pages": list(self.tasks),
             }
-            inputs = (_contents_key(self._source, name), around, origin.kind, fork_of(self._workspace, origin))
+            inputs = (_contents_key(self.source, name), around, origin.kind, fork_of(self._workspace, origin))
             write = partial(self._write_task, name, around)
             task, covers[name] = unit(f"task {name}", inputs, tuple[CheckedTask, str | None], write)
             checked.append(task)
@@ -65,7 +65,7 @@ class KnowledgePages:
         """Gives the task as the index lists it, and the address of its first example's figure."""
         folder, page = self.tasks[name], partial(self._renderer.page, addresses.task(name), name, "task.html")
         try:
-            loaded = self._source.load(name)
+            loaded = self.source.load(name)
             shown = shown_task(self._workspace, self._renderer, loaded, folder)
         except Refusal as refusal:
             page(error=str(refusal))

@@ -29,6 +29,7 @@ from qverdict.site import addresses
 from qverdict.site.downloads import zip_without_metadata
 from qverdict.site.frame import Frames
 from qverdict.site.prose import with_formulas
+from qverdict.site.review_facts import review_facts
 from qverdict.site.site_folder import SiteFolder
 from qverdict.store.run_files import Store
 from qverdict.views import tables
@@ -140,6 +141,7 @@ class Renderer:
             "listed": listed,
             "question_titles": {question_id: question.title for question_id, question in QUESTIONS.items()},
             "reason_line": reason_line,
+            "review_facts": review_facts,
             "tables": tables,
         }
         environment.filters |= {

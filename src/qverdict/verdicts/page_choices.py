@@ -51,6 +51,7 @@ class VerdictChoice(PageChoice, frozen=True, kw_only=True, tag="verdict"):
 class LabelChoice(PageChoice, frozen=True, kw_only=True, tag="label"):
     """A status that was given to a figure on a Label page."""
 
+    name: str  # of its result, for a comment and for whoever reads the file
     figure: JudgedFigure
     status: str
 
