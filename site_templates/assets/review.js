@@ -218,7 +218,7 @@
     if (!target.closest("dialog, #qv-dock") && target !== current) follow(target.closest("[data-answered]"));
   });
   addEventListener("scroll", () => requestAnimationFrame(leaveIfScrolled), { passive: true });
-  addEventListener("hashchange", followAddress);
+  addEventListener("popstate", () => setTimeout(followAddress));
   // After a reload, the address may name a card that the reviewer has long left.
   if (performance.getEntriesByType("navigation")[0]?.type === "navigate") addEventListener("load", followAddress);
 

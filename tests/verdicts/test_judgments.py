@@ -41,7 +41,8 @@ def test_the_most_recent_current_verdict_counts_and_the_history_is_kept(unlabell
 
 
 @pytest.mark.parametrize(
-    ("options", "label"), [((), None), (("--status", "SHORT_T1"), None), (("--status", "SUCCESS"), "SUCCESS")]
+    ("options", "label"),
+    [((), None), (("--status", "SHORT_T1"), None), (("--status", "SUCCESS", "--category", "other"), "SUCCESS")],
 )
 def test_reviewers_in_conflict_leave_it_disputed(unlabelled, options, label):
     unlabelled.run("agree", "latest", "2")

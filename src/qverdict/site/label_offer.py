@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+
 from qverdict.history import History
 from qverdict.labelled_set import KnownResult, TaskResults
 from qverdict.learned.likeness import unit_vectors
@@ -64,16 +66,16 @@ def offer(
     rows = sorted(most_novel(vectors, known_vectors, len(vectors)), key=kind_of)[:OFFERED]
     novelty = distances(vectors, known_vectors if known else vectors)
     novelty = novelty.min(axis=1) if known else novelty.mean(axis=1)
-    # Further from every labelled figure than any of those is from its own nearest.
+    # New is twice as far from every labelled figure as those usually are from their own nearest.
     among_known = distances(known_vectors, known_vectors)
     among_known.sort(axis=1)
-    usual = float(among_known[:, 1].max()) if len(known) > 1 else None
+    usual = float(np.median(among_known[:, 1])) if len(known) > 1 else None
 
     groups = []
     for kind in range(len(_DOUBT_TITLES) + 1):
         found = grouped(vectors, [row for row in rows if kind_of(row) == kind])
         for group in sorted(found, key=lambda group: -novelty[group].mean()):
-            is_new = usual is not None and novelty[group].mean() > usual
+            is_new = usual is not None and novelty[group].mean() > 2 * usual
             title = (*_DOUBT_TITLES, "Unlike any labelled" if is_new else "")[kind]
             groups.append(FigureGroup(title, [unlabelled[row] for row in group]))
     return groups

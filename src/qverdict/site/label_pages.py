@@ -68,7 +68,7 @@ def write_label_pages(
     """Returns the bytes of figures that they show. Results that Git ignores are shown only by `site serve`."""
     workspace, unit = history.workspace, renderer.site.unit
     chips_by_task = history.trusted.files.chips_by_task()
-    private = set() if is_served else _ignored_files(history)
+    private = set() if is_served else history.store.holds.ignored_among(workspace.git.untracked(TASK_RESULTS))
     tasks = []
     for task, chips in sorted(chips_by_task.items()):
         page = _LabelPage(history, renderer, task, private, budget / len(chips_by_task))
@@ -86,13 +86,6 @@ def write_label_pages(
         tasks.append(unit(f"label {task}", inputs, LabelledTask, partial(page.write, source)))
     unit("labels", tasks, type(None), partial(renderer.page, addresses.LABELS, "Label", "labels.html", tasks=tasks))
     return sum(task.size for task in tasks)
-
-
-def _ignored_files(history: History) -> set[str]:
-    """The files of results that Git ignores and qverdict.toml does not share."""
-    workspace = history.workspace
-    allowed = tuple(f"{folder.strip('/')}/" for folder in workspace.config.share_ignored)
-    return workspace.git.ignored(p for p in workspace.git.untracked(TASK_RESULTS) if not f"{p}/".startswith(allowed))
 
 
 class _LabelPage:

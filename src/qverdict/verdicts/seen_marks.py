@@ -4,7 +4,6 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
-SEEN_CHARACTERS = 8
 _MARKED = re.compile(r"(.+)@([0-9a-f]{8,16})(?:\.([0-9a-f]{8}))?")
 
 
