@@ -30,7 +30,8 @@ qverdict.basket = (() => {
   // One that was replaced or undone before it left the browser never does.
   const outgoing = () =>
     saved.value.all.filter(
-      (entry) => !entry.problem && entry.recorded !== stateOf(entry) && (entry.left || latest.get(entry.about) === entry),
+      (entry) =>
+        !entry.problem && entry.recorded !== stateOf(entry) && (entry.left || latest.get(entry.about) === entry),
     );
 
   addEventListener("storage", () => {

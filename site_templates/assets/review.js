@@ -15,7 +15,8 @@
   let current = null;
   let topOfCurrent = 0;
 
-  const recordedOn = (card) => factsOf(card).verdicts.filter((v) => v.standing === "current" && !retracted.has(v.choice));
+  const recordedOn = (card) =>
+    factsOf(card).verdicts.filter((v) => v.standing === "current" && !retracted.has(v.choice));
   const isReviewed = (card) => basket.newer(aboutOf(card)) || recordedOn(card).length;
 
   function ownOn(card) {
@@ -34,7 +35,7 @@
       button("agree").hidden = !factsOf(card).status;
       button("agree").ariaPressed = own?.agree === true;
       button("disagree").ariaPressed = own?.agree === false;
-      button("disagree").textContent = own?.agree === false ? `Disagree: ${own.status || own.category}` : "Disagree";
+      card.querySelector(".qv-choices span").textContent = own?.status || own?.category || "";
       button("retract").hidden = !own || (own.id ?? own.choice) !== basket.last(aboutOf(card))?.id;
     }
     const done = cards.filter(isReviewed).length;
@@ -72,7 +73,9 @@
     leaveIfScrolled();
     say("");
     if (current && heightInView(current) >= Math.min(current.offsetHeight, innerHeight) / 2) return act();
-    const [mostInView] = cards.filter((card) => heightInView(card) > 0).sort((a, b) => heightInView(b) - heightInView(a));
+    const [mostInView] = cards
+      .filter((card) => heightInView(card) > 0)
+      .sort((a, b) => heightInView(b) - heightInView(a));
     select(current ?? mostInView ?? cards.find((card) => !isReviewed(card)) ?? cards[0], { scroll: true });
     return say(`The keys now act on ${current.dataset.target}.`);
   };
@@ -164,7 +167,8 @@
 
   part("targets").addEventListener("click", (event) => {
     const choice = event.target.closest("[data-choice]")?.dataset.choice;
-    if (!choice) return;
+    // The second half of a double click may land on a button that the first has brought there.
+    if (!choice || event.detail > 1) return;
     const card = event.target.closest("[data-answered]");
     if (choice === "disagree") object(card);
     else objection.hidden = true;
@@ -193,7 +197,12 @@
   objection.addEventListener("submit", (event) => {
     event.preventDefault();
     const [card, { category, status, note }] = [cardOfObjection(), objection.elements];
-    choose(card, { agree: false, category: category.value, status: status.value || null, note: note.value.trim() || null });
+    choose(card, {
+      agree: false,
+      category: category.value,
+      status: status.value || null,
+      note: note.value.trim() || null,
+    });
     drafts.change((all) => delete all[card.dataset.target]);
     closeObjection();
     goOn();
@@ -218,6 +227,7 @@
     if (!target.closest("dialog, #qv-dock") && target !== current) follow(target.closest("[data-answered]"));
   });
   addEventListener("scroll", () => requestAnimationFrame(leaveIfScrolled), { passive: true });
+  // Unlike hashchange, this comes for a second click on the same link too.
   addEventListener("popstate", () => setTimeout(followAddress));
   // After a reload, the address may name a card that the reviewer has long left.
   if (performance.getEntriesByType("navigation")[0]?.type === "navigate") addEventListener("load", followAddress);

@@ -2,8 +2,8 @@
 
 import json
 import os
-import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -16,8 +16,10 @@ from qverdict.site.chip_map import lay_out
 from qverdict.store.pull_links import add_link
 from qverdict.store.run_files import Store
 from qverdict.verdicts.comment_syntax import Judgment
+from qverdict.verdicts.seen_marks import MarkedName
 from qverdict.workspace.checkout import Workspace
 from support.lab import TASK_FILE, judgments_in, plot, targets_of
+from support.reviewer import save_file
 
 AXE = Path(__file__).parents[2] / ".venv/js/node_modules/axe-core/axe.min.js"
 JOIN_CASES = json.loads(Path(__file__).with_name("join_cases.json").read_text())
@@ -29,7 +31,7 @@ def keys(figure, decisions=(), content=(), is_complete=True, target="0", result=
 
 
 CASES = [{**case, **{side: case[side] and keys(*case[side]) for side in "ab"}} for case in JOIN_CASES["differences"]]
-NOTE = 'it\'s `flat <pre> "$(x)" status=SUCCESS'
+NOTE = 'it\'s `flat <pre> "$(x)"\n\n/agree Q1 &lt; <br> <!-- ⚖️ qverdict status=SUCCESS'
 
 
 @pytest.fixture
@@ -133,29 +135,30 @@ def review_by_keyboard(page, site):
     page.keyboard.press("d")
     page.get_by_label("Right status").select_option("NO_SIGNAL")
     page.get_by_label("Note").fill(NOTE)
-    page.keyboard.press("Enter")
+    page.keyboard.press("Control+Enter")
     page.keyboard.press("a")
     page.reload()
     expect(page.locator("#qv-dock")).to_contain_text("2 of 3 reviewed")
     page.locator("#t-1").get_by_role("button", name="Agree", exact=True).click()
-    page.get_by_role("button", name="Basket (3)").click()
-    return page.get_by_label("Text to copy").input_value()
+    return page.get_by_role("button", name="Basket (3)")
 
 
 def test_the_basket_gives_a_comment_that_the_real_parser_reads(page, site):
     url = "https://github.invalid/lab/knowledge/pull/7"
     add_link(Store(Workspace(site.root)), PullLink(pull=7, url=url, run=site.b, role="draft"))
     site.run("site", "build")
-    assert judgments_in(review_by_keyboard(page, site)) == [
+    review_by_keyboard(page, site).click()
+    said = judgments_in(page.get_by_label("Text to copy").input_value())
+    assert [(run, replace(one, names=tuple(MarkedName.of(n).name for n in one.names))) for run, one in said] == [
+        (site.b, Judgment(False, targets_of("2"), "diagnosis", "NO_SIGNAL", NOTE)),
         (site.b, Judgment(True, targets_of("0", "1"))),
-        (site.b, Judgment(False, targets_of("2"), "diagnosis", "NO_SIGNAL", NOTE.replace("<pre", "< pre"))),
     ]
     assert page.locator("#qv-basket a").get_attribute("href").startswith(url)
 
 
-def test_without_a_pull_request_the_basket_gives_commands_that_run(page, site):
-    for line in review_by_keyboard(page, site).splitlines():
-        site.run(*shlex.split(line)[1:])
+def test_without_a_pull_request_the_basket_gives_a_file_to_import(page, site):
+    expect(review_by_keyboard(page, site)).to_be_visible()
+    site.run("import", "verdicts", save_file(page, site))
     run = site.json("show", site.b)
     assert (run["totals"]["reviewed"], run["evaluations"][2]["verdict"]["note"]) == (3, NOTE)
 
@@ -195,6 +198,8 @@ def test_every_kind_of_page_fits_the_screen_and_has_no_serious_accessibility_fau
         f"prompts/{site.b}*",
         f"compare/{site.a}-*",
         "results/*",
+        "label/Check*",
+        "label/index*",
         "knowledge/Check*",
         "knowledge/draft*",
     ]

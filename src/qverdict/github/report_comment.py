@@ -217,8 +217,9 @@ def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int, 
         for diff in comparison.prompt_diffs[: len(QUESTIONS)]:
             details += [f"**{escaped(tables.diff_title(diff))}**", fenced(tables.diff_excerpt(diff)[: 200 * most])]
         blocks.append(_folded("Settings, totals and the prompts' difference", details))
-    judged = [row for row in changed or comparison.rows[:1] if row.b and row.b.has_answers][:most]
-    if targets := [row.evaluation.name for row in judged]:
+    judged = [row.b for row in changed or comparison.rows[:1] if row.b and row.b.has_answers][:most]
+    # A retry can add to an incomplete evaluation, so its name says which answers were shown.
+    if targets := [e.name if e.state == "complete" else f"{e.name}@{e.seen[:8]}" for e in judged]:
         blocks.append(
             f"To review, paste a line into a comment and keep the targets that you mean:\n\n"
             f"{fenced(f'/agree {comparison.b} ' + ' '.join(targets))}\n"

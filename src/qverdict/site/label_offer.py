@@ -66,7 +66,7 @@ def offer(
     rows = sorted(most_novel(vectors, known_vectors, len(vectors)), key=kind_of)[:OFFERED]
     novelty = distances(vectors, known_vectors if known else vectors)
     novelty = novelty.min(axis=1) if known else novelty.mean(axis=1)
-    # New is twice as far from every labelled figure as those usually are from their own nearest.
+    # New is half as far again from every labelled figure as those usually are from their own nearest.
     among_known = distances(known_vectors, known_vectors)
     among_known.sort(axis=1)
     usual = float(np.median(among_known[:, 1])) if len(known) > 1 else None
@@ -75,7 +75,7 @@ def offer(
     for kind in range(len(_DOUBT_TITLES) + 1):
         found = grouped(vectors, [row for row in rows if kind_of(row) == kind])
         for group in sorted(found, key=lambda group: -novelty[group].mean()):
-            is_new = usual is not None and novelty[group].mean() > 2 * usual
+            is_new = usual is not None and novelty[group].mean() > 1.5 * usual
             title = (*_DOUBT_TITLES, "Unlike any labelled" if is_new else "")[kind]
             groups.append(FigureGroup(title, [unlabelled[row] for row in group]))
     return groups

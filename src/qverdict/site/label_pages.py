@@ -34,7 +34,7 @@ _LONGEST_SIDE = 1600
 _FITTED_SHOWN = 3
 
 
-class LabelledTask(msgspec.Struct, frozen=True):
+class LabelProgress(msgspec.Struct, frozen=True):
     """A task as the list of Label pages has it."""
 
     name: str
@@ -83,7 +83,7 @@ def write_label_pages(
             history.labels.of_task(task),
             (has_weights(), page.room),
         )
-        tasks.append(unit(f"label {task}", inputs, LabelledTask, partial(page.write, source)))
+        tasks.append(unit(f"label {task}", inputs, LabelProgress, partial(page.write, source)))
     unit("labels", tasks, type(None), partial(renderer.page, addresses.LABELS, "Label", "labels.html", tasks=tasks))
     return sum(task.size for task in tasks)
 
@@ -94,15 +94,15 @@ class _LabelPage:
         self.room, self._used = room, 0
         self._facts: dict[str, Any] = {"figures": {}, "recorded": {}}
 
-    def write(self, source: KnowledgeSource) -> LabelledTask:
+    def write(self, source: KnowledgeSource) -> LabelProgress:
         try:
             return self._write(TaskResults(self._history, source.load(self._task).knowledge))
         except Refusal as refusal:
             self._renderer.site.redo_next_time()
             self._renderer.page(addresses.label(self._task), f"Label {self._task}", "problem.html", text=str(refusal))
-            return LabelledTask(self._task, problem=str(refusal))
+            return LabelProgress(self._task, problem=str(refusal))
 
-    def _write(self, results: TaskResults) -> LabelledTask:
+    def _write(self, results: TaskResults) -> LabelProgress:
         usable = [result for result in results.every if not reason_to_skip(results.files, result)]
         shared = [result for result in usable if not self._private.intersection([result.path, *result.figures])]
         paths = {result.path for result in shared}
@@ -136,7 +136,7 @@ class _LabelPage:
         self._renderer.page(addresses.label(self._task), f"Label {self._task}", "label.html", facts=facts, **variables)
         covers = [*by_status.values(), *(shown for _, shown in reversed(groups))]
         image = covers[0][0].image if covers else None
-        return LabelledTask(self._task, waiting + len(labelled), len(labelled), image, self._used)
+        return LabelProgress(self._task, waiting + len(labelled), len(labelled), image, self._used)
 
     def _notes(self, results: TaskResults, *, not_offered: int, not_shown: int, private: int) -> Iterator[str]:
         if not results.knowledge.folder:
