@@ -22,14 +22,15 @@ document.addEventListener("click", (event) => {
     event.preventDefault();
     const { alt } = figure.querySelector("img");
     const image = qverdict.element("img", { src: figure.href, alt });
-    const dialog = qverdict.element("dialog", { className: "qv-enlarged", ariaLabel: alt }, image);
+    const close = qverdict.element("button", { type: "button" }, "Close");
+    const dialog = qverdict.element("dialog", { className: "qv-enlarged", ariaLabel: alt }, image, close);
     dialog.addEventListener("click", () => dialog.close());
     dialog.addEventListener("close", () => dialog.remove());
     document.body.append(dialog);
     dialog.showModal();
   }
-  const node = event.target.closest(".qv-map a");
-  const row = node && document.getElementById(`t-${node.dataset.target}`);
+  const node = event.target.closest(".qv-map a, .qv-tile");
+  const row = node && document.getElementById(node.getAttribute("href").slice(1));
   if (row?.tagName === "DETAILS") {
     row.open = true;
   }

@@ -1,6 +1,6 @@
 """A workspace's past: its stored runs, joined with today's labels and verdicts into reports and comparisons."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -12,7 +12,7 @@ from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import Plan, StoredRun, Subject
 from qverdict.records.task_result import Figure, JudgedFigure, Label
 from qverdict.reports.comparison import Comparison, ScoringRules, compare
-from qverdict.reports.comparison_rows import ReportedRun
+from qverdict.reports.comparison_rows import OwnMarks, ReportedRun, RowBuilder
 from qverdict.reports.evaluation import GroundTruth
 from qverdict.reports.labelling import LabelEvidence
 from qverdict.reports.run_report import Report, build_report
@@ -99,6 +99,9 @@ class History:
     def compare(self, a: ReportedRun, b: ReportedRun) -> Comparison:
         config = self.trusted.config
         return compare(a, b, ScoringRules(config.tolerance_of, config.gate, self._is_near_copy))
+
+    def own_marks(self, side: ReportedRun, judged_elsewhere: Collection[str]) -> list[OwnMarks]:
+        return RowBuilder(side, side, self.trusted.config.tolerance_of, self._is_near_copy).own_marks(judged_elsewhere)
 
     def compare_by_name(self, a: str, b: str) -> Comparison:
         return self.compare(self.reported(self.load(a)), self.reported(self.load(b)))

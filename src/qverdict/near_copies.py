@@ -1,6 +1,7 @@
 """Whether two images are one plot, re-encoded or resized. Two measurements are not, however alike they look."""
 
 import io
+from functools import lru_cache
 
 from PIL import Image, ImageChops, ImageFilter
 
@@ -9,27 +10,39 @@ _BLUR_RADIUS = 1.0
 # In levels of 255. Compression spreads a faint error everywhere, where one moved point makes a strong one in one place.
 _MOST_DIFFERENCE = 32
 
+_Size = tuple[int, int]
+_Resize = tuple[_Size, Image.Resampling]
+
 
 def is_near_copy(one: bytes, other: bytes) -> bool:
-    with Image.open(io.BytesIO(one)) as opened, Image.open(io.BytesIO(other)) as also_opened:
-        first, second = opened.convert("L"), also_opened.convert("L")
-    if _look_alike(first, second):
+    sizes = {image: _size_of(image) for image in (one, other)}
+    if _look_alike(one, other, (min(sizes[one][0], sizes[other][0]), min(sizes[one][1], sizes[other][1]))):
         return True
     # A resize with little or no smoothing drops whole lines, so it is only matched by doing the same.
-    return first.size != second.size and any(
-        _look_alike(original.resize(copy.size, method), copy)
+    return sizes[one] != sizes[other] and any(
+        _look_alike(original, copy, sizes[copy], (sizes[copy], method))
         for method in (Image.Resampling.NEAREST, Image.Resampling.BOX)
-        for original, copy in ((first, second), (second, first))
+        for original, copy in ((one, other), (other, one))
     )
 
 
-def _look_alike(first: Image.Image, second: Image.Image) -> bool:
-    width, height = min(first.width, second.width), min(first.height, second.height)
-    scale = min(1, _MOST_PIXELS_ACROSS / max(width, height))
-    size = max(1, round(width * scale)), max(1, round(height * scale))
-    difference = ImageChops.difference(_softened(first, size), _softened(second, size))
+def _size_of(data: bytes) -> _Size:
+    with Image.open(io.BytesIO(data)) as image:
+        return image.size
+
+
+def _look_alike(first: bytes, second: bytes, shared: _Size, resize_of_first: _Resize | None = None) -> bool:
+    scale = min(1, _MOST_PIXELS_ACROSS / max(shared))
+    size = max(1, round(shared[0] * scale)), max(1, round(shared[1] * scale))
+    difference = ImageChops.difference(_softened(first, size, resize_of_first), _softened(second, size, None))
     return not any(difference.histogram()[_MOST_DIFFERENCE:])
 
 
-def _softened(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+# Each figure meets every example of its task.
+@lru_cache(maxsize=64)
+def _softened(data: bytes, size: _Size, resize_first: _Resize | None) -> Image.Image:
+    with Image.open(io.BytesIO(data)) as opened:
+        image = opened.convert("L")
+    if resize_first:
+        image = image.resize(*resize_first)
     return image.resize(size, Image.Resampling.LANCZOS).filter(ImageFilter.GaussianBlur(_BLUR_RADIUS))

@@ -58,7 +58,7 @@ def comparison_notes(
             "changed, change its `revision`."
         )
     for name, side in (("A", a), ("B", b)):
-        yield from _of_one_run(name, side.report)
+        yield from notes_on_one_run(name, side.report)
     for note in _OF_JUDGES:
         if sides := [name for name, side in (("A", a), ("B", b)) if note in side.report.notes]:
             yield f"{' and '.join(sides)}: {note}"
@@ -89,7 +89,7 @@ def _has_drifted(evaluation: Evaluation | None) -> bool:
     return len(fresh) == 1 and not fresh & {None, evaluation.status}
 
 
-def _of_one_run(name: str, report: Report) -> Iterator[str]:
+def notes_on_one_run(name: str, report: Report) -> Iterator[str]:
     totals = report.totals
     if totals.unfinished:
         why = "".join(f" For {count:,}, {problem.rstrip('.')}." for problem, count in list(report.problems.items())[:1])

@@ -1,12 +1,13 @@
 """The rows of a comparison: each figure's evaluations in two runs, and what changed between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
+from qverdict.core.hashing import sha256_of_json
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.questions.table import DECISIONS, PARAMETERS, QUESTION_OF_FIELD, SCORED_FIELDS
@@ -17,6 +18,7 @@ from qverdict.records.task_result import Figure, Label
 from qverdict.reports.difference import CONTENT, Difference, difference, keys_of, paired
 from qverdict.reports.effects import Effect, FigureMarks, Marks, RowEffect
 from qverdict.reports.evaluation import Evaluation, ToleranceOf, check_parameters, units_of
+from qverdict.reports.labelling import label_source
 from qverdict.reports.prompt_diff import changed_questions
 from qverdict.reports.run_report import Report
 from qverdict.reports.score import is_parameter_right, labelled_parameters
@@ -76,6 +78,20 @@ class ComparisonRow(msgspec.Struct, frozen=True, kw_only=True):
         return bool(self.recheck) or self.difference not in ("same", "content") or self.different_results
 
 
+class OwnMarks(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """One evaluation's marks by its own run alone. Two with one `rules` key can be joined and counted."""
+
+    rules: str  # all that the marks rest on, besides the answers
+    answered: dict[str, bool]  # by each scored field that was asked
+    right: dict[str, bool | None]  # by each labelled field or parameter; None where the answer is missing
+    accepts: bool | None  # None where the status is missing, or the figure is known to be good
+    label: str | None  # its status
+    source: str | None  # of the label; None without one
+    is_disputed: bool
+    is_example: bool
+    is_near_copy: bool
+
+
 class _Judged(NamedTuple):
     subject: Subject
     evaluation: Evaluation
@@ -120,6 +136,27 @@ class RowBuilder:
         rows = [self._row(*positions) for positions in self._pairs]
         return sorted(rows, key=lambda row: Target(row.target).sort_key)
 
+    def own_marks(self, judged_elsewhere: Collection[str]) -> list[OwnMarks]:
+        """For a run that is both sides. Near-copies are sought only among the figures with these pixel hashes."""
+        return [self._own_marks(one, one.subject.figure.pixels in judged_elsewhere) for one in self._judged[1]]
+
+    def _own_marks(self, one: _Judged, is_judged_elsewhere: bool) -> OwnMarks:
+        answers, known = self._answers(one.evaluation, one.evaluation), self._label(one, one)
+        marks, label, figure = self._marks(answers, known, one.subject), known.label, one.subject.figure
+        offered = sorted(self._offered_by_a) if known.status == OTHER else None
+        units = self.label_units if label and label.parameters else None
+        return OwnMarks(
+            rules=sha256_of_json([label, known.is_disputed, offered, units])[:12],
+            answered={field: sides[0][0] is not None for field, sides in answers.items()},
+            right={field: both.a[0] for field, both in marks.are_right.items()},
+            accepts=marks.are_accepted.a[0] if marks.are_accepted else None,
+            label=known.status,
+            source=(label_source(label) or "results") if label else None,
+            is_disputed=known.is_disputed,
+            is_example=self._is_example(figure, or_near_copy=False),
+            is_near_copy=bool(label) and is_judged_elsewhere and self._is_example(figure, or_near_copy=True),
+        )
+
     def in_words_of_b(self, evaluation: Evaluation) -> Evaluation:
         status = evaluation.status and self._names.offered_as(evaluation.status)
         return evaluation if status == evaluation.status else msgspec.structs.replace(evaluation, status=status)
@@ -150,7 +187,8 @@ class RowBuilder:
     def _scored(self, row: ComparisonRow, a: _Judged, b: _Judged) -> ComparisonRow:
         answers, known = self._answers(a.evaluation, b.evaluation), self._label(a, b)
         marks = self._marks(answers, known, a.subject)
-        excluded = self._is_example(b.subject.figure, marks)
+        # Decoding is slow, and matters only for a figure that could count as fixed.
+        excluded = self._is_example(b.subject.figure, or_near_copy=marks.could_be_fixed)
         can_only_cost = excluded or known.is_disputed
         effect = marks.effect(may_be_fixed=not can_only_cost)
 
@@ -232,11 +270,10 @@ class RowBuilder:
             marks[f"parameter {name}"] = _marks_of(checks, is_right)
         return marks
 
-    def _is_example(self, figure: Figure, marks: FigureMarks) -> bool:
+    def _is_example(self, figure: Figure, *, or_near_copy: bool) -> bool:
         if any(figure.pixels == example.pixels or figure.sent == example.sent for example in self._examples):
             return True
-        # Decoding is slow, and matters only for a figure that could count as fixed.
-        return marks.could_be_fixed and any(self._is_near_copy(figure, example) for example in self._examples)
+        return or_near_copy and any(self._is_near_copy(figure, example) for example in self._examples)
 
     def _lacking(self, answers: dict[str, _BothSides], recheck: list[str], a: Subject, b: Subject) -> set[str]:
         """The questions that lack an answer which could have shown a difference."""

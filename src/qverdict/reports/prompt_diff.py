@@ -14,6 +14,7 @@ from qverdict.records.task_result import Figure
 
 # Matching is quadratic, so a longer rewrite is shown whole.
 _MOST_WORD_PAIRS = 4_000_000
+_FEWEST_WORDS_KEPT = 4
 
 
 class Span(msgspec.Struct, frozen=True):
@@ -80,14 +81,18 @@ def word_diff(a: str, b: str) -> list[Span]:
 
 
 def _matched(a: Sequence[str], b: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    """The (same, removed, added) stretches of two texts. Mere spacing between two changes does not part them."""
+    """The (same, removed, added) stretches of two texts. The site's diff.js has the same rules.
+
+    A few words that two changes share by chance do not part them, or a reworded sentence could not be read.
+    """
     if len(a) * len(b) > _MOST_WORD_PAIRS:
         yield "", "".join(a), "".join(b)
         return
     at_a = at_b = 0
     for start_a, start_b, size in SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks():
         same = "".join(a[start_a : start_a + size])
-        if same != " ":
+        is_at_an_end = (start_a, start_b) == (0, 0) or (start_a + size, start_b + size) == (len(a), len(b))
+        if is_at_an_end or "\n" in same or len(same.split()) >= _FEWEST_WORDS_KEPT:
             yield "", "".join(a[at_a:start_a]), "".join(b[at_b:start_b])
             yield same, "", ""
             at_a, at_b = start_a + size, start_b + size

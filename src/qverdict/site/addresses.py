@@ -28,6 +28,10 @@ def digest(run_id: str) -> str:
     return f"digests/{run_id}.js"
 
 
+def shared_map(task: str, chip: str) -> str:
+    return f"digests/map-{_key(f'{chip}/{task}')}.js"
+
+
 def result(result_path: str, older_page: int | None = None) -> str:
     return f"results/{_key(result_path)}{f'-{older_page}' if older_page else ''}.html"
 

@@ -107,7 +107,7 @@ def _build(history: History, folder: Path, budget: float, *, is_served: bool) ->
     cards = choose_runs(catalogue, {branch.name for branch in draft_pages.branches}, budget)
     run_pages = RunPages(history, renderer, catalogue, cards)
     runs, pairs = run_pages.write(knowledge.tasks)
-    write_result_pages(history.store, renderer, catalogue, cards, run_pages, noted)
+    write_result_pages(history, renderer, catalogue, cards, run_pages, noted)
     pooled = write_score_pages(history, renderer, catalogue, run_pages)
     drafts = draft_pages.write(runs, pairs, trusted.config.gate)
     tasks = knowledge.write(runs, drafts, pooled)

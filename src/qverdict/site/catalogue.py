@@ -12,7 +12,7 @@ from qverdict.core.hashing import sha256_of_json
 from qverdict.history import History, branch_of
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import Plan
-from qverdict.records.task_result import JudgedFigure
+from qverdict.records.task_result import Figure, JudgedFigure
 from qverdict.records.verdict import PullLink
 from qverdict.reports.evaluation import stalls_at
 from qverdict.site.renderer import Renderer
@@ -33,6 +33,10 @@ class JudgedResult(msgspec.Struct, frozen=True, array_like=True):
     result_path: str
     judged: JudgedFigure
     figures: tuple[tuple[str, str, int], ...]  # path, content name, size
+
+    @classmethod
+    def of(cls, judged: JudgedFigure, figures: Sequence[Figure]) -> "JudgedResult":
+        return cls(judged.result_path, judged, tuple((figure.path, figure.sent, figure.size) for figure in figures))
 
 
 class RunCard(msgspec.Struct, frozen=True):
@@ -148,21 +152,7 @@ def choose_runs(catalogue: Catalogue, open_drafts: Collection[str], budget: floa
 
 def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[RunCard]) -> dict[str, str]:
     """A stamp for each run, which changes whenever its records, labels, figures or verdicts do."""
-    root = str(history.workspace.root)
-
-    @cache
-    def of_measured(item: JudgedResult) -> list[str | None]:
-        figures = [
-            mark
-            for path, name, _ in item.figures
-            for mark in (stamp(f"{root}/{path}"), history.store.objects.stamp_of(name))
-        ]
-        said = [
-            catalogue.verdict_stamps.get(figure_folder(item.judged)),
-            str(len(history.labels.of_figure(item.judged))),
-        ]
-        return [stamp(f"{root}/{item.result_path}"), *said, *figures]
-
+    of_measured = cache(partial(result_stamp, history, catalogue))
     one_of_each = {card.batch: card for card in cards}
     batches = {
         key: sha256_of_json([of_measured(m) for m in catalogue.measured(card)]) for key, card in one_of_each.items()
@@ -171,11 +161,16 @@ def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[RunCard
     return {card.id: f"{catalogue.stamps[card.id]} {batches[card.batch]} {card.id in stalled}" for card in cards}
 
 
+def result_stamp(history: History, catalogue: Catalogue, item: JudgedResult) -> list[str | None]:
+    """Changes whenever one result's files do, or what people have said of its figure."""
+    root, objects = history.workspace.root, history.store.objects
+    figures = [mark for path, name, _ in item.figures for mark in (stamp(f"{root}/{path}"), objects.stamp_of(name))]
+    said = [catalogue.verdict_stamps.get(figure_folder(item.judged)), str(len(history.labels.of_figure(item.judged)))]
+    return [stamp(f"{root}/{item.result_path}"), *said, *figures]
+
+
 def _measured_in(plan: Plan) -> list[JudgedResult]:
-    return [
-        JudgedResult(s.result_path, plan.judged(s), tuple((f.path, f.sent, f.size) for f in s.figures))
-        for s in plan.subjects
-    ]
+    return [JudgedResult.of(plan.judged(subject), subject.figures) for subject in plan.subjects]
 
 
 def _card(history: History, folder: RunFolder) -> RunCard:

@@ -25,7 +25,7 @@ _OTHER_PAGES = "frame/page"
 # Others, such as plugins, repo_url and fonts, could run code or load from the network.
 _KEYS_TAKEN = ("site_name", "site_description", "copyright")
 # Those of every page. A template links any that only it needs.
-_STYLE_SHEETS = ("look", "chip-map", "qverdict", "as-of")
+_STYLE_SHEETS = ("look", "chip-map", "evaluations", "qverdict", "as-of")
 _PALETTE = [
     {
         "media": f"(prefers-color-scheme: {mode})",

@@ -26,6 +26,7 @@ from qverdict.reports.difference import DIFFERENCE_TITLES
 from qverdict.reports.run_report import CAVEAT
 from qverdict.results.checked_figures import CheckedFigures
 from qverdict.site import addresses
+from qverdict.site.appearance import appearance_of
 from qverdict.site.downloads import zip_without_metadata
 from qverdict.site.frame import Frames
 from qverdict.site.prose import with_formulas
@@ -64,10 +65,10 @@ class Renderer:
         body = self._guarded(template, lambda: self._environment.get_template(template).render(variables))
         self.site.write(path, self._frames.fill(path, title, body).encode())
 
-    def part(self, macro: str, *arguments: Any) -> Markup:
-        """A macro of parts.html, for a fragment that is shown on several pages."""
-        module = self._guarded("parts.html", lambda: self._environment.get_template("parts.html").module)
-        return Markup(self._guarded("parts.html", lambda: getattr(module, macro)(*arguments)))
+    def part(self, macro: str, *arguments: Any, of: str = "parts.html") -> Markup:
+        """A macro of a template, for a fragment that is shown on several pages."""
+        module = self._guarded(of, lambda: self._environment.get_template(of).module)
+        return Markup(self._guarded(of, lambda: getattr(module, macro)(*arguments)))
 
     def data(self, path: str, name: str, value: object) -> None:
         """Writes a value as a script, since a page that is opened from disk may not fetch JSON."""
@@ -145,11 +146,12 @@ class Renderer:
             "tables": tables,
         }
         environment.filters |= {
+            "appearance": appearance_of,
             "from_top": lambda address: address and address.removeprefix("../"),
             "one_line": one_line,
             "parted": _parted,
             "percent": percent,
-            "prose": _with_code,
+            "prose": with_code,
             "quoted": shlex.quote,
             "sentences": with_formulas,
             "target": lambda key: target_of(key).label,
@@ -158,6 +160,6 @@ class Renderer:
         return environment
 
 
-def _with_code(text: str) -> Markup:
+def with_code(text: str) -> Markup:
     """One of our messages, with what it puts in backticks as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))

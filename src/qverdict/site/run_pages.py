@@ -1,4 +1,4 @@
-"""A run's own pages, its digest for the browser, and the pairs of runs that Python compares."""
+"""A run's own pages, and the pairs of runs that Python compares."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,29 +11,25 @@ from markupsafe import Markup
 
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamp, write_whole
-from qverdict.core.hashing import sha256_of_json
 from qverdict.core.layout import TASK_RESULTS, TOPOLOGY_FILE
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
-from qverdict.questions.context import SAMPLE_CONTEXT
-from qverdict.records.prompt import as_text, example_figures
 from qverdict.records.run import StoredRun, TrialFacts
+from qverdict.records.task_result import Figure
 from qverdict.reports.comparison_rows import ReportedRun
-from qverdict.reports.difference import keys_of
-from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.overall import TaskAnswer
-from qverdict.reports.score import is_false_accept
-from qverdict.reports.setting_rows import described_settings
 from qverdict.results.topology import Topology, load_topology
 from qverdict.runner.trial_rounds import RECHECKS
 from qverdict.site import addresses
+from qverdict.site.appearance import appearance_of
 from qverdict.site.catalogue import Catalogue, RunCard, input_stamps
 from qverdict.site.chip_map import ChipMap, lay_out
+from qverdict.site.digests import digest_of
 from qverdict.site.listed_runs import ListedRun
 from qverdict.site.renderer import Renderer
+from qverdict.site.todays_results import TodaysResults
 from qverdict.store.run_files import knowledge_zip
-from qverdict.views import tables
 
 
 class ListedPair(msgspec.Struct, frozen=True):
@@ -46,6 +42,14 @@ class ListedPair(msgspec.Struct, frozen=True):
     examples: str
     answer: TaskAnswer
     trial: TrialFacts | None
+
+
+class ResultEntry(msgspec.Struct, frozen=True):
+    """What one run gives to a result's page."""
+
+    figures: list[Figure]  # the judged one last
+    facts: str
+    line: str
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class RunPages:
         self._history, self._renderer, self._catalogue = history, renderer, catalogue
         self._cards = {card.id: card for card in cards}
         self.stamps = input_stamps(history, catalogue, cards)
+        self.todays_results = TodaysResults(history)
         self._open = lru_cache(maxsize=4)(self._opened)
         self._topology = cache(self._read_topology)
 
@@ -71,6 +76,8 @@ class RunPages:
         topologies = {
             card.chip: stamp(root / TASK_RESULTS / card.chip / TOPOLOGY_FILE) for card in self._cards.values()
         }
+        self._write_shared_maps(topologies)
+        judged_again = self._judged_again()
         listed, paired = {}, {}
         previous: dict[tuple[str, str], str] = {}
         for card in sorted(self._cards.values(), key=lambda card: (card.task, card.chip, card.created_at)):
@@ -92,18 +99,42 @@ class RunPages:
                 "has_task_page": card.task in tasks_with_pages,
                 "runs_on_site": [run for run in card.reused_from if run in self._cards],
             }
-            inputs = (self.stamps[card.id], topologies[card.chip], links)
-            listed[card.id] = unit(f"run {card.id}", inputs, ListedRun, partial(self._write_run, card, links))
+            again = judged_again[card.batch]
+            inputs = (self.stamps[card.id], topologies[card.chip], links, again)
+            listed[card.id] = unit(f"run {card.id}", inputs, ListedRun, partial(self._write_run, card, links, again))
         return [listed[run] for run in self._cards], [pair for run in self._cards for pair in paired[run]]
 
-    def entries_of(self, run_id: str) -> dict[str, tuple[str, str]]:
-        """For each result of a run, the head of its page and this run's line there. They are cached on disk."""
+    def entries_of(self, run_id: str) -> dict[str, ResultEntry]:
+        """By each result's path. They are cached on disk."""
         try:
             return msgspec.json.decode(
-                (self._renderer.site.cache / f"{run_id}.json").read_bytes(), type=dict[str, tuple[str, str]]
+                (self._renderer.site.cache / f"{run_id}.json").read_bytes(), type=dict[str, ResultEntry]
             )
         except (OSError, msgspec.DecodeError):
             return self._save_entries(self._open(run_id))
+
+    def _judged_again(self) -> dict[str, list[str]]:
+        """For each batch, the pixel hashes of its figures that more than one run on the site has judged."""
+        runs = Counter(card.batch for card in self._cards.values())
+        one_of_each = {card.batch: card for card in self._cards.values()}
+        pixels = {batch: {m.judged.pixels for m in self._catalogue.measured(c)} for batch, c in one_of_each.items()}
+        batches = Counter(hashed for own in pixels.values() for hashed in own)
+        return {batch: sorted(h for h in own if runs[batch] > 1 or batches[h] > 1) for batch, own in pixels.items()}
+
+    def _write_shared_maps(self, topologies: Mapping[str, str]) -> None:
+        """For the browser's comparisons: a map of each task on each chip, with the targets of all its runs."""
+        targets: dict[tuple[str, str], set[str]] = {}
+        for card in {(card.batch, card.chip): card for card in self._cards.values()}.values():
+            own = (item.judged.target for item in self._catalogue.measured(card))
+            targets.setdefault((card.task, card.chip), set()).update(own)
+
+        def write(address: str, chip: str, keys: list[str]) -> None:
+            drawn = self._renderer.part("chip", self._map(chip, keys), {}, of="chip_map.html")
+            self._renderer.data(address, address, str(drawn))
+
+        for (task, chip), found in targets.items():
+            address, keys = addresses.shared_map(task, chip), sorted(found, key=lambda key: Target(key).sort_key)
+            self._renderer.site.unit(address, (keys, topologies[chip]), type(None), partial(write, address, chip, keys))
 
     def _opened(self, run_id: str) -> _Opened:
         run = self._history.store.load(self._catalogue.folders[run_id])
@@ -113,20 +144,21 @@ class RunPages:
     def _write_pair(self, other: str, card: RunCard) -> ListedPair:
         a, b = self._open(other), self._open(card.id)
         comparison = self._history.compare(a.side, b.side)
+        is_draft, trial = other == card.compared_with, b.run.plan.trial
         self._renderer.page(
             addresses.comparison(other, card.id),
-            f"{card.task}, {b.run.plan.origin if other == card.compared_with else 'against the run before'}",
+            f"{card.task}: draft {b.run.plan.origin.name}" if is_draft else f"{card.task}: against the run before",
             "comparison.html",
             comparison=comparison,
+            reports={"a": a.side.report, "b": b.side.report},
             diagnoses={"a": a.diagnoses, "b": b.diagnoses},
             chip_map=self._map(card.chip, [row.evaluation.key for row in comparison.rows]),
         )
-        is_draft, trial = other == card.compared_with, b.run.plan.trial
         headline = f"{comparison.headline} {comparison.gate.sentence}" if comparison.gate else comparison.headline
         facts = msgspec.structs.replace(trial, first_labels={}) if trial and is_draft else None
         return ListedPair(other, card.id, is_draft, headline, comparison.examples, TaskAnswer.of(comparison), facts)
 
-    def _write_run(self, card: RunCard, links: dict[str, Any]) -> ListedRun:
+    def _write_run(self, card: RunCard, links: dict[str, Any], judged_again: list[str]) -> ListedRun:
         opened, renderer = self._open(card.id), self._renderer
         plan, report = opened.run.plan, opened.side.report
         chip_map = self._map(card.chip, [subject.key for subject in plan.subjects])
@@ -139,33 +171,39 @@ class RunPages:
             "run.html",
             plan=plan,
             report=report,
-            ordered=sorted(enumerate(report.evaluations), key=lambda numbered: _urgency(numbered[1])),
+            ordered=sorted(enumerate(report.evaluations), key=lambda numbered: appearance_of(numbered[1]).urgency),
             diagnoses=opened.diagnoses,
             chip_map=chip_map,
             statuses=statuses,
             failure_numbers={code: number for number, code in enumerate(failures)},
+            replaced={s.key for s in plan.subjects if self.todays_results.has_lost(s.result_path, s.figure)},
             zip_url=self._zip_url(opened.run),
             **links,
         )
         answers, size = opened.run.current_answers(), addresses.TARGETS_PER_PROMPT_PAGE
-        for at in range(0, len(plan.subjects), size):
+        pages = {at: plan.subjects[at : at + size] for at in range(0, len(plan.subjects), size)}
+        for at, subjects in pages.items():
             variables = {
                 "plan": plan,
-                "subjects": plan.subjects[at : at + size],
+                "subjects": subjects,
+                "pages": pages,
+                "start": at,
                 "answers": answers,
                 "rechecks": RECHECKS,
             }
             renderer.page(addresses.prompts(plan.id, at), f"Prompts: {title}", "prompts.html", **variables, **links)
-        renderer.data(addresses.digest(plan.id), plan.id, digest_of(opened.side, opened.diagnoses, chip_map, renderer))
+        marks = self._history.own_marks(opened.side, set(judged_again))
+        renderer.data(addresses.digest(plan.id), plan.id, digest_of(opened.side, marks, opened.diagnoses, renderer))
         self._save_entries(opened)
         return ListedRun.of(plan, report)
 
-    def _save_entries(self, opened: _Opened) -> dict[str, tuple[str, str]]:
-        plan, report, part = opened.run.plan, opened.side.report, self._renderer.part
+    def _save_entries(self, opened: _Opened) -> dict[str, ResultEntry]:
+        plan, report, part = opened.run.plan, opened.side.report, partial(self._renderer.part, of="result_parts.html")
         entries = {
-            subject.result_path: (
-                str(part("result_head", plan, subject, evaluation)),
-                str(part("result_line", report, evaluation, at)),
+            subject.result_path: ResultEntry(
+                subject.figures,
+                str(part("facts", subject, subject.result_id, evaluation.label, evaluation.disputed, subject.context)),
+                str(part("evaluation_line", report, evaluation, at)),
             )
             for at, (subject, evaluation) in enumerate(zip(plan.subjects, report.evaluations, strict=True))
         }
@@ -191,50 +229,3 @@ class RunPages:
             return load_topology(self._history.workspace, chip), None
         except Refusal as refusal:
             return None, str(refusal)
-
-
-def _urgency(evaluation: Evaluation) -> tuple[bool, bool, bool]:
-    is_accepted = bool(evaluation.label and is_false_accept(evaluation, evaluation.label))
-    return not is_accepted, evaluation.state == "complete", not evaluation.needs_attention
-
-
-def digest_of(
-    side: ReportedRun, diagnoses: Mapping[str, Markup], chip_map: ChipMap, renderer: Renderer
-) -> dict[str, Any]:
-    plan, report, part = side.plan, side.report, renderer.part
-    return {
-        "id": plan.id,
-        "task": plan.task,
-        "settings": [
-            (key, text, sha256_of_json(value)[:12]) for key, (text, value) in described_settings(side).items()
-        ],
-        "totals": tables.run_rows(report),
-        "map": str(part("blank_map", chip_map)),
-        "placeholder": SAMPLE_CONTEXT.text,
-        "prompts": [
-            {
-                question: {
-                    "text": as_text(prompt, SAMPLE_CONTEXT.text),
-                    "figures": {
-                        e.figure.sent: str(part("picture", e.figure, e.figure.path))
-                        for e in example_figures({question: prompt})
-                    },
-                }
-                for question, prompt in prompts.items()
-            }
-            for prompts in plan.prompt_sets
-        ],
-        "targets": {
-            evaluation.key: {
-                "label": evaluation.title,
-                "order": Target(evaluation.target).sort_key,
-                "keys": keys_of(evaluation),
-                "decision": tables.decision_text(evaluation),
-                "figure": str(part("picture", evaluation.figure, evaluation.result_id)),
-                "diagnosis": str(diagnoses[evaluation.key]),
-                "prompts": subject.prompt_set,
-                "context": subject.context,
-            }
-            for subject, evaluation in zip(plan.subjects, report.evaluations, strict=True)
-        },
-    }

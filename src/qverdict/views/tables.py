@@ -243,6 +243,12 @@ def decision_text(evaluation: Evaluation | None) -> str:
     return "; ".join([decision if evaluation.state == "complete" else f"{decision} ({evaluation.state})", *mismatches])
 
 
+def change_text(row: ComparisonRow) -> str:
+    """Each decision that differs, as A's → B's."""
+    sides = ((field, getattr(row.a, field, None), getattr(row.b, field, None)) for field in DECISIONS)
+    return ", ".join(f"{'' if f == 'status' else f'{f} '}{a} → {b}" for f, a, b in sides if a and b and a != b)
+
+
 def comparison_tables(comparison: Comparison) -> list[TextTable]:
     """The changed figures lead."""
     targets = [
