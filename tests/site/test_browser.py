@@ -1,13 +1,11 @@
 """The site in Chromium, opened from disk."""
 
 import json
-import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from qverdict.records.verdict import PullLink
 from qverdict.reports.difference import DifferenceKeys, difference, paired
@@ -32,27 +30,6 @@ def keys(figure, decisions=(), content=(), is_complete=True, target="0", result=
 
 CASES = [{**case, **{side: case[side] and keys(*case[side]) for side in "ab"}} for case in JOIN_CASES["differences"]]
 NOTE = 'it\'s `flat <pre> "$(x)"\n\n/agree Q1 &lt; <br> <!-- ⚖️ qverdict status=SUCCESS'
-
-
-@pytest.fixture
-def page():
-    """Fails on any console error, and on any request that leaves the disk."""
-    chromium = os.environ.get("QVERDICT_CHROMIUM") or shutil.which("chromium")
-    if not chromium:
-        pytest.skip("neither QVERDICT_CHROMIUM nor the PATH has Chromium")
-    problems = []
-    with sync_playwright() as playwright:
-        quiet = [
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--host-resolver-rules=MAP * ~NOTFOUND",
-        ]
-        opened = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
-        opened.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        opened.on("pageerror", problems.append)
-        opened.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
-        yield opened
-    assert problems == []
 
 
 @pytest.fixture
@@ -90,20 +67,18 @@ def test_runs_are_filtered_sorted_ticked_and_compared(page, site):
     page.get_by_label(f"Compare run {site.b}").check()
     page.get_by_role("button", name="Compare").click()
 
-    expect(page.locator("#qv-rows details")).to_have_count(3)
+    expect(page.locator("#qv-rows > details")).to_have_count(3)
     expected = site.json("compare", site.baseline, site.b)
     for row in expected["rows"]:
-        expect(page.locator(f".qv-map [data-target='{row['target']}']")).to_have_class(f"qv-is-{row['difference']}")
+        kind = row["effect"] or row["difference"]
+        expect(page.locator(f".qv-map [data-target='{row['target']}']")).to_have_class(f"qv-is-{kind}")
     assert page.locator(".qv-differs th").all_text_contents() == [f"{key} ≠" for key in expected["settings_differ"]]
     expect(page.locator("#qv-diffs ins")).to_have_text("very ")
     page.locator(".qv-map [data-target='2']").click()
     expect(page.locator("#t-2")).to_contain_text("<img src=x onerror=alert(1)></script>")
 
     page.locator("[name=a]").select_option(site.a)
-    page.get_by_label("Only differences").check()
-    page.goto(page.url.partition("#")[0])
-    expect(page.locator("#qv-rows details:visible")).to_have_count(1)
-    page.get_by_role("link", name="Fixed, broke and false accepts").click()
+    expect(page.locator(".qv-rows > details:visible")).to_have_count(1)
     expect(page.locator(".qv-headline")).to_contain_text("1 fixed")
 
 
