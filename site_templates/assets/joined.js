@@ -61,16 +61,11 @@
       stats.push(stat(falseAccepts.join(" → "), "false accepts", newFalseAccepts && "bad"));
     if (scored) stats.push(stat(right.join(" → "), `of ${scored} match their label`));
 
-    const ofSource = (source) => count(outcomes.filter((outcome) => outcome.source === source));
-    const effects = (of) => `${of.labelled} labelled, ${of.fixed} fixed, ${of.broke} broke`;
     const sentences = [
       uncounted,
       lacking && `Answers are missing about ${counted(lacking, "figure")}, and count for neither side.`,
       !uncounted && !labelled && "No scored figure has a label, so nothing shows whether B is better.",
       excluded && `Examples, which count only if they broke: ${excluded}.`,
-      ofSource("reviews").labelled &&
-        `From result.json and labels: ${effects(ofSource("results"))}. ` +
-          `From reviews, whose authors saw the model's answer first: ${effects(ofSource("reviews"))}.`,
     ];
     let title = `The decision changed on ${changed} of ${counted(rows.length, "figure")}`;
     if (answered) title = `Of ${counted(labelled, "labelled figure")}, B fixed ${fixed} and broke ${broke}`;
@@ -88,8 +83,28 @@
         command,
       ),
     );
-    const notes = [...a.notes[0], ...b.notes[1]];
-    part("notes").replaceChildren(...notes.map((innerHTML) => element("p", { className: "qv-note", innerHTML })));
+  }
+
+  function showNotes(a, b, rows) {
+    const outcomes = rows.flatMap((row) => row.outcome ?? []);
+    const bySource = ["results", "reviews"].map((source) => count(outcomes.filter((one) => one.source === source)));
+    const [filed, reviewed] = bySource.map((of) => `${of.labelled} labelled, ${of.fixed} fixed, ${of.broke} broke`);
+    const labels = new Set(rows.filter((row) => row.outcome?.right).map((row) => row.a.marks.label));
+    const notOffered = [...labels].filter((label) => !b.statuses.includes(label)).sort();
+    const note = (properties, ...text) => element("p", { className: "qv-note", ...properties }, ...text);
+    const notes = [
+      bySource[1].labelled &&
+        note(
+          {},
+          "From result.json and ",
+          element("code", {}, "label"),
+          `: ${filed}. From reviews, whose authors saw the model's answer first: ${reviewed}.`,
+        ),
+      notOffered.length &&
+        note({}, `B does not offer the labelled status ${notOffered.join(", ")}, so those count as wrong.`),
+      ...[...new Set([...a.notes[0], ...b.notes[1]])].map((innerHTML) => note({ innerHTML })),
+    ];
+    part("notes").replaceChildren(...notes.filter(Boolean));
   }
 
   function changeOf({ keys: [a, b] }) {
@@ -249,6 +264,7 @@
     part("names").innerHTML = a.names[0] + b.names[1];
     showAnswer(a, b, rows, uncounted);
     part("changed").replaceChildren(...rows.filter(hasChanged).slice(0, MOST_TILES).map(tileOf));
+    showNotes(a, b, rows);
     showMaps(maps, rows);
     part("rows").replaceChildren(...rows.map(rowOf));
     showPrompts(promptDiffs(a, b, rows));

@@ -88,7 +88,7 @@ def test_contradicting_answers_are_flagged_and_come_first(lab, server):
     lab.run("site", "build")
     page = lab.read(f"_site/runs/{run['id']}.html")
     assert re.findall(r' id="t-(\d)"', page) == list("23456701")
-    assert page.count("SUCCESS, but the answers contradict each other") == 2
+    assert page.count(": SUCCESS, answers contradict") == 2
 
 
 @pytest.mark.parametrize("typed", ["SUCESS", "good", "成功"])

@@ -52,11 +52,7 @@ def comparison_notes(
     if not_offered:
         yield f"B does not offer the labelled status {listed(not_offered)}, so those count as wrong."
     yield from _new_statuses(a.plan, b.plan, rows)
-    if drifted := [row.evaluation.name for row in rows if _has_drifted(row.a) or _has_drifted(row.b)]:
-        yield (
-            f"Asked afresh, the model no longer gives its stored status for {listed(drifted)}. If its weights have "
-            "changed, change its `revision`."
-        )
+    yield from drift_notes([row.evaluation.name for row in rows if has_drifted(row.a) or has_drifted(row.b)])
     for name, side in (("A", a), ("B", b)):
         yield from notes_on_one_run(name, side.report)
     for note in _OF_JUDGES:
@@ -82,7 +78,15 @@ def _new_statuses(a: Plan, b: Plan, rows: Sequence[ComparisonRow]) -> Iterator[s
         )
 
 
-def _has_drifted(evaluation: Evaluation | None) -> bool:
+def drift_notes(names: Sequence[str]) -> Iterator[str]:
+    if names:
+        yield (
+            f"Asked afresh, the model no longer gives its stored status for {listed(names)}. If its weights have "
+            "changed, change its `revision`."
+        )
+
+
+def has_drifted(evaluation: Evaluation | None) -> bool:
     if not (evaluation and DIAGNOSIS in evaluation.reused_from):
         return False
     fresh = set(evaluation.rechecks.get("status", []))

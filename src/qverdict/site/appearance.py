@@ -35,7 +35,8 @@ def appearance_of(evaluation: Evaluation) -> Appearance:
     flags = _flags(evaluation, other if evaluation.status else None)
     is_bad = is_false_accept or evaluation.success is False
     tone: Tone = "bad" if is_bad else "good" if evaluation.success and not flags else "unknown"
-    urgency = (not is_false_accept, evaluation.state == "complete", not is_bad, not flags)
+    may_be_bad = is_bad or bool(evaluation.contradictions)
+    urgency = (not is_false_accept, evaluation.state == "complete", not may_be_bad, tone == "good")
     return Appearance(tone, flags, is_false_accept, urgency)
 
 
