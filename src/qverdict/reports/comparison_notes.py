@@ -12,7 +12,7 @@ from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.finding import Effects
 from qverdict.reports.run_report import BASELINE_NOTE, LEARNED_NOTE, Report
 
-_OF_JUDGES = (BASELINE_NOTE, LEARNED_NOTE)
+JUDGE_NOTES = (BASELINE_NOTE, LEARNED_NOTE)
 
 
 def row_evidence(rows: Sequence[ComparisonRow], trial: TrialFacts | None, needed: Mapping[str, int]) -> Iterator[str]:
@@ -55,7 +55,7 @@ def comparison_notes(
     yield from drift_notes([row.evaluation.name for row in rows if has_drifted(row.a) or has_drifted(row.b)])
     for name, side in (("A", a), ("B", b)):
         yield from notes_on_one_run(name, side.report)
-    for note in _OF_JUDGES:
+    for note in JUDGE_NOTES:
         if sides := [name for name, side in (("A", a), ("B", b)) if note in side.report.notes]:
             yield f"{' and '.join(sides)}: {note}"
 
@@ -106,4 +106,4 @@ def notes_on_one_run(name: str, report: Report) -> Iterator[str]:
             f"Noise in {name}: over {report.settings.repeats} repeats with nothing changed, answers flipped for "
             f"{flips} of {counted(totals.targets, 'figure')}."
         )
-    yield from (f"{name}: {note}" for note in report.notes if note not in _OF_JUDGES)
+    yield from (f"{name}: {note}" for note in report.notes if note not in JUDGE_NOTES)

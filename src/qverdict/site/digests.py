@@ -10,10 +10,9 @@ from qverdict.core.targets import Target
 from qverdict.questions.context import SAMPLE_CONTEXT
 from qverdict.records.knowledge import StatusNames
 from qverdict.records.prompt import as_text, example_figures
-from qverdict.reports.comparison_notes import drift_notes, has_drifted, notes_on_one_run
+from qverdict.reports.comparison_notes import JUDGE_NOTES, drift_notes, has_drifted, notes_on_one_run
 from qverdict.reports.comparison_rows import OwnMarks, ReportedRun
 from qverdict.reports.difference import keys_of
-from qverdict.reports.run_report import BASELINE_NOTE
 from qverdict.reports.setting_rows import described_settings
 from qverdict.site import addresses
 from qverdict.site.renderer import Renderer, with_code
@@ -77,6 +76,6 @@ def digest_of(
 
 
 def _notes(letter: str, side: ReportedRun) -> list[str]:
-    on_the_baseline = [f"{letter}: {BASELINE_NOTE}"] if side.plan.settings.model.is_baseline else []
+    on_the_judge = [f"{letter}: {note}" for note in JUDGE_NOTES if note in side.report.notes]
     drifted = [evaluation.name for evaluation in side.report.evaluations if has_drifted(evaluation)]
-    return [*drift_notes(drifted), *notes_on_one_run(letter, side.report), *on_the_baseline]
+    return [*drift_notes(drifted), *notes_on_one_run(letter, side.report), *on_the_judge]
