@@ -167,7 +167,9 @@ def test_any_provider_can_plan(lab, server, dialect):
     ("settings", "is_sent"),
     [
         ({"provider": "openai", "model": "o4-mini"}, False),
-        ({"provider": "openai", "model": "gpt-5.4"}, False),
+        ({"provider": "openai", "model": "gpt-5.4"}, True),
+        ({"provider": "openai", "model": "gpt-5.4", "reasoning_effort": "low"}, False),
+        ({"provider": "openai", "model": "gpt-5.5"}, False),
         ({"provider": "openai", "model": "gpt-5.4", "reasoning_effort": "none"}, True),
         ({"provider": "anthropic", "model": "claude-sonnet-4-5-20250929"}, True),
         ({"provider": "anthropic", "model": "claude-opus-5"}, False),

@@ -133,7 +133,8 @@ class ModelServer(LoopbackServer):
 
     def respond(self, method, path, headers, body):
         if path in self.pages:
-            return self.pages[path] if isinstance(self.pages[path], Raw) else Raw(self.pages[path])
+            page = self.pages[path]
+            return page if isinstance(page, Raw) else Raw(page)
         if method == "GET":
             return Raw({"error": "not found"}, 404)
         asked = Asked(body, headers, path)

@@ -85,6 +85,8 @@ def _changed(model: ModelConfig, changes: dict[str, Any]) -> ModelConfig:
     table = msgspec.structs.asdict(model)
     if model.is_built_in and changes.keys() & {"provider", "base_url", "model"}:
         table |= {"name": "override", "provider": "openai-compatible"}
+    if any(changes.get(key, table[key]) != table[key] for key in ("provider", "base_url")):
+        table["extra_body"] = {}
     where = f"The options that override model {model.name}"
     changed = parse_model(table | changes, where, [])
     if urlsplit(changed.endpoint)[:2] != urlsplit(model.endpoint)[:2]:

@@ -9,7 +9,7 @@ import threading
 import time
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -30,7 +30,10 @@ from qverdict.records.model_config import ModelConfig
 
 _CONNECT_SECONDS = 10.0
 _LONGEST_WAIT = 120.0
+# As the official clients back off. With the default retries, a busy server is given over a minute, as rate limits need.
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.5, 8.0
 _PATIENCE_WHEN_BUSY = 4
+_LONGEST_STANDSTILL = 60.0
 # Shorter values, such as vLLM's "EMPTY", are placeholders and would blank out ordinary words.
 _SHORTEST_SECRET = 6
 
@@ -56,6 +59,7 @@ class Connection:
         self._senders: list[_Sender] = []
         self._throttle = Throttle(model.concurrency)
         self._closed = threading.Event()
+        self._answered = 0
 
     def url(self, path: str) -> httpx.URL:
         """A path that starts with `/` is from the server's root, and any other from `base_url`."""
@@ -78,26 +82,37 @@ class Connection:
 
     def post(self, url: httpx.URL, payload: object) -> dict[str, Any]:
         content = msgspec.json.encode(payload)
-        retries = 0.0
+        retries, waited, answered_before = 0.0, 0.0, self._answered
+        backoffs = _backoffs()
         while True:
             try:
                 with self._throttle.turn():
                     if self._closed.is_set():
                         raise CallFailed("the run was stopped.")
-                    return self._post_once(url, content)
+                    reply = self._post_once(url, content)
             except TryAgain as failure:
-                backoff = 0.25 * 2**retries * random.uniform(0.75, 1.25)
-                wait = backoff if failure.wait is None else failure.wait
+                wait = next(backoffs) if failure.wait is None else failure.wait
                 # Being told to slow down is no sign that the call cannot succeed.
                 retries += 1 / _PATIENCE_WHEN_BUSY if failure.is_busy else 1
                 if wait > _LONGEST_WAIT:
                     raise CannotContinue(
                         f"the server asks for a pause of {wait:,.0f} s ({failure.otherwise}). Go on after that."
                     ) from None
+                is_over = retries > self.model.max_retries
+                # Every other call would wait as long, and fail as well.
+                if is_over and failure.is_busy and waited > _LONGEST_STANDSTILL and self._answered == answered_before:
+                    raise CannotContinue(
+                        f"the server has been busy for {waited:,.0f} s ({failure.otherwise}). "
+                        f"Go on later, or raise `max_retries` in {CONFIG_FILE}."
+                    ) from None
                 if failure.is_busy:
                     self._throttle.ease(wait)
-                if retries > self.model.max_retries or self._closed.wait(wait):
+                if is_over or self._is_closed_during(wait):
                     raise failure.otherwise from None
+                waited += wait
+            else:
+                self._answered += 1
+                return reply
 
     def redact(self, text: str) -> str:
         return redacted(text, self._secrets)
@@ -107,16 +122,21 @@ class Connection:
         for sender in self._senders:
             sender.close()
 
+    def _is_closed_during(self, seconds: float) -> bool:
+        return self._closed.wait(seconds)
+
     def _post_once(self, url: httpx.URL, content: bytes) -> dict[str, Any]:
+        deadline = time.monotonic() + self.model.timeout
         try:
             response, body = self._own_sender().exchange(url, content)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             raise TryAgain(CannotContinue(unreachable(error, self.model, self.redact))) from error
         except httpx.TimeoutException as error:
-            cause = f"no reply in {self.model.timeout:g} s. Raise `timeout`, or lower `concurrency`, in {CONFIG_FILE}."
-            raise TryAgain(CallFailed(cause)) from error
+            raise TryAgain(self._timed_out()) from error
         except httpx.HTTPError as error:
             raise TryAgain(CallFailed(f"the connection broke: {self.redact(str(error))}")) from error
+        if response.status_code == 202 and re.fullmatch(r"[\w-]+", ticket := response.headers.get("NVCF-REQID", "")):
+            response, body = self._polled(ticket, deadline)
         if response.is_success:
             try:
                 reply = msgspec.json.decode(body, type=dict[str, Any])
@@ -128,6 +148,22 @@ class Connection:
             if not reply.get("error"):
                 return reply
         raise failure_of(response, body, self.model, self.redact)
+
+    def _polled(self, ticket: str, deadline: float) -> tuple[httpx.Response, bytes]:
+        """The reply to a request that NVIDIA's service is still working on. Sending it again would pay twice."""
+        backoffs = _backoffs()
+        while (left := deadline - time.monotonic()) > 0 and not self._is_closed_during(min(left, next(backoffs) / 4)):
+            with suppress(httpx.HTTPError):
+                response, body = self._own_sender().exchange(self.url(f"status/{ticket}"), None)
+                if response.status_code == 404:
+                    raise CallFailed("the server took the request, and no longer knows it. Ask again.")
+                if response.status_code not in (202, 408, 429, 502, 503, 504):
+                    return response, body
+        raise self._timed_out()
+
+    def _timed_out(self) -> CallFailed:
+        seconds = self.model.timeout
+        return CallFailed(f"no reply in {seconds:g} s. Raise `timeout`, or lower `concurrency`, in {CONFIG_FILE}.")
 
     def _own_sender(self) -> "_Sender":
         """One for each thread: a shared pool costs more CPU than the requests do."""
@@ -170,6 +206,13 @@ class _Sender:
         if isinstance(self._http, httpx.Client):
             return self._http.send(request, stream=True)
         return self._http.handle_request(request)
+
+
+def _backoffs() -> Iterator[float]:
+    seconds = _FIRST_BACKOFF
+    while True:
+        yield seconds * random.uniform(1, 1.25)
+        seconds = min(2 * seconds, _LONGEST_BACKOFF)
 
 
 def _read_key(model: ModelConfig) -> str:

@@ -11,7 +11,7 @@ from qverdict.models.connection import Connection
 from qverdict.models.exchange import CallFailed, Rejected, Request, ServerFacts
 from qverdict.models.server_errors import blaming_a_setting, takes_no_temperature
 from qverdict.models.wholeness import with_its_ending
-from qverdict.records.model_config import ModelConfig
+from qverdict.records.model_config import ModelConfig, merged_fields
 from qverdict.records.run import Reply, ToolCall
 
 T = TypeVar("T")
@@ -61,7 +61,10 @@ class ServedModel(ABC):
             temperature = self._temperature()
             payload = self.payload(request, temperature)
             try:
-                return self._tidied(self.read(self.connection.post(self._url, payload)), temperature)
+                return self._tidied(
+                    self.read(self.connection.post(self._url, merged_fields(self.config.extra_body, payload))),
+                    temperature,
+                )
             except Rejected as rejection:
                 self.adapt(rejection.complaint)
                 if self.payload(request, self._temperature()) == payload:

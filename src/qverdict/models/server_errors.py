@@ -14,6 +14,11 @@ from qverdict.records.model_config import ModelConfig
 
 Redact = Callable[[str], str]
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active|credit.balance|spend_limit_exceeded")
+_OVER_BUDGET = re.compile(r"(budget|key) limit exceeded|limit_source", re.IGNORECASE)
+_MODERATED = re.compile(r'flagged|moderation|content_policy_violation|"refusal"|request blocked:', re.IGNORECASE)
+_DAILY_QUOTA = re.compile(r'"quotaId":\s*"\w*PerDay')
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"([0-9]{1,9}(\.[0-9]+)?)s"')
+_BUSY = (429, 503, 529)
 _BAD_KEY = re.compile(r"API.key.(not.valid|invalid)", re.IGNORECASE)
 _NO_VISION = re.compile(
     r"image input is not supported|not a multimodal model|not support (image|vision|multimodal)"
@@ -53,7 +58,8 @@ class TryAgain(Exception):
 
 
 def failure_of(response: httpx.Response, body: bytes, model: ModelConfig, redact: Redact) -> Exception:
-    status, text, words = response.status_code, body.decode(errors="replace"), quoted(body, redact)
+    status, text, words = _status_of(response, body), body.decode(errors="replace"), quoted(body, redact)
+    wait = _wait_asked_for(response, text)
     said, entry = f"HTTP {status}: {words}", _entry(model)
     if 300 <= status < 400:
         place = redact(response.headers.get("location", "another address").partition("?")[0])
@@ -62,6 +68,15 @@ def failure_of(response: httpx.Response, body: bytes, model: ModelConfig, redact
             f"server. Put the final address in `base_url` {entry}.",
             "base_url",
         )
+    # OpenRouter gives 402 and 403 for what passes, or holds for one request alone.
+    if status == 402 and wait is not None:
+        return TryAgain(CallFailed(said), wait, is_busy=True)
+    if status == 403 and _MODERATED.search(text):
+        return CallFailed(f"the server withheld the answer ({said}).")
+    if status == 429 and _DAILY_QUOTA.search(text):
+        return CannotContinue(f"today's quota is used up ({said}). Go on tomorrow, or raise the quota.")
+    if status == 403 and _OVER_BUDGET.search(text):
+        return CannotContinue(f"the key has no credit left ({said}). Raise its limit.")
     if status in (401, 403) or _BAD_KEY.search(text):
         return CannotContinue(f"the server refused the key ({said}). Check `api_key_env` {entry}.")
     if status == 402 or _NO_CREDIT.search(text):
@@ -80,11 +95,11 @@ def failure_of(response: httpx.Response, body: bytes, model: ModelConfig, redact
         return PromptTooLong(f"the prompt does not fit ({said}). To make room, {model.how_to_widen}.")
     complaint = f"{words} [{_parameter(body)}]".lower()
     # Some servers give a bad setting the status of a passing fault.
-    is_about_a_setting = status != 429 and _FINDS_FAULT.search(complaint) and _settings_named(complaint)
+    is_about_a_setting = status != 429 and _FINDS_FAULT.search(complaint) and _settings_named(complaint, model)
     may_pass = (status in (200, 408, 409, 429) or status >= 500) and not is_about_a_setting
     should_retry = response.headers.get("x-should-retry")
     if should_retry == "true" or (should_retry != "false" and may_pass):
-        return TryAgain(CallFailed(said), retry_after(response.headers), is_busy=status in (429, 529))
+        return TryAgain(CallFailed(said), wait, is_busy=status in _BUSY)
     return Rejected(said, complaint)
 
 
@@ -99,7 +114,7 @@ def takes_no_temperature(complaint: str, sent: float) -> bool:
 def blaming_a_setting(rejection: Rejected, model: ModelConfig, request: Request) -> CallFailed:
     """A rejection as the fault of the setting that it names. One that names none may be of this request alone."""
     is_sent = {"reasoning_effort": model.reasoning_effort, "structured": request.schema, "planner": request.tools}
-    setting = next((name for name in _settings_named(rejection.complaint) if is_sent.get(name, True)), None)
+    setting = next((name for name in _settings_named(rejection.complaint, model) if is_sent.get(name, True)), None)
     if not setting:
         return rejection
     cure = f"Name a `planner` that can use tools in {CONFIG_FILE}" if setting == "planner" else None
@@ -120,9 +135,26 @@ def unreachable(error: Exception, model: ModelConfig, redact: Redact) -> str:
     )
 
 
-def _settings_named(complaint: str) -> list[str]:
+def _status_of(response: httpx.Response, body: bytes) -> int:
+    """A gateway that has sent 200 already gives the real status in the body."""
+    error = _error_in(body) if response.is_success else None
+    code = error.get("code") if isinstance(error, dict) else None
+    return code if type(code) is int and 400 <= code < 600 else response.status_code
+
+
+def _wait_asked_for(response: httpx.Response, text: str) -> float | None:
+    """From the headers, or from the body, where Gemini gives it in whole seconds, rounded down."""
+    if (wait := retry_after(response.headers)) is not None:
+        return wait
+    delay = _RETRY_DELAY.search(text)
+    return (float(delay[1]) or None) if delay else None
+
+
+def _settings_named(complaint: str, model: ModelConfig) -> list[str]:
     """In the order of mention, since a server may go on to quote the whole request."""
-    places = {name: found.start() for name, fields in _FIELDS_OF.items() if (found := re.search(fields, complaint))}
+    extra = "|".join(rf"\b{re.escape(name.lower())}\b" for name in model.extra_body)
+    patterns = ({"extra_body": extra} if extra else {}) | _FIELDS_OF
+    places = {name: found.start() for name, fields in patterns.items() if (found := re.search(fields, complaint))}
     return sorted(places, key=places.__getitem__)
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from qverdict.core.errors import Unreadable
 from qverdict.models.chat_templates import without_template
+from qverdict.models.thinking import how_to_think_less
 from qverdict.models.tokens.estimates import Estimate
 from qverdict.models.tokens.prompt_counts import is_counted_short
 from qverdict.records.model_config import ModelConfig
@@ -60,10 +61,13 @@ def check_is_whole(reply: Reply, model: ModelConfig, output_limit: str = "`max_o
     has_only_thought = not reply.text.strip() and reply.reasoning
     if reply.cut_off or _has_hit_the_limit(reply, model):
         what = "the model only thought until it was cut off" if has_only_thought else "the reply was cut off"
-        raise Unreadable(
-            f"{what}. Raise {output_limit} from {model.max_output_tokens}. "
-            f"If it stopped short of that, {model.how_to_widen}"
-        )
+        cures = [
+            f"Raise {output_limit} from {model.max_output_tokens}",
+            f"If it stopped short of that, {model.how_to_widen}",
+            # Some services show no thinking, but only that nothing else was written.
+            how_to_think_less(model) if reply.reasoning or not reply.text.strip() else None,
+        ]
+        raise Unreadable(". ".join([what, *filter(None, cures)]))
     if has_only_thought:
         raise Unreadable("the model only thought, and gave no answer. Ask again")
     if reply.tool_calls:

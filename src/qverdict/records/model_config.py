@@ -50,6 +50,7 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     reasoning_effort: Annotated[NonEmptyText | None, expects('a level in quotes, such as "low"')] = None
     api_style: Annotated[Literal["chat", "responses"], expects('"chat" or "responses"')] = "chat"
     structured: Annotated[bool, expects("true or false")] = False
+    extra_body: Annotated[dict[str, Any], expects("a table of request fields, as in { top_p = 0.9 }")] = {}
     tokenizer: Annotated[NonEmptyText | None, expects("a tokenizer.json, a GGUF file or a hub name, in quotes")] = None
     image_tokens: Annotated[_Count | None, expects("a whole number of tokens for one image, such as 256")] = None
     # A run from before this setting has None, and sent every figure whole.
@@ -61,6 +62,10 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
     concurrency: Annotated[int, expects("a whole number from 1 to 256", ge=1, le=256)] = 8
     timeout: Annotated[float, expects("a number of seconds up to 86400", gt=0, le=86400)] = 600.0
     max_retries: Annotated[int, expects("a whole number from 0 to 10", ge=0, le=10)] = 3
+
+    def __hash__(self) -> int:
+        """`extra_body` has no hash, and equal entries agree on these."""
+        return hash((self.name, self.base_url, self.model))
 
     @property
     def is_baseline(self) -> bool:
@@ -98,6 +103,8 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
             settings.append(f"effort {self.reasoning_effort}")
         if self.structured:
             settings.append("structured")
+        if self.extra_body:
+            settings.append(f"extra fields {msgspec.json.encode(self.extra_body, order='sorted').decode()}")
         return ", ".join(settings)
 
     @property
@@ -169,6 +176,12 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(
             self, **{key: getattr(other, key) for key in keys}, max_output_tokens=output_limit
         )
+
+
+def merged_fields(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """The fields of both, with tables of one name merged."""
+    tables = (key for key in over if isinstance(over[key], dict) and isinstance(under.get(key), dict))
+    return under | over | {key: merged_fields(under[key], over[key]) for key in tables}
 
 
 _REACHING_SETTINGS = {"name", "api_key_env", "allow_remote", "context_window", "concurrency", "timeout", "max_retries"}

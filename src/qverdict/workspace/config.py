@@ -21,6 +21,7 @@ from qverdict.records.model_config import (
     PROVIDERS,
     ModelConfig,
 )
+from qverdict.workspace.extra_fields import extra_field_problems
 
 _WebAddress = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s()<>]+$")]
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -148,7 +149,7 @@ def parse_model(entry: object, where: str, earlier: list[ModelConfig]) -> ModelC
         model = msgspec.structs.replace(
             model, base_url=provider.base_url, api_key_env=model.api_key_env or provider.api_key_env
         )
-    problems = []
+    problems = [f"{where}: {problem}" for problem in extra_field_problems(model)]
     if model.api_style == "responses" and model.provider != "openai":
         problems.append(f'{where}: `api_style = "responses"` needs `provider = "openai"`.')
     if model.name == BASELINE.name:

@@ -62,13 +62,16 @@ class Anthropic(ServedModel):
                 messages.append({"role": role, "content": []})
             messages[-1]["content"] += _blocks(turn)
         schema = {"type": "json_schema", "schema": request.schema} if request.schema else None
+        effort = self.config.reasoning_effort
         return given(
             model=self.config.model,
             max_tokens=self.config.max_output_tokens,
             system=request.system,
             messages=messages,
             temperature=temperature,
-            output_config=given(effort=self.config.reasoning_effort, format=schema) or None,
+            # Its efforts run from low to max. Not to think at all is a field of its own.
+            thinking={"type": "disabled"} if effort == "none" else None,
+            output_config=given(effort=None if effort == "none" else effort, format=schema) or None,
             tools=[{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools],
         )
 

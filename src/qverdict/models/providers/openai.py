@@ -11,6 +11,8 @@ from qverdict.models.served import ServedModel, dig, given, with_cached
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply, ToolCall
 
+_REASONS_ONLY_IF_ASKED = re.compile(r"gpt-5\.[124](-mini|-nano)?(-[0-9-]+)?")
+
 
 def open_openai(config: ModelConfig) -> ServedModel:
     return _Responses(config) if config.api_style == "responses" else _Chat(config)
@@ -23,7 +25,9 @@ class _AtOpenAI(ServedModel):
             return False
         if self.config.reasoning_effort:
             return self.config.reasoning_effort == "none"
-        return not re.match(r"gpt-[5-9]", self.config.model)
+        return bool(_REASONS_ONLY_IF_ASKED.fullmatch(self.config.model)) or not re.match(
+            r"gpt-[5-9]", self.config.model
+        )
 
     def describe(self) -> ServerFacts:
         # It tells nothing of a model, but this shows that it can be reached.
@@ -53,6 +57,7 @@ class _Item(msgspec.Struct):
     call_id: str = ""
     name: str = ""
     arguments: str = ""
+    encrypted_content: str | None = None
 
 
 class _Usage(msgspec.Struct):
@@ -99,15 +104,24 @@ class _Responses(_AtOpenAI):
         if response.status not in ("completed", "incomplete"):
             raise CallFailed(f"the response ended as {response.status[:40]}.")
         usage = response.usage or _Usage()
+        calls = [ToolCall(i.call_id, i.name, i.arguments) for i in response.output if i.type == "function_call"]
+        # Nothing is stored, so reasoning that came without its content cannot be named again.
+        can_echo = all(item.encrypted_content for item in response.output if item.type == "reasoning")
         return Reply(
             text="\n\n".join("".join(part.text for part in item.content or []) for item in answers),
             reasoning="\n".join(part.text for item in asides for part in item.content or item.summary or []),
-            tool_calls=[ToolCall(i.call_id, i.name, i.arguments) for i in response.output if i.type == "function_call"],
+            tool_calls=calls,
             ending=_ending(response),
             served_model=response.model,
             input_tokens=with_cached(usage.input_tokens, dig(usage.input_tokens_details, "cached_tokens")),
             output_tokens=usage.output_tokens,
+            echo=[_without_nulls(item) for item in body["output"]] if calls and can_echo else None,
         )
+
+
+def _without_nulls(item: dict[str, Any]) -> dict[str, Any]:
+    """Unlike `given`, this keeps an empty list: reasoning must have its `summary`."""
+    return {name: value for name, value in item.items() if value is not None}
 
 
 def _ending(response: _Response) -> str:
@@ -122,6 +136,9 @@ def _items(turn: Turn) -> list[dict[str, Any]]:
         return [{"type": "function_call_output", "call_id": turn.tool_calls[0].id, "output": turn.text}]
     if turn.role == "user":
         return [{"role": "user", "content": [_input_part(part) for part in turn.parts]}]
+    # Reasoning must come back before the call that it led to, and a message with its phase.
+    if turn.echo:
+        return list(turn.echo)
     calls = [
         {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments} for c in turn.tool_calls
     ]
