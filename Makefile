@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/.core
 	rm -rf .demo
-	$(BIN)/qverdict demo .demo
+	$(BIN)/qverdict demo .demo --yes
 
 test: .venv/.test
 	$(BIN)/pytest -n auto

@@ -8,6 +8,7 @@ nav:
   - The morning: morning.md
   - Writing knowledge: knowledge.md
   - Models: models.md
+  - The learned judge: learned.md
   - Trying a draft: comparing.md
   - Mistakes, and which model: scores.md
   - Reviewing: reviewing.md

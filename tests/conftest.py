@@ -1,5 +1,7 @@
 import os
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
 
+from qverdict.learned.weights import FOLDER_VARIABLE, weights_path  # noqa: E402
 from support.lab import Lab  # noqa: E402
 from support.model_server import ModelServer  # noqa: E402
 
@@ -14,6 +17,9 @@ settings.register_profile(
     "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+# Taken before each test is cut off from the machine's settings.
+_ENVIRONMENT, _FOLDER = dict(os.environ), weights_path().parent
 
 
 @pytest.fixture(autouse=True)
@@ -26,7 +32,7 @@ def isolated(monkeypatch, tmp_path):
     config.write_text("[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    monkeypatch.setenv("QVERDICT_WEIGHTS", str(tmp_path / "weights"))
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "weights"))
     resolve, connect = socket.getaddrinfo, socket.socket.connect
 
     def numeric_only(host, port, family=0, type=0, proto=0, flags=0):
@@ -60,3 +66,19 @@ def data():
     if not folder:
         pytest.skip("QVERDICT_TEST_DATA does not name the folder of real data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def weights_folder():
+    """The machine's copy of the real weights, downloaded as a user would if there is none."""
+    command = [sys.executable, "-m", "qverdict", "weights", "--yes"]
+    done = subprocess.run(command, env=_ENVIRONMENT, capture_output=True, text=True)
+    if "could not be downloaded" in done.stderr:
+        pytest.skip(done.stderr.splitlines()[-1])
+    assert done.returncode == 0, done.stderr
+    return _FOLDER
+
+
+@pytest.fixture
+def weights(weights_folder, isolated, monkeypatch):
+    monkeypatch.setenv(FOLDER_VARIABLE, str(weights_folder))

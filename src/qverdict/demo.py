@@ -14,16 +14,19 @@ from qverdict.core.layout import KNOWLEDGE, RESULT_FILE, TASK_RESULTS, TOPOLOGY_
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
 from qverdict.knowledge.drafts import open_draft
+from qverdict.learned.weights import check_weights, download_weights
+from qverdict.records.model_config import BASELINE, LEARNED
 from qverdict.records.verdict import CommentSource
 from qverdict.reports.run_report import Report
 from qverdict.runner.plan_builder import RunOptions
-from qverdict.runner.runs import Runner
+from qverdict.runner.runs import Runner, Supervisor
 from qverdict.runner.trial import try_draft
 from qverdict.site.build import build_site
 from qverdict.verdicts.reconciliation import Comment, reconcile
 from qverdict.workspace import scaffold
 from qverdict.workspace.checkout import Workspace
 
+_NEVER = Supervisor().allow_download
 _CHIP = "simulated-16Q"
 _DRAFT = "add-short-t1-example"
 # The shared knowledge starts without this example, and the draft adds it.
@@ -51,10 +54,11 @@ class _Night:
     folders: list[Path] = field(default_factory=list)
 
 
-def run_demo(folder: Path, say: Callable[[str], None], model: str = "baseline") -> DemoResult:
+def run_demo(folder: Path, say: Callable[[str], None], ask: Callable[[str], None] = _NEVER) -> DemoResult:
+    """`ask` is given the question before a download, and raises Refusal for a no."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise Refusal(f"{folder} already exists. Name a new folder for the demo, or remove that one.")
-    root, options = _start_workspace(folder), RunOptions(models=(model,))
+    root, options = _start_workspace(folder), RunOptions(models=(_best_judge(say, ask),))
     for day, night in sorted(_sample_nights().items()):
         _add_night(root, day, night)
         history = History(Workspace(root))
@@ -62,9 +66,22 @@ def run_demo(folder: Path, say: Callable[[str], None], model: str = "baseline") 
         say(f"{day}: {_summary([history.report(run) for run in runs])}")
     _propose_draft(root)
     history = History(Workspace(root))
-    (comparison,) = try_draft(history, open_draft(history.workspace, _DRAFT), options).comparisons
+    # The labels have taught the learned judge all that one more example could.
+    by_examples = RunOptions(models=(BASELINE.name,))
+    (comparison,) = try_draft(history, open_draft(history.workspace, _DRAFT), by_examples).comparisons
     _review_by_script(history, comparison.b)
     return DemoResult(str(root), build_site(history, None).index, _DRAFT, comparison.headline)
+
+
+def _best_judge(say: Callable[[str], None], ask: Callable[[str], None]) -> str:
+    try:
+        download_weights(ask)
+        check_weights()
+    except Refusal as refusal:
+        say(f"{refusal}\nWithout the learned judge's weights, the demo uses the baseline.")
+        return BASELINE.name
+    say("The learned judge judges each night, from the labels so far. The draft is tried with the baseline.")
+    return LEARNED.name
 
 
 def _start_workspace(folder: Path) -> Path:

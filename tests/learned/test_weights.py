@@ -53,8 +53,7 @@ def test_nothing_is_downloaded_without_a_yes(lab, hub):
     assert "--yes" in message
 
 
-def test_a_script_is_told_how_to_get_them(lab, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+def test_a_script_is_told_how_to_get_them(lab):
     with pytest.raises(Refusal, match="`qverdict weights`"):
         qverdict.open_workspace(lab.root).evaluate("CheckT1", model="learned")
 

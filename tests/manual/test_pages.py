@@ -68,8 +68,10 @@ def reader(lab, server, tmp_path):
 
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if commands_in(text)])
-def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypatch):
+def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypatch, request):
     lab = reader
+    if "--model learned" in " ".join(commands_in(PAGES[page])):
+        request.getfixturevalue("weights")
     if page == "docs/python.md":
         (lab.root / "t1.csv").unlink()
     if page == "docs/scores.md":

@@ -53,12 +53,16 @@ def init(folder: Path, update: bool, as_json: bool) -> None:
 
 @click.command(epilog="Example: qverdict demo /tmp/qverdict-demo")
 @click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default="qverdict-demo")
+@options.yes
 @options.as_json
-def demo(folder: Path, as_json: bool) -> None:
-    """Judge a simulated chip's nights in a new workspace, try a draft, and build the site. Needs no model."""
+def demo(folder: Path, yes: bool, as_json: bool) -> None:
+    """Judge a simulated chip's nights in a new workspace, try a draft, and build the site.
+
+    It needs no model server. It asks before it downloads the learned judge's weights, and else uses the baseline.
+    """
     from qverdict.demo import run_demo
 
-    result = run_demo(folder, to_stderr)
+    result = run_demo(folder, to_stderr, lambda question: confirm_download(question, yes=yes))
     if as_json:
         return print_json(result)
     return to_stdout(f"\nThe draft {result.draft}: {result.headline}\n\nOpen {Path(result.index).as_uri()}")
@@ -90,10 +94,10 @@ def weights(yes: bool, as_json: bool) -> None:
 
     It is kept in the folder that QVERDICT_WEIGHTS names, else in your cache folder.
     """
-    from qverdict.learned.weights import download_weights, read_weights, weights_path
+    from qverdict.learned.weights import check_weights, download_weights, weights_path
 
     download_weights(lambda question: confirm_download(question, yes=yes))
-    read_weights(weights_path())
+    check_weights()
     print_result({"path": str(weights_path())}, f"The weights are at {weights_path()}", as_json=as_json)
 
 

@@ -20,6 +20,10 @@ class ImageModel:
 
     def __init__(self, weights: bytes) -> None:
         self._weights = safetensors.numpy.load(weights)
+        for name, weight in self._weights.items():
+            if name.endswith(".weight") and weight.ndim > 1:
+                # Laid out as the products read them, which saves a quarter of their time.
+                self._weights[name] = np.ascontiguousarray(weight.reshape(len(weight), -1).T)
         positions = self._weights["embeddings.position_embeddings"][0]
         trained = positions[1:].reshape(_TRAINED_GRID, _TRAINED_GRID, _WIDTH)
         resize = _bicubic(_TRAINED_GRID, _GRID)
@@ -42,15 +46,15 @@ class ImageModel:
         pixels = (np.asarray(image, np.float32) / 255 - _MEAN) / _SPREAD
         patches = pixels.reshape(_GRID, _PATCH, _GRID, _PATCH, 3).transpose(0, 2, 4, 1, 3).reshape(_GRID**2, -1)
         projected = self._linear(patches, "embeddings.patch_embeddings.projection")
-        tokens: Floats = np.concatenate([self._class_token, projected + self._positions])
-        return tokens
+        return np.concatenate([self._class_token, projected + self._positions])
 
     def _layer(self, tokens: Floats, name: str) -> Floats:
         attended = self._attention(self._normalised(tokens, f"{name}.norm1"), f"{name}.attention")
         tokens = tokens + attended * self._weights[f"{name}.layer_scale1.lambda1"]
         hidden = _gelu(self._linear(self._normalised(tokens, f"{name}.norm2"), f"{name}.mlp.fc1"))
-        tokens += self._linear(hidden, f"{name}.mlp.fc2") * self._weights[f"{name}.layer_scale2.lambda1"]
-        return tokens
+        step: Floats = self._linear(hidden, f"{name}.mlp.fc2") * self._weights[f"{name}.layer_scale2.lambda1"]
+        step += tokens
+        return step
 
     def _attention(self, tokens: Floats, name: str) -> Floats:
         query, key, value = (
@@ -64,8 +68,7 @@ class ImageModel:
         return self._linear(mixed.swapaxes(0, 1).reshape(len(tokens), _WIDTH), f"{name}.output.dense")
 
     def _linear(self, rows: Floats, name: str) -> Floats:
-        weight = self._weights[f"{name}.weight"]
-        result: Floats = rows @ weight.reshape(len(weight), -1).T
+        result: Floats = rows @ self._weights[f"{name}.weight"]
         result += self._weights[f"{name}.bias"]
         return result
 

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from qverdict.core.errors import Refusal
-from qverdict.core.files import read_bytes, write_whole
+from qverdict.core.files import read_bytes, stamp, write_whole
 from qverdict.core.hashing import sha256
 
 REPOSITORY = "facebook/dinov2-small"
@@ -37,17 +38,26 @@ def read_weights(path: Path) -> bytes:
     return data
 
 
+def check_weights() -> None:
+    _check(path := weights_path(), stamp(path))
+
+
+@cache
+def _check(path: Path, _stamp: str) -> None:
+    read_weights(path)
+
+
 def download_weights(ask: Callable[[str], None]) -> None:
     """Gets the weights, unless they are here. `ask` is given the question, and raises Refusal for a no."""
     if has_weights():
         return
+    path = weights_path()
+    ask(f"Download the learned judge's image model, {REPOSITORY} ({FILE_BYTES / 1e6:.0f} MB), to {path.parent}?")
     import huggingface_hub
 
-    path = weights_path()
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(REPOSITORY, FILE_NAME, revision=REVISION), str):
         write_whole(path, Path(cached).read_bytes())
         return
-    ask(f"Download the learned judge's image model, {REPOSITORY} ({FILE_BYTES / 1e6:.0f} MB), to {path.parent}?")
     try:
         huggingface_hub.hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION, local_dir=path.parent)
     # Its errors are those of whichever HTTP client its version uses.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.learned.weights import read_weights, weights_path
+from qverdict.learned.weights import check_weights
 from qverdict.models.exchange import CannotContinue, Request, ServerFacts, Teaching
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply
@@ -21,7 +21,7 @@ class Learned:
     def connect(self, *, needs_vision: bool = True) -> ServerFacts:
         if not self._teaching:
             raise Refusal("The learned judge only gives a task's figures a status. Choose a model with --model.")
-        read_weights(weights_path())
+        check_weights()
         return ServerFacts()
 
     def study(self, tick: Callable[[], None]) -> None:
