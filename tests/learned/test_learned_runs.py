@@ -6,6 +6,7 @@ import shutil
 import pytest
 from PIL import Image, ImageDraw
 
+import qverdict
 from qverdict.learned import feature_cache
 from support.lab import TASK, TASK_FILE, encoded, plot
 
@@ -109,6 +110,11 @@ def test_it_learns_a_rule_from_fitted_values_with_no_knowledge(taught):
     assert "t1 is 18 μs, and what is under about 20 μs is labelled ANOMALOUS" in found["20"]["notes"]
 
 
+def test_a_script_judges_one_figure_and_stores_nothing(taught):
+    judged = qverdict.open_workspace(taught.root).judge(plot(6.5), task="CheckT1", model="learned")
+    assert (judged.status, taught.json("runs")) == ("SHORT_T1", [])
+
+
 def test_a_run_that_learned_from_an_ignored_result_is_not_shared(taught):
     taught.write(".gitignore", "task_results/private/\n")
     taught.add_result(0, plot(43), id="secret", chip="private", label={"status": "SUCCESS"})
@@ -128,13 +134,31 @@ def test_a_draft_of_prose_is_not_tested_and_one_of_examples_is(taught):
 
 
 def test_it_is_a_second_opinion_on_a_model(taught, monkeypatch, tmp_path):
-    found = by_target(taught.evaluate("--questions", "status"))
+    found = by_target(report := taught.evaluate("--questions", "status"))
     assert found["10"]["second_opinion"] is None
     assert found["11"]["second_opinion"]["status"] == "SHORT_T1"
     assert "Second opinion, Q11: The learned judge says SHORT_T1. Most like" in taught.run("show", "latest").stdout
+    taught.run("site", "build")
+    page = taught.read(address := f"_site/runs/{report['id']}.html")
+    assert "The learned judge says SHORT_T1. Most like" in page
+    assert page.rindex('id="t-11"') < page.rindex('id="t-10"')
 
     monkeypatch.setenv("QVERDICT_WEIGHTS", str(tmp_path / "none"))
     assert by_target(taught.json("show", "latest"))["11"]["second_opinion"] is None
+    taught.run("site", "build")
+    assert "The learned judge says" not in taught.read(address)
+
+
+def test_the_morning_run_judges_again_only_after_a_new_label(taught):
+    every = ("evaluate", "--all", *LEARNED, "--yes")
+    assert [len(taught.json(*every)), len(taught.json(*every))] == [1, 0]
+    taught.run("label", "r11", "--status", "SHORT_T1")
+    assert len(taught.json(*every)[0]["evaluations"]) == 12
+    taught.add_result(10, plot(6.5), id="later", finished_at="2026-01-02T00:00:00Z")
+    taught.run("label", "r0", "--status", "OTHER")
+    taught.json(*every)
+    [cell] = (cell for cell in taught.json("chip")["cells"] if cell["target"] == "10")
+    assert cell["change"] == "new_failure"
 
 
 def test_with_too_few_labels_it_says_what_to_label_before_any_download(lab):

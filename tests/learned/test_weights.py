@@ -9,6 +9,7 @@ import pytest
 import qverdict
 from qverdict.core.errors import Refusal
 from qverdict.learned.weights import REVISION, weights_path
+from support.lab import plot
 
 
 @pytest.fixture
@@ -56,6 +57,8 @@ def test_nothing_is_downloaded_without_a_yes(lab, hub):
 def test_a_script_is_told_how_to_get_them(lab):
     with pytest.raises(Refusal, match="`qverdict weights`"):
         qverdict.open_workspace(lab.root).evaluate("CheckT1", model="learned")
+    with pytest.raises(Refusal, match="`qverdict weights`"):
+        qverdict.open_workspace(lab.root).judge(plot(33), task="CheckT1", model="learned")
 
 
 def test_where_the_hub_fails_a_copied_file_will_do(lab, hub, weights_folder):

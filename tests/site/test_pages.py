@@ -76,7 +76,9 @@ def test_serve_answers_on_loopback_and_rebuilds_on_change(lab):
 
 
 def test_the_demo_needs_no_model_and_shows_a_drafts_true_result(tmp_path):
-    printed = " ".join(Lab(tmp_path).run("demo", ".demo").stdout.split())
+    done = Lab(tmp_path).run("demo", ".demo")
+    assert "the demo uses the baseline" in done.stderr
+    printed = " ".join(done.stdout.split())
     readme = (PROJECT / "README.md").read_text("utf-8")
     shown, _, address = re.search(r"```text\n(.*?)```", readme, re.DOTALL)[1].partition("…")
     assert printed.startswith(" ".join(shown.split()))

@@ -183,6 +183,9 @@ class PullSupervisor(TrialSupervisor):
         self._links = links_of(history.store, pull.number)
         self.has_added_records = False
 
+    def allow_download(self, question: str) -> None:
+        """To name the learned judge in the default branch's settings is the yes, since a runner starts bare."""
+
     def unlabelled_to_try(self, task: str, every: Sequence[TaskResult], latest: list[TaskResult]) -> list[TaskResult]:
         """Those of the first trial, so that each night's import does not reopen the review."""
         own = {link.run for link in self._links if link.role == "draft"}

@@ -17,6 +17,7 @@ FILE_NAME = "model.safetensors"
 FILE_BYTES = 88_249_960
 FOLDER_VARIABLE = "QVERDICT_WEIGHTS"
 ADDRESS = f"https://huggingface.co/{REPOSITORY}/resolve/{REVISION}/{FILE_NAME}"
+NOT_HERE = "The learned judge's weights are not on this machine yet. Get them with `qverdict weights`."
 
 _SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 
@@ -39,6 +40,8 @@ def read_weights(path: Path) -> bytes:
 
 
 def check_weights() -> None:
+    if not has_weights():
+        raise Refusal(NOT_HERE)
     _check(path := weights_path(), stamp(path))
 
 

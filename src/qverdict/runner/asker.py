@@ -155,12 +155,9 @@ class Asker:
     def _images(self, run: RunInProgress, figures: list[Figure]) -> dict[str, Image]:
         """Loads a prompt's images. Each worker keeps its last ones, since its next call mostly shows the same."""
         held: dict[str, Image] = getattr(self._worker, "images", {})
-
-        def stored(figure: Figure) -> bytes:
-            return run.content_of(figure.sent) if run.notepad else self._store.objects.sent_image(figure)
-
         images = {
-            figure.sent: held.get(figure.sent) or Image(figure.sent, fit_to_send(figure, stored(figure)))
+            figure.sent: held.get(figure.sent)
+            or Image(figure.sent, fit_to_send(figure, run.sent_image(self._store, figure)))
             for figure in figures
         }
         self._worker.images = images

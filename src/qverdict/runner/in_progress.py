@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from qverdict.history import History
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import WHOLE_RUN, Answer, AnswerId, Plan, Shard, StoredRun
+from qverdict.records.task_result import Figure
 from qverdict.store.journal import Notepad
 from qverdict.store.record_paths import RunFolder
+from qverdict.store.run_files import Store
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +35,9 @@ class RunInProgress:
     def raised_limit(self) -> int | None:
         """Today's `max_output_tokens`, if it is not the plan's."""
         return self.model.output_limit_over(self.plan.settings.model)
+
+    def sent_image(self, store: Store, figure: Figure) -> bytes:
+        return self.content_of(figure.sent) if self.notepad else store.objects.sent_image(figure)
 
     @classmethod
     def resume(cls, history: History, run: StoredRun, shard: Shard, *, allow_remote: bool) -> "RunInProgress":

@@ -1,6 +1,7 @@
 """What sets a run of the learned judge apart: it holds its lessons, asks only the status, and leaves out panels."""
 
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 
@@ -59,6 +60,6 @@ def teaching_of(history: History, run: RunInProgress) -> Teaching:
     return Teaching(
         lessons=with_examples(plan.lessons, plan.knowledge),
         subjects=[subject for subject in plan.subjects if subject.key in wanted],
-        read=history.store.objects.sent_image,
+        read=partial(run.sent_image, history.store),
         local_folder=history.workspace.local_folder,
     )

@@ -8,7 +8,7 @@ from itertools import chain
 
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.history import History
-from qverdict.learned.weights import download_weights
+from qverdict.learned.weights import NOT_HERE, download_weights
 from qverdict.models.caller import Progress, ignore_progress, until_stopped
 from qverdict.records.run import WHOLE_RUN, Plan, Shard, StoredRun
 from qverdict.runner.asker import CallAllowance
@@ -33,7 +33,7 @@ class Supervisor:
 
     def allow_download(self, question: str) -> None:
         """Is asked before the learned judge's weights are downloaded. Only a front door can say yes, by returning."""
-        raise Refusal("The learned judge's weights are not on this machine yet. Get them with `qverdict weights`.")
+        raise Refusal(NOT_HERE)
 
     def confirm(self, costs: Sequence[RunCost]) -> None:
         """Has the last word, once the servers have passed their checks. May raise Refusal."""

@@ -36,7 +36,8 @@ def appearance_of(evaluation: Evaluation) -> Appearance:
     is_bad = is_false_accept or evaluation.success is False
     tone: Tone = "bad" if is_bad else "good" if evaluation.success and not flags else "unknown"
     may_be_bad = is_bad or bool(evaluation.contradictions)
-    urgency = (not is_false_accept, evaluation.state == "complete", not may_be_bad, tone == "good")
+    is_undisputed = not evaluation.second_opinion
+    urgency = (not is_false_accept, evaluation.state == "complete", is_undisputed, not may_be_bad, tone == "good")
     return Appearance(tone, flags, is_false_accept, urgency)
 
 
@@ -50,6 +51,7 @@ def _flags(evaluation: Evaluation, other_status: str | None) -> list[Flag]:
         ),
         Flag(_STATES.get(evaluation.state, evaluation.state)): evaluation.state != "complete",
         Flag("answers contradict"): evaluation.contradictions,
+        Flag("the learned judge differs"): evaluation.second_opinion,
         Flag("near the token limit"): evaluation.tokens.near_limit,
         Flag("value differs from the fit"): any(check.matches_fitted is False for check in evaluation.parameter_checks),
         Flag("varies between repeats"): evaluation.flipped,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -21,6 +21,7 @@ from qverdict.reports.comparison_rows import ReportedRun
 from qverdict.reports.overall import TaskAnswer
 from qverdict.results.topology import Topology, load_topology
 from qverdict.runner.trial_rounds import RECHECKS
+from qverdict.second_opinions import opinion_stamp, with_second_opinions
 from qverdict.site import addresses
 from qverdict.site.appearance import appearance_of
 from qverdict.site.catalogue import Catalogue, RunCard, input_stamps
@@ -30,6 +31,8 @@ from qverdict.site.listed_runs import ListedRun
 from qverdict.site.renderer import Renderer
 from qverdict.site.todays_results import TodaysResults
 from qverdict.store.run_files import knowledge_zip
+
+_RUNS_WITH_OPINIONS = 3  # the newest, of each task and chip
 
 
 class ListedPair(msgspec.Struct, frozen=True):
@@ -100,7 +103,7 @@ class RunPages:
                 "runs_on_site": [run for run in card.reused_from if run in self._cards],
             }
             again = judged_again[card.batch]
-            inputs = (self.stamps[card.id], topologies[card.chip], links, again)
+            inputs = (self.stamps[card.id], topologies[card.chip], links, again, self._opinion_stamps.get(card.id))
             listed[card.id] = unit(f"run {card.id}", inputs, ListedRun, partial(self._write_run, card, links, again))
         return [listed[run] for run in self._cards], [pair for run in self._cards for pair in paired[run]]
 
@@ -112,6 +115,16 @@ class RunPages:
             )
         except (OSError, msgspec.DecodeError):
             return self._save_entries(self._open(run_id))
+
+    @cached_property
+    def _opinion_stamps(self) -> dict[str, str]:
+        """By the runs that get second opinions. For all of a long history they would take hours."""
+        newer, of_task, stamps = Counter[tuple[str, str]](), cache(partial(opinion_stamp, self._history)), {}
+        for card in self._cards.values():
+            newer[card.task, card.chip] += 1
+            if newer[card.task, card.chip] <= _RUNS_WITH_OPINIONS:
+                stamps[card.id] = of_task(card.task)
+        return stamps
 
     def _judged_again(self) -> dict[str, list[str]]:
         """For each batch, the pixel hashes of its figures that more than one run on the site has judged."""
@@ -161,6 +174,9 @@ class RunPages:
     def _write_run(self, card: RunCard, links: dict[str, Any], judged_again: list[str]) -> ListedRun:
         opened, renderer = self._open(card.id), self._renderer
         plan, report = opened.run.plan, opened.side.report
+        if card.id in self._opinion_stamps:
+            report = with_second_opinions(self._history, plan, report)
+        disputed = {e.key: renderer.part("diagnosis", e) for e in report.evaluations if e.second_opinion}
         chip_map = self._map(card.chip, [subject.key for subject in plan.subjects])
         statuses = Counter(evaluation.status for evaluation in report.evaluations if evaluation.status)
         failures = [code for code in plan.knowledge.reference.codes if code != SUCCESS]
@@ -172,7 +188,7 @@ class RunPages:
             plan=plan,
             report=report,
             ordered=sorted(enumerate(report.evaluations), key=lambda numbered: appearance_of(numbered[1]).urgency),
-            diagnoses=opened.diagnoses,
+            diagnoses=opened.diagnoses | disputed,
             chip_map=chip_map,
             statuses=statuses,
             failure_numbers={code: number for number, code in enumerate(failures)},
