@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from sample import lattice, story
+from sample import house_rules, lattice, story
 from sample.device import Device
 from sample.drawing import draw, fit
 from sample.experiment import Experiment, Measurement
@@ -55,7 +55,8 @@ def write_result(
     experiment: Experiment, target: lattice.Qubits, night: int, finished: datetime, measured: Measurement, status: str
 ) -> None:
     name = "-".join(f"Q{qubit:02}" for qubit in target)
-    result_id = f"{experiment.task.removeprefix('Check')}-{name}".lower() + (f"-{finished:%Y%m%d}" if night > 1 else "")
+    when = {0: f"-{finished:%Y%m%d-%H}", 1: ""}.get(night, f"-{finished:%Y%m%d}")
+    result_id = f"{experiment.task.removeprefix('Check')}-{name}{when}".lower()
     folder = RESULTS / experiment.task / result_id
     if folder.exists():
         return
@@ -100,9 +101,23 @@ def write_night(device: Device, night: int) -> None:
             write_result(experiment, target, night, finished, measured, status)
 
 
+def write_tuning() -> None:
+    """The many labelled figures of the task with house rules, as night 0."""
+    experiment = house_rules.SECOND_LEVEL
+    for hour in range(story.TUNING_ROUNDS):
+        rng = np.random.default_rng([SEED, 100, hour])
+        for minutes, target in enumerate(lattice.QUBITS):
+            status, finished = (
+                house_rules.status_in_tuning(rng),
+                START + timedelta(days=-1, hours=hour, minutes=minutes),
+            )
+            write_result(experiment, target, 0, finished, experiment.measure(status, {}, rng), status)
+
+
 def main() -> None:
     for number, (experiment, _) in enumerate(story.SCHEDULE):
         write_examples(experiment, np.random.default_rng([SEED, number, 0]))
+    write_tuning()
     device = Device(SEED)
     for night in story.NIGHTS:
         write_night(device, night)

@@ -13,11 +13,11 @@ NO_SIGNAL = Mode(
 )
 
 
-def _exponential(x, height, lifetime, floor):
+def exponential(x, height, lifetime, floor):
     return height * np.exp(-x / np.abs(lifetime)) + floor
 
 
-def _guess_exponential(x, y):
+def guess_exponential(x, y):
     return [y[0] - y[-1], x[-1] / 4, y[-1]]
 
 
@@ -99,8 +99,8 @@ T1 = Experiment(
         ),
     },
     measure=_t1,
-    curve=_exponential,
-    guess=_guess_exponential,
+    curve=exponential,
+    guess=guess_exponential,
     fitted=lambda best: {"t1": abs(best[1])},
     units={"t1": "μs"},
     sweep="time_range",
@@ -139,8 +139,8 @@ T2_ECHO = Experiment(
         "NO_SIGNAL": NO_SIGNAL,
     },
     measure=_echo,
-    curve=_exponential,
-    guess=_guess_exponential,
+    curve=exponential,
+    guess=guess_exponential,
     fitted=lambda best: {"t2_echo": abs(best[1])},
     units={"t2_echo": "μs"},
     sweep="time_range",
@@ -183,8 +183,8 @@ BENCHMARKING = Experiment(
         ),
     },
     measure=_benchmark,
-    curve=_exponential,
-    guess=_guess_exponential,
+    curve=exponential,
+    guess=guess_exponential,
     fitted=lambda best: {"error_per_clifford": (1 - np.exp(-1 / abs(best[1]))) / 2},
     units={"error_per_clifford": "a.u."},
     sweep="sequence_lengths",

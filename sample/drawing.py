@@ -51,4 +51,4 @@ def draw(experiment: Experiment, measured: Measurement, best: list[np.ndarray] |
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    return image.quantize(48, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    return image.quantize(experiment.colours, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)

@@ -59,6 +59,7 @@ class Experiment:
     y_label: str
     y_limits: tuple[float, float] = (-0.05, 1.05)
     is_coupling: bool = False
+    colours: int = 48  # in its figures
     settings: dict[str, int] = field(default_factory=lambda: {"shots": SHOTS})
 
 

@@ -1,6 +1,6 @@
 """What is measured on each night, and what happens to the chip. Night 1 is its bring-up, when much is untuned."""
 
-from sample import decays, oscillations, spectra
+from sample import decays, house_rules, oscillations, spectra
 from sample.experiment import Experiment
 from sample.lattice import COUPLINGS, QUBITS, Qubits
 
@@ -15,7 +15,10 @@ SCHEDULE = (
     (decays.T2_ECHO, NIGHTS),
     (decays.BENCHMARKING, (1, 2)),
     (oscillations.CROSS_RESONANCE, (1, 3, 5)),
+    (house_rules.SECOND_LEVEL, (4, 5)),
 )
+# How often the task with house rules is run on each qubit on the day before the first night.
+TUNING_ROUNDS = 15
 LABELLED_ON_THE_LAST_NIGHT = ("CheckQubitSpectroscopy",)
 
 # By qubit, the nights.
@@ -45,6 +48,9 @@ FAULTS = (
     ("CheckRamsey", (0,), "BEATING", (2, 3, 4, 5)),
     ("CheckT2Echo", (7,), "OSCILLATING_ECHO", (2, 3)),
     ("RandomizedBenchmarking", (5,), "COHERENT_ERRORS", (2,)),
+    ("CheckT1EF", (6,), "SHORT_LIFETIME", (4,)),
+    ("CheckT1EF", (4,), "SHORT_LIFETIME", (4, 5)),
+    ("CheckT1EF", (10,), "HIGH_FLOOR", (5,)),
     ("CheckCrossResonance", (0, 1), "RAPID_DAMPING", (3, 5)),
 )
 

@@ -89,7 +89,7 @@ def test_the_demo_needs_no_model_and_shows_a_drafts_true_result(tmp_path):
     t1_runs = [lab.json("show", run["id"]) for run in reversed(others) if run["task"] == "CheckT1"]
     judged = [run["evaluations"][0]["result_id"] for run in t1_runs]
     assert judged == ["t1-q00", *(f"t1-q00-202612{day}" for day in (15, 16, 17, 18))]
-    assert len({run["task"] for run in others}) == 8
+    assert len({run["task"] for run in others}) == 9
     assert all(run["totals"]["complete"] == run["totals"]["targets"] >= 16 for run in others)
     comparison = lab.json("compare", a["id"], b["id"])
     assert comparison["fixed"] > comparison["broke"]
