@@ -35,6 +35,7 @@ class TaskState:
         self._names = StatusNames.of(self.results.knowledge)
         self._judged = judged_results(history.store, task)
         self._evaluations_in = cache(self._evaluate)
+        self.model_of_run: dict[str, str] = {}  # for the runs that a cell has read
         by_target: dict[Target, list[TaskResult]] = {}
         for result in sorted(self.results.every if with_ignored else self._shared_results(), key=recency):
             by_target.setdefault(result.target, []).append(result)
@@ -95,6 +96,7 @@ class TaskState:
 
     def _evaluate(self, folder: RunFolder) -> dict[str, Evaluation]:
         run = self._history.store.load(folder)
+        self.model_of_run[folder.id] = run.plan.settings.model.title
         evaluations = self._history.report(run, check_figures=False).evaluations
         return {subject.result_path: found for subject, found in zip(run.plan.subjects, evaluations, strict=True)}
 
@@ -159,6 +161,7 @@ class ChipState:
             age_days=None if age is None else round(age, 3),
             stale=age is not None and age > days,
             stale_days=days,
+            models=sorted({self.tasks[c.task].model_of_run[c.run] for c in cells if c.run and c.decided_by == "model"}),
             cells=sorted(cells, key=lambda cell: (Target(cell.target), cell.task)),
             notes=list(_notes(cells, ahead)),
             problems=self._problems,

@@ -38,7 +38,7 @@ def chip(name: str | None, as_json: bool, as_markdown: bool) -> None:
         to_stdout("\n\n".join(map(chip_text.chip_markdown, reports)))
     else:
         for report in reports:
-            to_stdout(f"{report.chip}: {report.headline} {report.freshness}\n")
+            to_stdout(f"{report.chip}: {report.headline} {report.freshness} {report.credit}\n")
             to_stdout("\n".join([*chip_text.grid_lines(report), "", chip_text.legend(report)]))
             for title, table in chip_text.listed_groups(report):
                 to_stdout(f"\n{title}")

@@ -8,7 +8,7 @@ import msgspec
 
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, listed
 from qverdict.records.knowledge import NextAction
 from qverdict.reports.changes import Change
 
@@ -73,6 +73,7 @@ class ChipReport(msgspec.Struct, frozen=True, kw_only=True):
     age_days: float | None  # of that result
     stale: bool  # the whole chip: nothing has come in for longer than `stale_days`
     stale_days: float
+    models: list[str]  # those whose statuses it shows
     cells: list[Cell]
     notes: list[str]
     problems: list[str]  # the tasks that could not be read
@@ -103,6 +104,10 @@ class ChipReport(msgspec.Struct, frozen=True, kw_only=True):
         kinds = Counter("qubit" if t.is_qubit else "coupling" if t.is_coupling else "plot" for t in targets)
         named = " and ".join(counted(count, kind) for kind, count in kinds.items())
         return f"{named} {'needs' if len(targets) == 1 else 'need'} attention."
+
+    @property
+    def credit(self) -> str:
+        return f"Judged by {listed(self.models)}." if self.models else ""
 
     @property
     def freshness(self) -> str:

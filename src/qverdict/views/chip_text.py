@@ -68,7 +68,7 @@ def chip_markdown(report: ChipReport) -> str:
     blocks = [f"## {text(report.chip)}: {text(report.headline)}", freshness]
     blocks += [f"> **Error:** {text(problem[:1000])}" for problem in report.problems[:10]]
     if report.cells:
-        blocks.append(text(tally(report)))
+        blocks.append(text(f"{tally(report)} {report.credit}"))
     for title, table in listed_groups(report):
         blocks += [f"### {title}", markdown.table(table.headings, table.rows[:_POSTED_ROWS])]
         if (more := len(table.rows) - _POSTED_ROWS) > 0:
