@@ -14,7 +14,7 @@ from qverdict.labelled_set import KnownResult, TaskResults
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.knowledge import NextAction, StatusNames
 from qverdict.records.task_result import TaskResult
-from qverdict.reports.changes import GivenStatus, Measurement, News, news_of
+from qverdict.reports.changes import GivenStatus, News, RatedResult, news_of
 from qverdict.reports.chip_report import Cell, ChipReport
 from qverdict.reports.evaluation import Evaluation
 from qverdict.results.portable_names import as_spelled_in
@@ -67,7 +67,7 @@ class TaskState:
             run=latest.given[-1].run if latest.given else None,
         )
 
-    def evaluation_of(self, measurement: Measurement) -> Evaluation | None:
+    def evaluation_of(self, measurement: RatedResult) -> Evaluation | None:
         """In the newest shared run that gave it a status."""
         path = measurement.result.path
         if not measurement.given:
@@ -80,14 +80,14 @@ class TaskState:
         ignored = self._history.store.holds.ignored_among(path for paths in files.values() for path in paths)
         return [result for result in self.results.every if ignored.isdisjoint(files[result.path])]
 
-    def _measurement(self, result: TaskResult) -> Measurement:
+    def _measurement(self, result: TaskResult) -> RatedResult:
         known = self.known.get(result.path)
         given = [
             GivenStatus(judged.run.id, judged.judge, self._names.offered_as(judged.status))
             for judged in self._of_todays_figure(result)
             if judged.is_shared and judged.status
         ]
-        return Measurement(result, known.status if known else None, given)
+        return RatedResult(result, known.status if known else None, given)
 
     def _of_todays_figure(self, result: TaskResult) -> list[EarlierJudgment]:
         """Only the latest and the labelled figures are opened. An older one is taken to be the one last judged."""
@@ -100,7 +100,7 @@ class TaskState:
         evaluations = self._history.report(run, check_figures=False).evaluations
         return {subject.result_path: found for subject, found in zip(run.plan.subjects, evaluations, strict=True)}
 
-    def _reason(self, latest: Measurement, known: KnownResult, evaluation: Evaluation | None) -> str | None:
+    def _reason(self, latest: RatedResult, known: KnownResult, evaluation: Evaluation | None) -> str | None:
         if not latest.status:
             return self._why_not_judged(known)
         if evaluation and latest.given[-1].status == latest.status:
@@ -123,7 +123,7 @@ class TaskState:
             "Its figure was replaced after it was judged." if result.path in self._judged else "No run has judged it."
         )
 
-    def _next_action(self, latest: Measurement, by_model: Evaluation | None) -> NextAction | None:
+    def _next_action(self, latest: RatedResult, by_model: Evaluation | None) -> NextAction | None:
         """From today's knowledge, since a lab may have changed what it does about a status."""
         if by_model and by_model.contradictions:
             return by_model.next_action

@@ -1,5 +1,6 @@
 """Builds each question's prompt from a task's knowledge and the templates, which run in Jinja's sandbox."""
 
+import gc
 import re
 import sys
 import time
@@ -105,12 +106,16 @@ def _watched() -> Iterator[None]:
         # Only the template's own code is followed line by line.
         return check if frame.f_code.co_filename == "<template>" else None
 
-    debugger = sys.gettrace()
+    # Python swallows what is raised in a collection's finalizer or callback, and would then trace no more.
+    debugger, was_collecting = sys.gettrace(), gc.isenabled()
+    gc.disable()
     sys.settrace(check)
     try:
         yield
     finally:
         sys.settrace(debugger)
+        if was_collecting:
+            gc.enable()
 
 
 class PromptBuilder:

@@ -21,7 +21,7 @@ class GivenStatus:
 
 
 @dataclass(frozen=True, slots=True)
-class Measurement:
+class RatedResult:
     """A result, with what people and the shared runs have said of its figure."""
 
     result: TaskResult
@@ -47,7 +47,7 @@ class News:
     failing_since: datetime | None = None
 
 
-def news_of(measurements: Sequence[Measurement]) -> News:
+def news_of(measurements: Sequence[RatedResult]) -> News:
     """Of the last of one target's measurements of one task, which are given oldest first."""
     *earlier, latest = measurements
     earlier = [measurement for measurement in earlier if measurement.status]
@@ -65,11 +65,11 @@ def news_of(measurements: Sequence[Measurement]) -> News:
     return News("recovered" if latest.is_good else "new_failure", was)
 
 
-def _one_judge_sees_a_change(previous: Measurement, latest: Measurement) -> bool:
+def _one_judge_sees_a_change(previous: RatedResult, latest: RatedResult) -> bool:
     before, after = ({given.judge: given.status == SUCCESS for given in each.given} for each in (previous, latest))
     return any((before[judge], after[judge]) == (previous.is_good, latest.is_good) for judge in before.keys() & after)
 
 
-def _failing_since(earlier: Sequence[Measurement]) -> datetime | None:
+def _failing_since(earlier: Sequence[RatedResult]) -> datetime | None:
     last_good = max((at for at, measurement in enumerate(earlier) if measurement.is_good), default=-1)
     return earlier[last_good + 1].result.finished_at

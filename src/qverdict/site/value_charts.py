@@ -8,7 +8,7 @@ from statistics import median_low
 
 from qverdict.core import units
 from qverdict.core.vocabulary import SUCCESS
-from qverdict.reports.changes import Measurement
+from qverdict.reports.changes import RatedResult
 
 _MOST_CHARTS = 8
 # A failed fit can give any number, and one such would flatten all the others.
@@ -40,13 +40,13 @@ class ValueChart:
     points: list[ChartPoint]
 
 
-def value_charts(measurements: Sequence[Measurement]) -> list[ValueChart]:
+def value_charts(measurements: Sequence[RatedResult]) -> list[ValueChart]:
     """A chart for each value that was fitted at two times or more. The measurements are given oldest first."""
     names = dict.fromkeys(name for measurement in reversed(measurements) for name in measurement.result.fitted)
     return list(filter(None, (_chart(name, measurements) for name in names)))[:_MOST_CHARTS]
 
 
-def _chart(name: str, measurements: Sequence[Measurement]) -> ValueChart | None:
+def _chart(name: str, measurements: Sequence[RatedResult]) -> ValueChart | None:
     fitted = [
         (time, quantity, measurement.status)
         for measurement in measurements
