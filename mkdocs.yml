@@ -11,6 +11,7 @@ nav:
   - The learned judge: learned.md
   - Trying a draft: comparing.md
   - Mistakes, and which model: scores.md
+  - Labelling: labelling.md
   - Reviewing: reviewing.md
   - GitHub: github.md
   - A cluster: cluster.md

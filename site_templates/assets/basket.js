@@ -4,6 +4,7 @@ qverdict.basket = (() => {
   const saved = qverdict.stored("localStorage", `qverdict basket ${qverdict.workspace.id}`, { reviewer: "", all: [] });
   // Only what was done in this tab can be undone by a key.
   const steps = qverdict.stored("sessionStorage", `qverdict steps ${qverdict.workspace.id} ${location.pathname}`, []);
+  let usualReviewer = "";
   let onPage = new Map();
   let latest = new Map();
 
@@ -54,7 +55,13 @@ qverdict.basket = (() => {
     },
     onChange: (listener) => document.addEventListener("qverdict-basket", listener),
     isLasting: () => saved.isLasting,
-    reviewer: () => saved.value.reviewer,
+    reviewer: () => saved.value.reviewer || usualReviewer,
+    // Git's, under `site serve`.
+    setUsualReviewer(name) {
+      if (name === usualReviewer) return;
+      usualReviewer = name;
+      changed();
+    },
     setReviewer: (name) => change((basket) => Object.assign(basket, { reviewer: name })),
 
     // The reviewer's last choice on something, unless the page has it, and so knows what has come of it since.

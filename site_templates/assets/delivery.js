@@ -8,11 +8,11 @@
   const counted = (number) => `${number} choice${number === 1 ? "" : "s"}`;
   const reviewOf = (reviewer, entries) => ({ format: 1, reviewer, choices: entries.map((entry) => entry.choice) });
   const RETRY_AFTER = 3000;
-  let usualReviewer = "";
+  let retry = 0;
   let isSending = false;
   let obstacle = "";
 
-  const reviewer = () => basket.reviewer() || usualReviewer;
+  const { reviewer } = basket;
   // On a shared computer, a choice stays with the name that it was first saved under.
   const isOfAnother = (entry) => entry.reviewer && entry.reviewer !== field("reviewer").value.trim();
   const forFile = () => basket.outgoing().filter((entry) => field("others").checked || !isOfAnother(entry));
@@ -65,7 +65,7 @@
 
   async function ask(path, options) {
     const reply = await fetch(`../api/${path}`, options).catch(() => {
-      throw new Error("`qverdict site serve` does not answer. Start it again, and keep this page open.");
+      throw new Error("The server does not answer. Run qverdict site serve again, and these are saved.");
     });
     const body = await reply.json();
     if (!reply.ok) throw new Error(body.error);
@@ -76,7 +76,7 @@
   async function session() {
     const found = await ask("session");
     if (found.workspace !== workspace.id) throw new Error("This address now serves another workspace.");
-    usualReviewer = found.reviewer ?? "";
+    basket.setUsualReviewer(found.reviewer ?? "");
     return found;
   }
 
@@ -87,7 +87,7 @@
     const name = first.reviewer ?? reviewer();
     if (!name) {
       if (!obstacle && !dialog.open) open();
-      throw new Error("Give your name, and close this.");
+      throw new Error("Give your name.");
     }
     const own = basket.outgoing().filter((entry) => (entry.reviewer ?? reviewer()) === name);
     const sent = structuredClone(own.slice(0, 200));
@@ -101,13 +101,16 @@
   async function send() {
     if (isSending) return;
     isSending = true;
+    clearTimeout(retry);
     try {
       do await sendSome();
       while (basket.outgoing().length);
+      if (obstacle) qverdict.say("");
       obstacle = "";
     } catch (error) {
       obstacle = error.message;
-      setTimeout(send, RETRY_AFTER);
+      qverdict.say(obstacle);
+      retry = setTimeout(send, RETRY_AFTER);
     }
     isSending = false;
     refresh();
@@ -123,15 +126,11 @@
     part("said").replaceChildren("To record it: ", element("code", {}, `qverdict import verdicts ${download}`));
   }
 
-  function keepName() {
-    const name = field("reviewer").value.trim();
-    if (name && name !== reviewer()) basket.setReviewer(name);
-  }
-
   field("reviewer").addEventListener("input", refresh);
   field("reviewer").form.addEventListener("submit", (event) => {
     event.preventDefault();
-    keepName();
+    const name = field("reviewer").value.trim();
+    if (name !== reviewer()) basket.setReviewer(name);
     if (workspace.isServed && event.submitter !== field("save")) dialog.close();
     else if (forFile().length) saveFile();
   });
@@ -151,10 +150,7 @@
     basket.empty();
     dialog.close();
   });
-  dialog.addEventListener("close", () => {
-    keepName();
-    basket.forgetProblems();
-  });
+  dialog.addEventListener("close", basket.forgetProblems);
   opener.addEventListener("click", open);
   addEventListener("beforeunload", (event) => {
     const isAtRisk = workspace.isServed ? basket.outgoing().length : !basket.isLasting() && basket.waiting().length;

@@ -95,6 +95,10 @@ def test_under_serve_labels_are_saved_as_given_and_only_from_its_own_pages(page,
     assert labels_of(lab)["r2"] is None
     assert "Left out: 1 result that Git ignores" in (text := page_of(lab))
     assert "r6" not in text
+    assert "r3/" in lab.stored_text("runs/labels")
+    assert "r6/" not in lab.stored_text("runs/labels")
+    lab.run("share", *lab.json("sync")["held"])
+    assert "r6/" in lab.stored_text("runs/labels")
 
 
 def test_it_offers_first_what_teaches_most_and_shows_no_answer(lab, server):

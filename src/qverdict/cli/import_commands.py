@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.group("import", epilog="Example: qverdict import qdash --chip 64Q-a --task CheckT1")
 def import_data() -> None:
-    """Bring in a lab's results, labels from a spreadsheet, or the QCalEval benchmark. Commits nothing."""
+    """Bring in a lab's results, labels from a sheet, saved reviews or QCalEval. Only reviews are committed."""
 
 
 # One command for each importer.

@@ -65,6 +65,7 @@ class GivenLabel(msgspec.Struct, frozen=True, kw_only=True):
     line: str | None = None  # a hash of the comment's line that gave it
     choice: str | None = None
     saw_answer: bool = False  # the reviewer had a model's answer about this figure in view
+    hold: str | None = None  # the id by which it stays in one clone, while Git ignores its result
     version: int = 1
     edited_at: datetime | None = None
     retracted: bool = False

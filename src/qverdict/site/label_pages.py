@@ -19,6 +19,7 @@ from qverdict.history import History
 from qverdict.knowledge.sources import KnowledgeSource
 from qverdict.labelled_set import KnownResult, TaskResults
 from qverdict.learned.weights import has_weights
+from qverdict.questionnaires import questionnaire_of
 from qverdict.records.task_result import Figure, TaskResult, chip_of
 from qverdict.records.verdict import GivenLabel
 from qverdict.reports.labelling import LabelEvidence
@@ -67,7 +68,9 @@ def write_label_pages(
 ) -> int:
     """Returns the bytes of figures that they show. Results that Git ignores are shown only by `site serve`."""
     workspace, unit = history.workspace, renderer.site.unit
-    chips_by_task = history.trusted.files.chips_by_task()
+    with_results = history.trusted.files.chips_by_task()
+    # A benchmark brings its own answers.
+    chips_by_task = {task: chips for task, chips in with_results.items() if questionnaire_of(task).uses_knowledge}
     private = set() if is_served else history.store.holds.ignored_among(workspace.git.untracked(TASK_RESULTS))
     tasks = []
     for task, chips in sorted(chips_by_task.items()):

@@ -18,10 +18,11 @@ from qverdict.records.encoding import FORMAT, DamagedRecord, encode_record
 from qverdict.records.note import Note
 from qverdict.records.run import Plan
 from qverdict.records.task_result import Figure
-from qverdict.records.verdict import Verdict
+from qverdict.records.verdict import GivenLabel, Verdict
 from qverdict.store.record_files import RecordFiles
 from qverdict.store.record_paths import (
     HOLDS,
+    LABELS,
     NOTES,
     OBJECTS,
     PLAN_FILE,
@@ -51,11 +52,11 @@ class PrivateFile(msgspec.Struct, frozen=True):
 
 
 class Hold(msgspec.Struct, frozen=True, kw_only=True):
-    """Why one run or note stays in this clone."""
+    """Why a run, a note or some labels stay in this clone."""
 
     format: int = FORMAT
     id: str
-    kind: Literal["run", "note"]
+    kind: Literal["run", "note", "labelling"]
     files: list[PrivateFile]
 
     @property
@@ -183,17 +184,21 @@ class Holds:
         return self._fingerprints[entry.blob]
 
 
-def deciding_record(files: RecordFiles, path: str) -> Plan | Note | Verdict | None:
+def deciding_record(files: RecordFiles, path: str) -> Plan | Note | Verdict | GivenLabel | None:
     """The content of a file, for the kinds whose content decides what is shared."""
     if kind_of(path) == NOTES:
         return files.read_record(path, Note)
+    if kind_of(path) == LABELS:
+        return files.read_record(path, GivenLabel)
     if kind_of(path) == VERDICTS:
         return files.read_record(path, Verdict)
     return files.read_record(path, Plan) if path.endswith(f"/{PLAN_FILE}") else None
 
 
-def is_held(path: str, record: Plan | Note | Verdict | None, holds: Mapping[str, Hold]) -> bool:
-    """Whether one of the record's files stays in this clone. Only a note or a verdict needs its content given."""
+def is_held(path: str, record: Plan | Note | Verdict | GivenLabel | None, holds: Mapping[str, Hold]) -> bool:
+    """Whether one of the record's files stays in this clone. A run's files need no content given."""
+    if isinstance(record, GivenLabel):
+        return record.hold in holds
     if isinstance(record, Verdict):
         # It labels a figure, whatever knowledge its run read, so it waits only for a private figure.
         return record.run in holds and any(file.is_of_a_result for file in holds[record.run].files)

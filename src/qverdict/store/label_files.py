@@ -1,13 +1,16 @@
 """runs/labels/: one file for each label that a person gave, filed by task."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+
+import msgspec
 
 from qverdict.core.hashing import sha256
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.task_result import JudgedFigure
 from qverdict.records.verdict import GivenLabel
+from qverdict.store.holds import Hold, PrivateFile
 from qverdict.store.record_paths import LABELS
-from qverdict.store.run_files import Store
+from qverdict.store.run_files import Store, new_run_id
 
 
 class LabelFiles:
@@ -34,10 +37,18 @@ class LabelFiles:
         for name in self._store.files.names(LABELS):
             yield from self._in_folder(f"{LABELS}/{name}")
 
-    def add(self, labels: Iterable[GivenLabel]) -> None:
+    def add(self, labels: Sequence[GivenLabel]) -> None:
+        """A label names its result, so those of results that Git ignores stay in this clone, under one hold."""
         self._read.clear()
+        holds, hold_id = self._store.holds, new_run_id()
+        ignored = (
+            holds.ignored_among(label.figure.result_path for label in labels if not label.hold) if labels else set()
+        )
+        private = [PrivateFile(path, "ignored", None) for path in sorted(ignored)]
+        holds.place(Hold(id=hold_id, kind="labelling", files=private))
         for label in labels:
-            self._store.add_record(_folder_of(label.figure.task), label)
+            held = {"hold": hold_id} if label.figure.result_path in ignored and not label.hold else {}
+            self._store.add_record(_folder_of(label.figure.task), msgspec.structs.replace(label, **held))
 
     def _in_folder(self, folder: str) -> Iterator[GivenLabel]:
         for path in self._store.records_in(folder):

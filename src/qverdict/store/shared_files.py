@@ -1,12 +1,11 @@
-"""The record as a built site has it: without the runs, verdicts and notes that are held for an ignored file."""
+"""The record as a built site has it: without the runs, verdicts, labels and notes that are held for an ignored file."""
 
 from contextlib import suppress
 
 from qverdict.records.encoding import DamagedRecord
-from qverdict.records.verdict import Verdict
-from qverdict.store.holds import Hold, Holds, is_held
+from qverdict.store.holds import Hold, Holds, deciding_record, is_held
 from qverdict.store.record_files import RecordFiles
-from qverdict.store.record_paths import HOLDS, NOTES, VERDICTS, kind_of
+from qverdict.store.record_paths import HOLDS, LABELS, NOTES, VERDICTS, kind_of
 from qverdict.store.runs_branch import RunsBranch
 from qverdict.workspace.checkout import Workspace
 
@@ -35,8 +34,8 @@ class SharedFiles(RecordFiles):
     def _is_held(self, path: str) -> bool:
         if kind_of(path) == NOTES:
             return path.removesuffix(".json").rpartition("-")[2] in self._standing
-        if kind_of(path) == VERDICTS and path.endswith(".json") and self._has_private_results:
+        if kind_of(path) in (VERDICTS, LABELS) and path.endswith(".json") and self._has_private_results:
             # Whoever reads a damaged one names it.
             with suppress(DamagedRecord):
-                return is_held(path, self.read_record(path, Verdict), self._standing)
+                return is_held(path, deciding_record(self, path), self._standing)
         return is_held(path, None, self._standing)
