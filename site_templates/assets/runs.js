@@ -72,7 +72,12 @@
   for (const row of rows) {
     const { run } = row.dataset;
     // A browser would put ticks back by their place, which sorting and a new run both change.
-    const tick = { type: "checkbox", autocomplete: "off", checked: wanted.includes(run), ariaLabel: `Compare run ${run}` };
+    const tick = {
+      type: "checkbox",
+      autocomplete: "off",
+      checked: wanted.includes(run),
+      ariaLabel: `Compare run ${run}`,
+    };
     row.prepend(element("td", { className: "qv-tick" }, element("input", tick)));
   }
   form.addEventListener("submit", (event) => {

@@ -9,7 +9,11 @@
   // The one spelling of whichever target a word may name, as `Target.identity` gives it in core/targets.py.
   function spelling(word) {
     const qubit = (name) => name.match(/^(?:q(?:ubit_?)?)?0*(\d+)$/)?.[1] ?? name.replace(/^q(?=.)/, "");
-    return word.replace(/^(q\d+)_?(q\d+)$/, "$1-$2").split("-").map(qubit).join("-");
+    return word
+      .replace(/^(q\d+)_?(q\d+)$/, "$1-$2")
+      .split("-")
+      .map(qubit)
+      .join("-");
   }
 
   // A coupling is also found by either of its qubits, and the other way round.
@@ -42,7 +46,10 @@
   }
 
   function matches(entry, { word, target }) {
-    if (!target) return plain(word).split(" ").every((part) => entry.text.includes(part));
+    if (!target)
+      return plain(word)
+        .split(" ")
+        .every((part) => entry.text.includes(part));
     return (
       entry.names.includes(target) ||
       entry.holds?.has(target) ||
@@ -59,7 +66,11 @@
     }
     const found = entries.filter(({ line }) => !line.hidden).length;
     const hint = "Search for a qubit such as Q04, a task, a status, a draft or a date.";
-    document.getElementById("qv-found").textContent = !words.length ? hint : found ? `${found} found.` : `Nothing found. ${hint}`;
+    document.getElementById("qv-found").textContent = !words.length
+      ? hint
+      : found
+        ? `${found} found.`
+        : `Nothing found. ${hint}`;
     list.hidden = !found;
     qverdict.remember({ q: box.value });
   }

@@ -50,7 +50,7 @@ def test_every_open_draft_is_shown_the_worst_first_and_no_other(lab, server):
         with lab.branch(name):
             lab.edit(TASK_FILE, "ends early", f"ends {name}")
         if name != "untried":
-            lab.run("try", name, "--yes")
+            lab.run("try", lab.git("rev-parse", name), "--yes")
     lab.git("branch", "-D", "deleted")
     lab.git("merge", "--no-edit", "merged")
 
@@ -161,12 +161,17 @@ def test_a_branch_that_cannot_be_read_spoils_only_its_own_page(lab):
     for name, (path, content, _) in {**faults, "sound": (TASK_FILE, f"{TASK_TEXT}\nMore.\n", "")}.items():
         with other.branch(name):
             other.write(path, content)
-    lab.git("fetch", other.root, "refs/heads/*:refs/remotes/origin/*")
+    with other.branch("syntax"):
+        other.write(TEMPLATE, "{% if %}")
+    if sys.platform == "linux":
+        other.git("branch", os.fsdecode(b"x\x8a"), "sound")
+    lab.git("fetch", "--quiet", other.root, "refs/heads/*:refs/remotes/origin/*")
 
     warnings, shown = lab.run("draft", "list").stderr, cards(lab)
     for name, (*_, cause) in faults.items():
         assert re.search(f"the branch {name} cannot be read: .*{re.escape(cause)}", warnings)
         assert all(cause in text for text in (shown[name], text_of(page_of(lab, name))))
     assert "<ins>" in page_of(lab, "sound")
-    assert sorted(listed(lab)) == sorted(shown) == sorted([*faults, "sound"])
+    assert "the template fails" in shown["syntax"]
+    assert set(listed(lab)) == set(shown) >= {*faults, "sound"}
     check_links(lab.root / "_site")

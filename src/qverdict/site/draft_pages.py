@@ -1,6 +1,7 @@
 """The open drafts, and a page for each. A draft that cannot be read spoils only its own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from qverdict.site.listed_runs import ListedRun
 from qverdict.site.renderer import Renderer
 from qverdict.site.run_pages import ListedPair
 from qverdict.site.shown_tasks import picture_url, shown_task
-from qverdict.site.tried_drafts import BranchState, OpenDraft, latest_trial, trials_by_branch
+from qverdict.site.tried_drafts import BranchState, OpenDraft, latest_trial, tried_tasks
 from qverdict.workspace.checkout import Workspace
 
 
@@ -33,19 +34,20 @@ class DraftPages:
     ) -> list[OpenDraft]:
         """Writes the pages and lists the drafts: the worst first, and the latest among equals."""
         workspace, unit = self._workspace, self._renderer.site.unit
-        trials, drafts = trials_by_branch(runs, pairs), []
+        trials, drafts = tried_tasks(runs, pairs), []
         for branch in self.branches:
-            own = trials.get(branch.name, [])
+            own = [tried for tried in trials if tried.names(branch)]
             tasks = sorted({tried.run.task for tried in own})
             fork = workspace.git.merge_base(str(workspace.default_branch.commit), branch.commit)
             read_state = partial(BranchState.of, workspace, branch, tasks)
             state = unit(f"state of {branch.name}", (branch, fork, tasks), BranchState, read_state)
             draft = OpenDraft(branch, state.edited_at, latest_trial(branch, state, own, rules))
-            unit(f"draft {branch.name}", (draft, fork), type(None), partial(self._write_page, draft))
-            drafts.append(draft)
+            errors = unit(f"draft {branch.name}", (draft, fork), list[str], partial(self._write_page, draft))
+            drafts.append(replace(draft, branch=replace(branch, error=errors[0])) if errors else draft)
         return sorted(drafts, key=lambda draft: (draft.severity, -draft.edited_at.timestamp()))
 
-    def _write_page(self, draft: OpenDraft) -> None:
+    def _write_page(self, draft: OpenDraft) -> list[str]:
+        """Gives what is wrong with the draft, since some faults show only when its prompts are made."""
         name = draft.branch.name
         variables: dict[str, Any] = {"changes": [], "tasks": [], "is_sample": False, "error": draft.branch.error}
         try:
@@ -57,6 +59,7 @@ class DraftPages:
         self._renderer.page(
             addresses.draft(name), f"Draft: {name}", "draft.html", draft=draft, picture_url=url, **variables
         )
+        return [variables["error"]] if variables["error"] else []
 
     def _read_into(self, variables: dict[str, Any], opened: OpenDraft) -> None:
         """The changes come first, so that they are shown even if a task then fails to load."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.figures import prepare
@@ -24,6 +25,7 @@ class ShownTask:
     previews: dict[ExampleMode, Preview]
     example_urls: dict[str, str]  # by the figure's content name
     zip_url: str
+    is_zip_too_large: bool  # to be read as a draft
 
 
 def shown_task(workspace: Workspace, renderer: Renderer, loaded: KnowledgeInputs, folder: TaskFolder) -> ShownTask:
@@ -35,6 +37,7 @@ def shown_task(workspace: Workspace, renderer: Renderer, loaded: KnowledgeInputs
         {mode: preview_knowledge(loaded, mode) for mode in ("zero-shot", "in-context")},
         {name: renderer.file_url("figures", loaded.contents[name], PurePosixPath(name).suffix) for name in sent},
         renderer.file_url("downloads", zipped, ".zip"),
+        len(zipped) > limits.ZIP_BYTES,
     )
 
 

@@ -1,6 +1,6 @@
 """Each open draft's latest trial as one answer, put together again from the pairs of runs that it made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -46,7 +46,12 @@ class TriedTask:
     run: ListedRun
     pair: ListedPair
 
-    def is_of(self, state: BranchState) -> bool:
+    def names(self, branch: DraftBranch) -> bool:
+        """By its name, or by its commit, as `try HEAD` and a fork's pull request do."""
+        origin = self.run.origin
+        return self.run.branch == branch.name or (origin.source == "ref" and origin.commit == branch.commit)
+
+    def is_current(self, state: BranchState) -> bool:
         return self.run.knowledge_version == state.versions.get(self.run.task)
 
 
@@ -99,24 +104,23 @@ class OpenDraft:
         return rank, -tally.new_false_accepts, tally.effects.fixed - tally.effects.broke
 
 
-def trials_by_branch(runs: Sequence[ListedRun], pairs: Sequence[ListedPair]) -> Mapping[str | None, list[TriedTask]]:
-    """The newest first, as the pairs are. Those of zips and folders are under None."""
+def tried_tasks(runs: Sequence[ListedRun], pairs: Sequence[ListedPair]) -> list[TriedTask]:
+    """The newest first, as the pairs are."""
     by_id = {run.id: run for run in runs}
-    found: dict[str | None, list[TriedTask]] = {}
-    for pair in (pair for pair in pairs if pair.is_draft):
-        found.setdefault(by_id[pair.b].branch, []).append(TriedTask(by_id[pair.b], pair))
-    return found
+    return [TriedTask(by_id[pair.b], pair) for pair in pairs if pair.is_draft]
 
 
 def latest_trial(
     branch: DraftBranch, state: BranchState, named_alike: Sequence[TriedTask], rules: Sequence[GateRule]
 ) -> TriedDraft | None:
     # What was tried before the branch's first commit was another draft of the same name.
-    own = [tried for tried in named_alike if tried.is_of(state) or tried.run.created_at >= state.started_at]
+    own = [tried for tried in named_alike if tried.is_current(state) or tried.run.created_at >= state.started_at]
     if not own:
         return None
     # An edit that was taken back leaves the draft as an earlier trial had it.
-    last = next((tried for tried in own if tried.run.origin.commit == branch.commit and tried.is_of(state)), own[0])
+    last = next(
+        (tried for tried in own if tried.run.origin.commit == branch.commit and tried.is_current(state)), own[0]
+    )
     facts, up_to_last = last.pair.trial, own[own.index(last) :]
     newest = {(tried.run.task, tried.pair.examples): tried for tried in reversed(up_to_last)}
     latest = [newest[part] for part in facts.parts if part in newest] if facts and facts.parts else [last]
@@ -131,9 +135,9 @@ def latest_trial(
         answer=DraftAnswer.over([*(tried.pair.answer for tried in latest), *not_run], passed_over),
         tasks=sorted(latest, key=lambda tried: tried.pair.answer.severity),
         untested=not_run,
-        is_outdated=reaches_more or not all(tried.is_of(state) for tried in latest),
+        is_outdated=reaches_more or not all(tried.is_current(state) for tried in latest),
         earlier=[tried for tried in own if tried not in latest],
-        failed_earlier=[t for t in in_each_way if t not in latest and t.is_of(state) and _did_harm(t.pair.answer)],
+        failed_earlier=[t for t in in_each_way if t not in latest and t.is_current(state) and _did_harm(t.pair.answer)],
     )
 
 
