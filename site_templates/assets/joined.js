@@ -255,7 +255,7 @@
     part("diffs").replaceChildren(
       ...diffs.slice(0, MOST_DIFFS).map(foldOf),
       diffs.length > MOST_DIFFS ? `… and ${diffs.length - MOST_DIFFS} more.` : "",
-      diffs.length ? "" : "The prompts' text and examples are the same.",
+      diffs.length ? "" : "The prompts are the same.",
     );
   }
 

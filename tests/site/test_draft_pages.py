@@ -61,6 +61,8 @@ def test_every_open_draft_is_shown_the_worst_first_and_no_other(lab, server):
     assert re.search(r"Tried \d{4}-\d\d-\d\d \d\d:\d\d UTC on chip, with lab \(m\)", shown["wording"])
     assert "Not tried yet" in shown["untried"]
 
+    assert "Q00 ✕ now called good" in text_of(page_of(lab, "wording"))
+
     # A later, narrower trial must not hide the harm.
     lab.run("try", "wording", "--yes", "--task", "Alpha")
     name, card = next(iter(cards(lab).items()))
@@ -145,6 +147,14 @@ def test_a_page_shows_what_the_draft_itself_changes(lab):
     assert 'alt="After: examples/3-flat.png"' in page_of(lab, "example")
     assert edits("move") == ["another", "one more"]
     check_links(lab.root / "_site")
+
+
+def test_an_added_example_that_is_in_no_prompt_is_not_called_the_same(lab):
+    with lab.branch():
+        lab.add_example("3-flat", "NO_SIGNAL", plot(1))
+    (tried,) = lab.json("try", "draft", "--model", "baseline", "--yes")
+    lab.run("site", "build")
+    assert "Only B has: 3-flat." in lab.read(f"_site/compare/{tried['a']}-{tried['b']}.html")
 
 
 def test_a_branch_that_cannot_be_read_spoils_only_its_own_page(lab):

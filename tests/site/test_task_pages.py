@@ -72,7 +72,7 @@ def test_every_file_of_a_task_is_on_its_page_and_links_lead_there(lab):
         "gone": "../CheckGone/task.md",
     }
     lab.edit(TASK_FILE, "Ask a colleague.", " ".join(f"[{name}]({link})" for name, link in links.items()))
-    lab.write(f"{TASK}/review.md", "# How to review\n\nLook at the tail. [Back](task.md)\n")
+    lab.write(f"{TASK}/review.md", "#\u00a0How to review\n\nLook at the tail. [Back](task.md)\n")
     lab.write(f"{TASK}/cases/short t1.md", "---\nqid: Q12\n---\n# A defect\n\n## Resolution\n\nMoved by 50 MHz.\n")
     lab.write(f"{TASK}/notes.md", "---\nnever closed\n")
     lab.run("site", "build")
@@ -82,7 +82,10 @@ def test_every_file_of_a_task_is_on_its_page_and_links_lead_there(lab):
     check_links(lab.root / "_site")
     (page,), (rabi,) = (list(lab.root.glob(f"_site/knowledge/{task}-*.html")) for task in ("CheckT1", "CheckRabi"))
     text = page.read_text("utf-8")
-    assert all(words in text for words in ("Look at the tail.", "Moved by 50 MHz.", "Q12", "front matter never ends"))
+    assert all(
+        words in text
+        for words in ("How to review</h3>", "Look at the tail.", "Moved by 50 MHz.", "Q12", "front matter never ends")
+    )
     assert {name: address for address, name in re.findall(r'<a href="([^"]*)">(\w+)</a>', text) if name in links} == {
         "sibling": f"../knowledge/{rabi.name}",
         "folder": f"../knowledge/{rabi.name}",

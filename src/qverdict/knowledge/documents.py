@@ -110,9 +110,7 @@ def parse_document(text: str, path: str) -> Document:
             "Shorten it, and keep images in files of their own."
         )
     check_is_merged(text, path)
-    # Pasted and Japanese text has spaces that look plain, but after which Markdown sees no heading or bullet.
-    text = re.sub("[\u00a0\u2002-\u200a\u202f\u3000]", " ", unicodedata.normalize("NFC", text))
-    header, body = split_front_matter(without_trailing_space(text), path)
+    header, body = split_front_matter(without_trailing_space(with_plain_spaces(text)), path)
     document = Document(path, parse_table(header, path), list(_blocks(_PARSER.parse(_respelled(body)), path)))
     for number, line in enumerate(body.split("\n"), 1):
         if _FOLD_LABEL.search(line):
@@ -127,6 +125,11 @@ def check_is_merged(text: str, path: str) -> None:
             f"{path}:{line}: has a conflict marker, `{marker[1]}`, from a merge that is not finished. "
             "Keep the text that you want, and delete the markers."
         )
+
+
+def with_plain_spaces(text: str) -> str:
+    """Pasted and Japanese text has spaces that look plain, but after which Markdown sees no heading or bullet."""
+    return re.sub("[\u00a0\u2002-\u200a\u202f\u3000]", " ", unicodedata.normalize("NFC", text))
 
 
 def without_trailing_space(text: str) -> str:

@@ -45,6 +45,7 @@ class ListedPair(msgspec.Struct, frozen=True):
     examples: str
     answer: TaskAnswer
     trial: TrialFacts | None
+    thumbnails: str  # of the figures whose decision a draft changed
 
 
 class ResultEntry(msgspec.Struct, frozen=True):
@@ -164,12 +165,15 @@ class RunPages:
             "comparison.html",
             comparison=comparison,
             reports={"a": a.side.report, "b": b.side.report},
+            example_lists={"A": a.run.plan.knowledge.examples, "B": b.run.plan.knowledge.examples},
             diagnoses={"a": a.diagnoses, "b": b.diagnoses},
             chip_map=self._map(card.chip, [row.evaluation.key for row in comparison.rows]),
         )
         headline = f"{comparison.headline} {comparison.gate.sentence}" if comparison.gate else comparison.headline
         facts = msgspec.structs.replace(trial, first_labels={}) if trial and is_draft else None
-        return ListedPair(other, card.id, is_draft, headline, comparison.examples, TaskAnswer.of(comparison), facts)
+        thumbnails = str(self._renderer.part("changed_figures", comparison, of="draft_parts.html")) if is_draft else ""
+        answer = TaskAnswer.of(comparison)
+        return ListedPair(other, card.id, is_draft, headline, comparison.examples, answer, facts, thumbnails)
 
     def _write_run(self, card: RunCard, links: dict[str, Any], judged_again: list[str]) -> ListedRun:
         opened, renderer = self._open(card.id), self._renderer

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_FILE_NAMES
-from qverdict.knowledge.documents import split_front_matter
+from qverdict.knowledge.documents import split_front_matter, with_plain_spaces
 from qverdict.knowledge.task_folders import TaskFolder, portable, task_file_in
 from qverdict.knowledge.task_loader import read_document
 from qverdict.site import addresses
@@ -49,7 +49,7 @@ class TaskDocuments:
     def _shown(self, path: str) -> ShownDocument:
         try:
             document = read_document(self._folder, path)
-            _, markdown = split_front_matter(self._folder.files[path].decode(), document.path)
+            _, markdown = split_front_matter(with_plain_spaces(self._folder.files[path].decode()), document.path)
         except Refusal as refusal:
             return ShownDocument(path, _anchor(path), error=str(refusal))
         prose = render_prose(markdown, _anchor(path), partial(self._image, path), partial(self._link, path))
