@@ -26,8 +26,7 @@ def test_only_ticks_that_show_count_and_they_outlive_going_back(page, lab):
 
     for _ in range(2):
         compare.click()
-        page.wait_for_url(lambda address: first in address.partition(second)[0] and "/compare/" in address)
-        assert second in page.url
+        page.wait_for_url(url(lab, f"compare/{first}-{second}.html"))
         page.go_back()
         ticked = page.locator("#qv-runs tr:has(:checked)")
         assert ticked.evaluate_all("rows => rows.map(row => row.dataset.run)") == [first, second]
