@@ -63,18 +63,19 @@ def test_add_warns_once_of_a_new_task_that_looks_like_a_slip(lab):
     assert ["Did you mean CheckT1?" in text for text in said] == [True, False, False, False]
 
 
-def test_tasks_outside_knowledge_are_pointed_out_with_the_command_that_moves_them(tmp_path):
+def test_tasks_outside_knowledge_are_pointed_out_with_the_setting_that_reads_them(tmp_path):
     lab = Lab(tmp_path / "from-qdash")
     lab.write("time domain/CheckT1/index.md", TASK_TEXT)
     lab.write("docs/intro/index.md", "# Not a task\n")
+    lab.write("qverdict.toml", "")
     lab.git("init")
     lab.commit()
-    cure = "git mv 'time domain' knowledge/"
+    cure = 'knowledge_folder = "."'
     for command in ("init", "doctor", "knowledge list", "knowledge convert"):
         assert cure in lab.run(*command.split()).output
-    lab.git(*shlex.split(cure)[1:])
+    lab.write("qverdict.toml", cure)
     assert "CheckT1" in lab.run("knowledge", "list").stdout
-    assert "git mv" not in lab.run("doctor").output
+    assert "knowledge_folder" not in lab.run("doctor").output
 
 
 def completed(folder, line, monkeypatch):

@@ -72,6 +72,8 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
     lab = reader
     if "--model learned" in " ".join(commands_in(PAGES[page])):
         request.getfixturevalue("weights")
+    if page == "docs/importing.md":
+        lab.write("qverdict.toml", f'knowledge_folder = "."\n{lab.read("qverdict.toml")}')
     if page == "docs/python.md":
         (lab.root / "t1.csv").unlink()
     if page == "docs/scores.md":

@@ -21,7 +21,10 @@ from support.sdk_types import misfits
 SCHEMA = {"type": "object", "properties": {"context": {"type": "string"}}, "required": ["context"]}
 ARGUMENTS = {"context": "Q0"}
 CHAT = {
-    "id": "1", "object": "chat.completion", "created": 1, "model": "m",
+    "id": "1",
+    "object": "chat.completion",
+    "created": 1,
+    "model": "m",
     "choices": [
         {
             "index": 0,
@@ -37,19 +40,33 @@ CHAT = {
     ],
 }
 RESPONSE = {
-    "id": "1", "object": "response", "created_at": 1, "model": "m", "status": "completed",
-    "parallel_tool_calls": True, "tool_choice": "auto", "tools": [],
+    "id": "1",
+    "object": "response",
+    "created_at": 1,
+    "model": "m",
+    "status": "completed",
+    "parallel_tool_calls": True,
+    "tool_choice": "auto",
+    "tools": [],
     "output": [
         {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed", "status": None},
         {
-            "type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "phase": "commentary",
+            "type": "message",
+            "id": "msg_1",
+            "role": "assistant",
+            "status": "completed",
+            "phase": "commentary",
             "content": [{"type": "output_text", "text": "I will look.", "annotations": []}],
         },
         {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "look", "arguments": json.dumps(ARGUMENTS)},
     ],
 }
 MESSAGE = {
-    "id": "1", "type": "message", "role": "assistant", "model": "m", "stop_reason": "tool_use",
+    "id": "1",
+    "type": "message",
+    "role": "assistant",
+    "model": "m",
+    "stop_reason": "tool_use",
     "usage": {"input_tokens": 700, "output_tokens": 30},
     "content": [
         {"type": "thinking", "thinking": "Look first.", "signature": "sealed"},
@@ -57,7 +74,9 @@ MESSAGE = {
     ],
 }
 OLLAMA = {
-    "model": "m", "done": True, "done_reason": "stop",
+    "model": "m",
+    "done": True,
+    "done_reason": "stop",
     "message": {
         "role": "assistant",
         "content": "",

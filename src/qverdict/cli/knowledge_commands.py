@@ -17,7 +17,7 @@ def knowledge() -> None:
 
 @knowledge.command("new", epilog="Example: qverdict knowledge new CheckT1 --category one_qubit_coarse")
 @click.argument("task")
-@click.option("--category", metavar="NAME", help="The folder of knowledge/ to put it in. [default: uncategorized]")
+@click.option("--category", metavar="NAME", help="The folder of the knowledge to put it in. [default: uncategorized]")
 @options.as_json
 def start_task(task: str, category: str | None, as_json: bool) -> None:
     """Write a starting task.md that explains its parts. Overwrites nothing."""
@@ -37,7 +37,7 @@ def list_tasks(as_json: bool) -> None:
     """List the tasks that have knowledge."""
     from qverdict.knowledge.sources import working_tree
     from qverdict.runner.previews import check_tasks
-    from qverdict.workspace.scaffold import misplaced_warning
+    from qverdict.workspace.knowledge_folder import misplaced_warning
 
     workspace = options.workspace_here()
     source = working_tree(workspace)
@@ -51,8 +51,8 @@ def list_tasks(as_json: bool) -> None:
         print_table(("Task", "Category", "Statuses", "Parameters", "Examples", "Warnings"), rows)
     else:
         to_stdout(
-            misplaced_warning(workspace.root)
-            or "There is no knowledge yet. knowledge/README.md shows how to write some."
+            misplaced_warning(workspace.root, workspace.config.knowledge_folder)
+            or "There is no knowledge yet. `qverdict knowledge new TASK` starts some."
         )
     errors = dict.fromkeys(task.error for task in tasks if task.error)
     for error in errors:
@@ -191,7 +191,7 @@ def preview(
 def convert(tasks: tuple[str, ...], branch: str, push: bool, as_json: bool) -> None:
     """Rewrite index.md tasks as task.md on a draft branch. The prompts stay the same, and so does your checkout."""
     from qverdict.knowledge.conversion import convert_knowledge
-    from qverdict.workspace.scaffold import misplaced_warning
+    from qverdict.workspace.knowledge_folder import misplaced_warning
 
     workspace = options.workspace_here()
     conversion = convert_knowledge(workspace, tasks, branch, push=push)
@@ -203,7 +203,10 @@ def convert(tasks: tuple[str, ...], branch: str, push: bool, as_json: bool) -> N
         converted = counted(len(conversion.tasks), "task")
         to_stdout(f"The branch {branch} has {converted} as task.md, with the same prompts. Next: git merge {branch}")
     elif not conversion.problems:
-        to_stdout(misplaced_warning(workspace.root) or "There is no index.md task to convert.")
+        to_stdout(
+            misplaced_warning(workspace.root, workspace.config.knowledge_folder)
+            or "There is no index.md task to convert."
+        )
     raise SystemExit(1 if conversion.problems else 0)
 
 
@@ -228,7 +231,7 @@ def new(name: str, upload: Path | None, push: bool, as_json: bool) -> None:
     elif upload:
         to_stdout(f"The branch {name} holds your draft of {branch.tasks[0]}. Next: qverdict try {name}")
     else:
-        to_stdout(f"Made the branch {name}. Next: git switch {name}, edit knowledge/, commit, and qverdict try {name}")
+        to_stdout(f"Made the branch {name}. Next: git switch {name}, edit a task, commit, and qverdict try {name}")
 
 
 @draft.command("list", epilog="Example: qverdict draft list")

@@ -34,6 +34,8 @@ def init(folder: Path, update: bool, as_json: bool) -> None:
     to_stdout(f"The workspace is {result.root}")
     to_stdout("\n".join(f"  {verb:7} {name}" for verb, names in done.items() for name in names))
     print_warnings(result.warnings)
+    for note in result.notes:
+        to_stdout(f"\n{note}")
     if update:
         has_changed = result.created or result.updated or result.removed
         return to_stdout(

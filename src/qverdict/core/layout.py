@@ -4,11 +4,14 @@ import re
 
 CONFIG_FILE = "qverdict.toml"
 
-KNOWLEDGE = "knowledge"
+KNOWLEDGE = "knowledge"  # unless `knowledge_folder` names another
 PROMPTS = "prompts"
 TASK_RESULTS = "task_results"
 RUNS = "runs"
 SITE_TEMPLATES = "site_templates"
+# The top folders that are never a category of tasks, where those lie at the top.
+NOT_KNOWLEDGE = (PROMPTS, TASK_RESULTS, RUNS, SITE_TEMPLATES, "_site")
+FOLDER_NAME = r"\w([\w .-]*\w)?"  # each part of `knowledge_folder`
 
 TASK_FILE_NAMES = ("task.md", "index.md")  # by priority
 

@@ -21,7 +21,7 @@ from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
 from qverdict.workspace.checkout import DEFAULT_BRANCH_SETTING, Workspace
 from qverdict.workspace.git import Git
-from qverdict.workspace.scaffold import misplaced_warning
+from qverdict.workspace.knowledge_folder import misplaced_warning
 
 _OLDEST_GIT = (2, 30)
 _QUESTION = "What colour is this image? Answer with one word."
@@ -47,7 +47,7 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
     except Refusal as refusal:
         yield DoctorFinding("Workspace", "problem", str(refusal))
         return
-    if misplaced := misplaced_warning(workspace.root):
+    if misplaced := misplaced_warning(workspace.root, workspace.config.knowledge_folder):
         yield DoctorFinding("Workspace", "warning", misplaced)
     yield from _record(workspace, store)
     yield from examine_workflows(workspace)

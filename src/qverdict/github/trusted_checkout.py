@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from qverdict.core.errors import Refusal
-from qverdict.core.layout import CONFIG_FILE, KNOWLEDGE, PROMPTS, RUNS, TASK_RESULTS
+from qverdict.core.layout import CONFIG_FILE, PROMPTS, RUNS, TASK_RESULTS
 from qverdict.github.pull_request import PullRequest
 from qverdict.history import History
 from qverdict.workspace.checkout import DefaultBranch, Workspace, find_default_branch
@@ -57,11 +57,13 @@ def fetch_head(workspace: Workspace, pull: PullRequest) -> None:
 
 
 def _can_work_in_place(git: Git, default: DefaultBranch) -> bool:
-    trusted = (CONFIG_FILE, KNOWLEDGE, PROMPTS, TASK_RESULTS)
-    if git.current_branch() != default.name or not git.is_clean(*trusted):
+    if git.current_branch() != default.name or not git.is_clean(CONFIG_FILE):
         return False
     git.fast_forward(str(default.commit))
-    return not git.paths_between(str(default.commit), "HEAD", *trusted)
+    if git.paths_between(str(default.commit), "HEAD", CONFIG_FILE):
+        return False
+    trusted = (*Workspace(git.folder).knowledge_folder.folders_anywhere(), PROMPTS, TASK_RESULTS)
+    return git.is_clean(*trusted) and not git.paths_between(str(default.commit), "HEAD", *trusted)
 
 
 def _up_to_date(workspace: Workspace) -> History:

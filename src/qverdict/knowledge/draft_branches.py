@@ -6,7 +6,7 @@ from pathlib import Path
 
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.files import legible
-from qverdict.core.layout import KNOWLEDGE
+from qverdict.core.layout import PROMPTS
 from qverdict.core.wording import listed
 from qverdict.knowledge.drafts import Draft, draft_at_ref, draft_in_zip
 from qverdict.knowledge.file_names import PLAIN_NAMES, UNCATEGORIZED, is_plain_name, place_of_new_task
@@ -86,7 +86,8 @@ def commit_on_branch(
         raise Refusal("A draft starts from a commit, and there is none yet. Commit the workspace first.")
     if files:
         # A name that was committed with decomposed accents keeps that spelling, or a twin would appear beside it.
-        spelled = {portable(entry.path): entry.path for entry in git.entries(commit, KNOWLEDGE)}
+        folders = workspace.knowledge_folder.folders_at(commit)
+        spelled = {portable(entry.path): entry.path for entry in git.entries(commit, *folders)}
         entries = [
             TreeEntry.removing(path, commit) if data is None else git.store_file(path, data)
             for path, data in ((spelled.get(path, path), data) for path, data in files.items())
@@ -109,7 +110,8 @@ def draft_branches(workspace: Workspace) -> list[DraftBranch]:
             continue
         branch = DraftBranch(legible(name), commit, [], changes_templates=False)
         try:
-            if has_unmerged_edits(git, default.commit, commit):
+            folders = workspace.knowledge_folder.folders_at(default.commit, commit)
+            if has_unmerged_edits(git, default.commit, commit, [*folders, PROMPTS]):
                 draft = draft_at_ref(workspace, name, commit)
                 branch = replace(branch, tasks=list(map(legible, draft.changed_tasks)))
                 branch = replace(branch, changes_templates=draft.changes_templates)
@@ -145,4 +147,6 @@ def _place_of_new_task(folder: TaskFolder, upload: Draft) -> str:
     category = document.front_matter.values.get("category") or UNCATEGORIZED
     if not (is_plain_name(category) and is_plain_name(folder.name)):
         raise Refusal(f"{document.path}: a new task's title and `category` must have {PLAIN_NAMES}.")
-    return place_of_new_task(folder.name, category, (shared.path for shared in upload.base.folders.values()))
+    return place_of_new_task(
+        upload.base.prefix, folder.name, category, (shared.path for shared in upload.base.folders.values())
+    )

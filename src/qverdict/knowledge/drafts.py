@@ -10,7 +10,7 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import read_bytes
 from qverdict.core.hashing import content_name
-from qverdict.core.layout import KNOWLEDGE
+from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.wording import listed, suggestion
 from qverdict.knowledge.archive import read_zip
 from qverdict.knowledge.file_names import LONGEST_PATH_IN_TASK, name_problems
@@ -137,10 +137,11 @@ def draft_in_zip(workspace: Workspace, path: Path) -> Draft:
 def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
     if folder == workspace.root:
         origin = working_tree_draft(workspace)
-        source = KnowledgeSource.of_folder(folder, lambda _: origin)
+        source = KnowledgeSource.of_listing(workspace, list_workspace(workspace), lambda _: origin)
         return replace(_against_merge_base(workspace, "the working tree", source, origin.commit), is_the_checkout=True)
     origin = Origin(kind="draft", source="folder", name=folder.name)
-    if (folder / KNOWLEDGE).is_dir():
+    place = workspace.knowledge_folder
+    if (folder / CONFIG_FILE).is_file() if place.is_top else (folder / place.name).is_dir():
         return _draft_of_other_workspace(workspace, folder, origin)
     listing = list_folder(folder, folder.name)
     tasks = find_task_folders(listing, folder.name)
@@ -158,8 +159,8 @@ def _draft_in_folder(workspace: Workspace, folder: Path) -> Draft:
 
 
 def _draft_of_other_workspace(workspace: Workspace, folder: Path, origin: Origin) -> Draft:
-    listing = list_workspace(folder)
-    source = KnowledgeSource.of_listing(listing, lambda _: origin)
+    listing = list_workspace(workspace, folder)
+    source = KnowledgeSource.of_listing(workspace, listing, lambda _: origin)
     commit = _checked_out_from(workspace, folder)
     if not commit and workspace.default_branch.commit:
         start = VersionHistory(workspace).start_of_workspace(listing, folder.name)
@@ -173,9 +174,10 @@ def _mark_in(folder: Path) -> bytes:
 
 
 def _checked_out_from(workspace: Workspace, folder: Path) -> str | None:
-    """For a checkout of this repository or a part of its knowledge/: its last commit that the default branch has."""
+    """For a checkout of this repository or a part of its knowledge: its last commit that the default branch has."""
     top, tip = Git(folder).top_folder(), workspace.default_branch.commit
-    if not (top and tip and (folder == top or folder.is_relative_to(top / KNOWLEDGE))):
+    places = (top / name for name in workspace.knowledge_folder.folders_here(top)) if top else ()
+    if not (top and tip and (folder == top or any(map(folder.is_relative_to, places)))):
         return None
     other, shared = Git(top), set(workspace.git.commits_of(tip))
     head = other.commit_of("HEAD")
@@ -189,7 +191,7 @@ def _laid_over_shared(
     for copy in copies.values():
         copy.check_as_draft()
     tasks = {name: merger.merged(copy, base.folders.get(name)) for name, copy in copies.items()}
-    source = KnowledgeSource(base.folders | tasks, base.template_files, lambda _: origin)
+    source = KnowledgeSource(base.folders | tasks, base.template_files, lambda _: origin, prefix=base.prefix)
     draft = Draft(origin.name, source, base, only_tasks=sorted(tasks))
     # No run is made of a task that the merge leaves as it is shared, so nothing else would say why.
     draft.notes.extend(

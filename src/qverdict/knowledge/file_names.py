@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 
-from qverdict.core.layout import KNOWLEDGE, WINDOWS_DEVICE
+from qverdict.core.errors import Refusal
+from qverdict.core.layout import NOT_KNOWLEDGE, WINDOWS_DEVICE
 
 # With the task's folder and a usual place for the clone, this stays under the 260 characters of Windows.
 LONGEST_PATH_IN_TASK = 100
@@ -20,9 +21,11 @@ def is_plain_name(name: object) -> bool:
     return isinstance(name, str) and bool(_PLAIN_NAME.fullmatch(name)) and not WINDOWS_DEVICE.fullmatch(name)
 
 
-def place_of_new_task(task: str, category: str, task_paths: Iterable[str]) -> str:
+def place_of_new_task(prefix: str, task: str, category: str, task_paths: Iterable[str]) -> str:
     """A new task's folder. A category that exists keeps its own capitals."""
-    wanted = f"{KNOWLEDGE}/{category}"
+    if not prefix and category.lower() in NOT_KNOWLEDGE:
+        raise Refusal(f"`{category}` cannot name a category, since {category}/ has another use. Choose another.")
+    wanted = f"{prefix}{category}"
     existing = (str(PurePosixPath(path).parent) for path in task_paths)
     return f"{next((folder for folder in existing if folder.lower() == wanted.lower()), wanted)}/{task}"
 

@@ -1,17 +1,18 @@
 """Whether the default branch has taken in a branch's edit. A squash or a rebase leaves no ancestry to show it."""
 
-from qverdict.core.layout import KNOWLEDGE, PROMPTS
+from collections.abc import Sequence
+
 from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.workspace.git import FILE_MODE, FileEdit, Git, TreeEntry
 
 
-def has_unmerged_edits(git: Git, trunk: str, branch: str) -> bool:
-    """Whether a branch has an edit of knowledge or a template that the trunk has at no time held since they parted."""
+def has_unmerged_edits(git: Git, trunk: str, branch: str, folders: Sequence[str]) -> bool:
+    """Whether a branch has an edit in these folders that the trunk has at no time held since they parted."""
     fork = git.merge_base(trunk, branch)
-    if not fork or not (edits := git.edits_between(fork, branch, KNOWLEDGE, PROMPTS)):
+    if not fork or not (edits := git.edits_between(fork, branch, *folders)):
         return False
     versions: dict[str, set[str | None]] = {}
-    for later in git.edits_on_the_way(fork, trunk, KNOWLEDGE, PROMPTS):
+    for later in git.edits_on_the_way(fork, trunk, *folders):
         versions.setdefault(later.path, set()).add(later.new)
     return not all(_is_among(git, edit, versions.get(edit.path, set())) for edit in edits)
 

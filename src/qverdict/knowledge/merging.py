@@ -4,7 +4,6 @@ import shlex
 from dataclasses import replace
 
 from qverdict.core.errors import Refusal
-from qverdict.core.layout import KNOWLEDGE
 from qverdict.core.wording import listed
 from qverdict.knowledge.task_folders import ListedFile, Listing, TaskFolder
 from qverdict.knowledge.versions import Version, VersionHistory
@@ -16,7 +15,7 @@ class CopyMerger:
 
     def __init__(self, workspace: Workspace, checked_out_from: str | None = None) -> None:
         """`checked_out_from` is the commit that the copies started at, where they lie in a checkout."""
-        self._git, self._default = workspace.git, workspace.default_branch
+        self._git, self._default, self._place = workspace.git, workspace.default_branch, workspace.knowledge_folder
         self._history, self._checked_out_from = VersionHistory(workspace), checked_out_from
 
     def merged(self, copy: TaskFolder, shared: TaskFolder | None) -> TaskFolder:
@@ -31,7 +30,7 @@ class CopyMerger:
         if not shared:
             raise Refusal(
                 f"{copy.path}: conflicts with {self._default.name}, where {copy.name} was removed or renamed. Make "
-                f"your edit in the task that took its place; or copy the folder into {KNOWLEDGE}/ to bring it back."
+                f"your edit in the task that took its place; or copy the folder into {self._place} to bring it back."
             )
         listing: Listing = {}
         conflicts = []

@@ -39,7 +39,8 @@ def new_task(workspace: Workspace, task: str, category: str | None) -> NewTask:
     if twin := next((folder for folder in folders if folder.name.lower() == task.lower()), None):
         raise Refusal(f"{twin.path}/{task_file_in(twin.listing)} already exists. Edit that file.")
 
-    folder = workspace.root / place_of_new_task(task, category, (folder.path for folder in folders))
+    prefix = workspace.knowledge_folder.prefix
+    folder = workspace.root / place_of_new_task(prefix, task, category, (folder.path for folder in folders))
     path = folder / TASK_FILE_NAMES[0]
     shown_as = workspace.relative(path)
     if folder.is_symlink() or folder.parent.is_symlink():

@@ -26,6 +26,7 @@ from qverdict.knowledge.task_folders import (
 from qverdict.knowledge.task_loader import load_task, task_without_knowledge
 from qverdict.records.knowledge import Knowledge, Origin
 from qverdict.workspace.checkout import Workspace
+from qverdict.workspace.knowledge_folder import is_a_task_file
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,15 @@ class KnowledgeSource:
     template_files: Listing
     origin_of: Callable[[str], Origin]
     zip_bytes: bytes | None = None
+    prefix: str = ""  # what the path of a category starts with
 
     @classmethod
-    def of_listing(cls, listing: Listing, origin_of: Callable[[str], Origin]) -> "KnowledgeSource":
-        return cls(find_task_folders(listing, KNOWLEDGE), under(listing, PROMPTS), origin_of)
-
-    @classmethod
-    def of_folder(cls, root: Path, origin_of: Callable[[str], Origin]) -> "KnowledgeSource":
-        return cls.of_listing(list_workspace(root), origin_of)
+    def of_listing(
+        cls, workspace: Workspace, listing: Listing, origin_of: Callable[[str], Origin]
+    ) -> "KnowledgeSource":
+        prefix = workspace.knowledge_folder.prefix
+        tasks = {path: file for path, file in listing.items() if not path.startswith(f"{PROMPTS}/")}
+        return cls(find_task_folders(tasks, prefix.rstrip("/")), under(listing, PROMPTS), origin_of, prefix=prefix)
 
     @cached_property
     def templates(self) -> dict[str, str]:
@@ -71,7 +73,7 @@ class KnowledgeSource:
 
     def folder(self, task: str) -> TaskFolder:
         if task not in self.folders:
-            raise Refusal(f"There is no {KNOWLEDGE}/<category>/{task}/task.md. {suggestion(task, self.folders)}")
+            raise Refusal(f"There is no {self.prefix}<category>/{task}/task.md. {suggestion(task, self.folders)}")
         return self.folders[task]
 
     def load(self, task: str) -> KnowledgeInputs:
@@ -81,8 +83,34 @@ class KnowledgeSource:
         return KnowledgeInputs(loaded.knowledge, self.templates, origin, loaded.contents | uploaded, loaded.not_sent)
 
 
-def list_workspace(root: Path) -> Listing:
-    return list_folder(root / KNOWLEDGE, KNOWLEDGE) | list_folder(root / PROMPTS, PROMPTS)
+def list_workspace(workspace: Workspace, root: Path | None = None) -> Listing:
+    """The knowledge and the templates of the checkout, or of another that is laid out alike."""
+    root, listing = root or workspace.root, {}
+    for folder in (*workspace.knowledge_folder.folders_here(root), PROMPTS):
+        listing |= list_folder(root / folder, portable(folder))
+    return _without_other_things(workspace, listing)
+
+
+def list_workspace_at(workspace: Workspace, commit: str) -> Listing:
+    folders = workspace.knowledge_folder.folders_at(commit)
+    return _without_other_things(workspace, list_commit(workspace.git, commit, *folders, PROMPTS))
+
+
+def _without_other_things(workspace: Workspace, listing: Listing) -> Listing:
+    """Where the tasks lie at the top, leaves out the folders beside them that are no task."""
+    if not workspace.knowledge_folder.is_top:
+        return listing
+    parts = {path: tuple(path.split("/")) for path in listing}
+    tasks = {
+        place[:2]
+        for path, place in parts.items()
+        if len(place) == 3
+        and not listing[path].is_link
+        and is_a_task_file(place[2], listing[path].size, listing[path].read)
+    }
+    return {
+        path: listing[path] for path, place in parts.items() if place[0] in (KNOWLEDGE, PROMPTS) or place[:2] in tasks
+    }
 
 
 def working_tree(workspace: Workspace, *, without: Collection[str] = ()) -> KnowledgeSource:
@@ -102,14 +130,14 @@ def working_tree(workspace: Workspace, *, without: Collection[str] = ()) -> Know
         default = workspace.default_branch
         return Origin(kind="shared", source="working-tree", name=default.name, commit=default.commit)
 
-    listing = {path: file for path, file in list_workspace(workspace.root).items() if path not in without}
-    return KnowledgeSource.of_listing(listing, origin_of)
+    listing = {path: file for path, file in list_workspace(workspace).items() if path not in without}
+    return KnowledgeSource.of_listing(workspace, listing, origin_of)
 
 
 def ignored_knowledge(workspace: Workspace) -> set[str]:
     """The knowledge files and templates in the checkout that Git ignores. They go into nothing that is handed on."""
     git = workspace.git
-    return set(map(portable, git.ignored(git.untracked(KNOWLEDGE, PROMPTS))))
+    return set(map(portable, git.ignored(git.untracked(*workspace.knowledge_folder.folders_here(), PROMPTS))))
 
 
 def working_tree_draft(workspace: Workspace) -> Origin:
@@ -124,9 +152,10 @@ def edits_since(workspace: Workspace, commit: str | None) -> list[str]:
 
     Line ends and a Markdown file's trailing spaces reach no prompt, and are no edit.
     """
-    git = workspace.git
-    paths = git.untracked(KNOWLEDGE, PROMPTS)
-    paths += git.changed_since(commit, KNOWLEDGE, PROMPTS) if commit else git.tracked(KNOWLEDGE, PROMPTS)
+    git, place = workspace.git, workspace.knowledge_folder
+    folders = (*place.folders_here(), PROMPTS)
+    paths = git.untracked(*folders)
+    paths += git.changed_since(commit, *folders, *place.folders_at(commit)) if commit else git.tracked(*folders)
 
     def is_read(path: str) -> bool:
         if path.startswith(f"{PROMPTS}/"):
@@ -136,10 +165,12 @@ def edits_since(workspace: Workspace, commit: str | None) -> list[str]:
     paths = [path for path in paths if is_read(path) and not is_clutter(path)]
     if not paths or not commit:
         return paths
-    here, there = list_workspace(workspace.root), list_commit(git, commit, KNOWLEDGE, PROMPTS)
+    here, there = list_workspace(workspace), list_workspace_at(workspace, commit)
 
     def is_same(path: str) -> bool:
-        return path in here and path in there and is_same_file(path, here[path], there[path])
+        if path in here and path in there:
+            return is_same_file(path, here[path], there[path])
+        return path not in here and path not in there
 
     return [path for path in paths if not is_same(portable(path))]
 
@@ -151,8 +182,8 @@ def fork_of(workspace: Workspace, origin: Origin) -> str | None:
 
 
 def at_commit(workspace: Workspace, origin: Origin) -> KnowledgeSource:
-    listing = list_commit(workspace.git, origin.commit, KNOWLEDGE, PROMPTS) if origin.commit else {}
-    return KnowledgeSource.of_listing(listing, lambda _: origin)
+    listing = list_workspace_at(workspace, origin.commit) if origin.commit else {}
+    return KnowledgeSource.of_listing(workspace, listing, lambda _: origin)
 
 
 def shared_knowledge(workspace: Workspace, commit: str | None = None) -> KnowledgeSource:

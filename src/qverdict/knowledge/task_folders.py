@@ -133,10 +133,14 @@ class TaskFolder:
 
 
 def find_task_folders(listing: Listing, root: str) -> dict[str, TaskFolder]:
-    """The task folders in a listing, by name. An index.md above other tasks is a table of contents, not a task."""
+    """The task folders in a listing, by name. An index.md above other tasks is a table of contents, not a task.
+
+    An empty root is the top of the listing.
+    """
+    prefix = f"{root}/" if root else ""
     candidates: dict[PurePosixPath, bool] = {}
     for path in map(PurePosixPath, listing):
-        if path.name.lower() in TASK_FILE_NAMES and str(path).startswith(f"{root}/") and str(path.parent) != root:
+        if path.name.lower() in TASK_FILE_NAMES and str(path).startswith(prefix) and str(path.parent) != (root or "."):
             candidates[path.parent] = candidates.get(path.parent, False) or path.name.lower() == TASK_FILE_NAMES[0]
     tasks = {folder for folder in candidates if folder.name.lower() not in FOLDERS_IN_A_TASK}
     above_tasks = {parent for folder in tasks for parent in folder.parents}

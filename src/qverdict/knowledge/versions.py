@@ -8,7 +8,8 @@ from functools import cached_property
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
-from qverdict.core.layout import KNOWLEDGE, PROMPTS, TASK_FILE_NAMES
+from qverdict.core.layout import PROMPTS, TASK_FILE_NAMES
+from qverdict.knowledge.sources import list_workspace_at
 from qverdict.knowledge.start_marks import read_mark, version_hash
 from qverdict.knowledge.task_folders import (
     ListedFile,
@@ -39,6 +40,7 @@ class VersionHistory:
 
     def __init__(self, workspace: Workspace) -> None:
         self._git, self._tip = workspace.git, str(workspace.default_branch.commit)
+        self._workspace = workspace
         self._by_blob: dict[str, str] = {}
 
     def essences(self, listing: Listing) -> Essences:
@@ -64,10 +66,10 @@ class VersionHistory:
         return self._guess(self.essences(copy.listing), self._versions(copy.name), copy.path)
 
     def start_of_workspace(self, listing: Listing, shown_as: str) -> Version | None:
-        """The likeliest start of a copy of knowledge/ and prompts/ that has no Git history of its own."""
+        """The likeliest start of a copy of the knowledge and prompts/ that has no Git history of its own."""
         versions = (
-            Version(commit, self.essences(list_commit(self._git, commit, KNOWLEDGE, PROMPTS)))
-            for commit in self._git.commits_of(self._tip, KNOWLEDGE, PROMPTS)
+            Version(commit, self.essences(list_workspace_at(self._workspace, commit)))
+            for commit in self._git.commits_of(self._tip, *self._folders, PROMPTS)
         )
         return self._guess(self.essences(listing), versions, shown_as)
 
@@ -97,10 +99,14 @@ class VersionHistory:
         return {}
 
     @cached_property
+    def _folders(self) -> list[str]:
+        return self._workspace.knowledge_folder.folders_at(self._tip)
+
+    @cached_property
     def _places(self) -> dict[str, list[str]]:
         """Each folder that a task has been in, since it may have moved to another category."""
         places: dict[str, set[str]] = {}
-        for folder, name in map(posixpath.split, self._git.paths_in_history(self._tip, KNOWLEDGE)):
+        for folder, name in map(posixpath.split, self._git.paths_in_history(self._tip, *self._folders)):
             if name.lower() in TASK_FILE_NAMES:
                 places.setdefault(portable(posixpath.basename(folder)), set()).add(folder)
         return {task: sorted(folders) for task, folders in places.items()}

@@ -1,7 +1,7 @@
 """The tasks that a workspace has, by knowledge or by results, and what to say of a name that is none of them."""
 
 from qverdict.core.errors import Refusal
-from qverdict.core.layout import KNOWLEDGE, TASK_RESULTS
+from qverdict.core.layout import TASK_RESULTS
 from qverdict.core.wording import closest, suggestion
 from qverdict.knowledge.drafts import open_draft
 from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree
@@ -42,6 +42,6 @@ def check_task_exists(workspace: Workspace, source: KnowledgeSource, task: str) 
     if task not in source.folders and task not in (with_results := ResultFiles(workspace).chips_by_task()):
         cure = suggestion(task, sorted({*source.folders, *with_results}))
         raise Refusal(
-            f"The task {task} has neither knowledge in {KNOWLEDGE}/ nor results in {TASK_RESULTS}/. {cure} "
-            f"To start it, run `qverdict add FOLDER --task {task}`."
+            f"The task {task} has neither knowledge in {workspace.knowledge_folder} nor results in {TASK_RESULTS}/. "
+            f"{cure} To start it, run `qverdict add FOLDER --task {task}`."
         )

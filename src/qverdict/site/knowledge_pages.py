@@ -29,7 +29,7 @@ class KnowledgePages:
             self.source = working_tree(workspace, without=ignored_knowledge(workspace))
         except Refusal as refusal:
             renderer.note_damage(str(refusal))
-            self.source = KnowledgeSource.of_listing({}, lambda _: working_tree_draft(workspace))
+            self.source = KnowledgeSource.of_listing(workspace, {}, lambda _: working_tree_draft(workspace))
         self.tasks = self.source.folders
 
     def write(

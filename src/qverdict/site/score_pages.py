@@ -5,7 +5,7 @@ from functools import partial
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.core.layout import KNOWLEDGE, PROMPTS
+from qverdict.core.layout import PROMPTS
 from qverdict.history import History
 from qverdict.reports.pooled import ModelScore, TaskMistakes
 from qverdict.scoreboard import Scoreboard
@@ -43,7 +43,9 @@ def write_score_pages(
     stamps: dict[str, list[str]] = {}
     for card in catalogue.cards.values():
         stamps.setdefault(card.task, []).append(runs.stamps.get(card.id) or catalogue.stamps[card.id])
-    shared = [workspace.git.object_at(f"{workspace.default_branch.commit}:{path}") for path in (KNOWLEDGE, PROMPTS)]
+    tip = workspace.default_branch.commit
+    folders = (*workspace.knowledge_folder.folders_at(tip), PROMPTS)
+    shared = [workspace.git.object_at(f"{tip}:{path}") for path in folders]
     setup = (shared, [model.name for model in workspace.config.models])
     pooled = {
         task: unit(f"pooled {task}", (stamps[task], setup), PooledTask, partial(pool, task)) for task in sorted(stamps)

@@ -11,7 +11,7 @@ import msgspec
 
 from qverdict.core.errors import Refusal
 from qverdict.core.hashing import sha256
-from qverdict.core.layout import KNOWLEDGE, PROMPTS, TASK_RESULTS
+from qverdict.core.layout import PROMPTS, TASK_RESULTS
 from qverdict.core.wording import listed
 from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.records.encoding import FORMAT, DamagedRecord, encode_record
@@ -106,7 +106,8 @@ class Holds:
         """Those of these knowledge files and templates that no branch or tag has ever held."""
         files = [PrivateFile(path, "uncommitted", _fingerprint(path, data)) for path, data in contents.items()]
         files = self._not_committed(files)
-        ignored = self._git.ignored(file.path for file in files if file.path.startswith((KNOWLEDGE, PROMPTS)))
+        folders = (*self._workspace.knowledge_folder.folders_here(), PROMPTS)
+        ignored = self._git.ignored(file.path for file in files if file.path.startswith(folders))
         return [msgspec.structs.replace(file, why="ignored") if file.path in ignored else file for file in files]
 
     def place(self, hold: Hold) -> None:
@@ -164,7 +165,8 @@ class Holds:
         # A result must be committed where it is. Knowledge from a zip or another folder has no path of its own here.
         tasks = {posixpath.join(*file.path.split("/")[:3]) for file in files if file.is_of_a_result}
         versions: dict[str, list[TreeEntry]] = {}
-        for entry in self._git.committed_versions(KNOWLEDGE, PROMPTS, *sorted(tasks)):
+        folders = self._workspace.knowledge_folder.folders_anywhere()
+        for entry in self._git.committed_versions(*folders, PROMPTS, *sorted(tasks)):
             is_of_a_result = entry.path.startswith(f"{TASK_RESULTS}/")
             versions.setdefault(entry.path if is_of_a_result else _file_name(entry.path), []).append(entry)
 

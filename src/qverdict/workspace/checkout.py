@@ -10,6 +10,7 @@ from qverdict.core.files import read_text
 from qverdict.core.layout import CONFIG_FILE, RUNS
 from qverdict.workspace.config import Config, parse_config
 from qverdict.workspace.git import Git
+from qverdict.workspace.knowledge_folder import KnowledgeFolder
 
 DEFAULT_BRANCH_SETTING = "qverdict.defaultBranch"
 TRUNK_NAMES = ("main", "master", "develop", "trunk")
@@ -35,6 +36,7 @@ class Workspace:
         self._standing_for = standing_for
         self.git = Git(root)
         self.config: Config = parse_config(read_text(root / CONFIG_FILE, CONFIG_FILE))
+        self.knowledge_folder = KnowledgeFolder(root, self.git, self.config.knowledge_folder)
 
     @classmethod
     def around(cls, folder: Path) -> "Workspace":

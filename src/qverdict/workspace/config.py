@@ -9,7 +9,7 @@ import msgspec
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
-from qverdict.core.layout import CONFIG_FILE
+from qverdict.core.layout import CONFIG_FILE, FOLDER_NAME, KNOWLEDGE, NOT_KNOWLEDGE
 from qverdict.core.validation import RETYPE_CURE, NonEmptyText, build, expects, stray_character
 from qverdict.core.vocabulary import ExampleMode, GateRule
 from qverdict.core.wording import suggestion
@@ -27,6 +27,7 @@ _WebAddress = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s()<>]+$")]
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _TaskName = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_]+$", max_length=limits.TASK_NAME_CHARACTERS)]
 _BranchName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w-]*([./]\w[\w-]*)*$")]
+_FolderInside = Annotated[str, msgspec.Meta(pattern=rf"^(\./?|(\./)?{FOLDER_NAME}(/{FOLDER_NAME})*/?)$")]
 
 _SENT_AS_TYPED = ("provider", "base_url", "model", "api_key_env", "api_style", "reasoning_effort")
 _STRING_OR_COMMENT = re.compile(r""""{3}[^"]*"{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*""")
@@ -51,6 +52,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     """The content of qverdict.toml."""
 
     models: Annotated[list[Any], expects("tables that each start with [[models]], in double brackets")] = []
+    knowledge_folder: Annotated[
+        _FolderInside, expects('a folder of the repository in quotes, such as "docs/knowledge", or "." for its top')
+    ] = KNOWLEDGE
     runs_branch: Annotated[_BranchName | None, expects('a branch name in quotes, such as "qverdict-runs"')] = None
     share_ignored: Annotated[
         tuple[NonEmptyText, ...], expects('a list of folders, such as ["task_results/64Q-a"]')
@@ -93,6 +97,8 @@ def parse_config(text: str) -> Config:
     if "github" in table:
         table["github"] = build(GitHubConfig, table["github"], f"{CONFIG_FILE}, [github]")
     config = build(Config, table, CONFIG_FILE)
+    if (first := config.knowledge_folder.removeprefix("./").partition("/")[0]).lower() in NOT_KNOWLEDGE:
+        raise Refusal(f"{CONFIG_FILE}: `knowledge_folder` may not be in {first}/, which has another use. Name another.")
     models: list[ModelConfig] = []
     problems = []
     for number, entry in enumerate(config.models, 1):

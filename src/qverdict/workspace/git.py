@@ -318,9 +318,9 @@ class Git:
         """A commit and its ancestors, children first. With paths, only those that change them."""
         return self._run("rev-list", "--topo-order", "--full-history", commit, "--", *under).split()
 
-    def paths_in_history(self, commit: str, under: str) -> set[str]:
-        """Each file that a commit or an ancestor has had under a folder."""
-        log = self._run("log", *_RAW_LOG, "--full-history", commit, "--", under)
+    def paths_in_history(self, commit: str, *under: str) -> set[str]:
+        """Each file that a commit or an ancestor has had under some folders."""
+        log = self._run("log", *_RAW_LOG, "--full-history", commit, "--", *under)
         return {path for *_, path in _RAW_CHANGE.findall(log)}
 
     def merged_text(self, ours: bytes, base: bytes, theirs: bytes) -> bytes | None:
@@ -475,6 +475,9 @@ class Git:
         """Those of these paths that a filter, such as Git LFS, applies to."""
         fields = self._run("check-attr", "-z", "--stdin", "filter", stdin=_listing(paths)).split("\0")
         return {path for path, value in zip(fields[::3], fields[2::3], strict=False) if value not in _NO_FILTER}
+
+    def top_folders(self, commit: str) -> list[str]:
+        return self._paths("ls-tree", "-d", "--name-only", commit)
 
     def file_names(self, commit: str) -> list[str]:
         return self._paths("ls-tree", "-r", "--name-only", commit)

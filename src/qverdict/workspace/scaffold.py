@@ -1,17 +1,17 @@
 """`init`: the files that a new workspace starts with, and bringing its workflows up to date."""
 
-import re
-import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from qverdict.core.errors import Refusal
 from qverdict.core.files import write_whole
 from qverdict.core.hashing import content_name
-from qverdict.core.layout import CONFIG_FILE, KNOWLEDGE, TASK_FILE_NAMES, TASK_RESULTS
+from qverdict.core.layout import CONFIG_FILE, KNOWLEDGE, TASK_RESULTS
 from qverdict.core.wording import listed
 from qverdict.workspace.checkout import DEFAULT_BRANCH_SETTING, TRUNK_NAMES, Workspace, find_default_branch
+from qverdict.workspace.config import Config
 from qverdict.workspace.git import Git
+from qverdict.workspace.knowledge_folder import TOP, folders_with_tasks, misplaced_warning
 from qverdict.workspace.workflow_files import (
     GATE_STATUS,
     UPDATE_CURE,
@@ -23,12 +23,10 @@ from qverdict.workspace.workflow_files import (
 )
 
 _STARTERS = Path(__file__).with_name("starters")
-_STARTER_OF = {
-    CONFIG_FILE: "qverdict.toml",
-    "mkdocs.yml": "mkdocs.yml",
-    f"{KNOWLEDGE}/README.md": "knowledge.md",
-    f"{TASK_RESULTS}/README.md": "task_results.md",
-}
+_OWN_PROMPTS = (
+    "qverdict asks QDash's six questions in its own words, so its answers can differ from QDash's. "
+    "To judge with QDash's wording, put that in prompts/: docs/importing.md in the manual shows how."
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,7 @@ class NewWorkspace:
     warnings: list[str]
     updated: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def init(folder: Path) -> NewWorkspace:
@@ -51,11 +50,21 @@ def init(folder: Path) -> NewWorkspace:
     root = _repository_of(folder.resolve())
     if in_the_way := [name for name in (KNOWLEDGE, TASK_RESULTS) if (root / name).is_file()]:
         raise Refusal(f"{root / in_the_way[0]} is a file, and the workspace needs a folder of that name. Rename it.")
-    misplaced = misplaced_warning(root)
-    result = NewWorkspace(str(root), created=[], kept=[], warnings=[misplaced] if misplaced else [])
-    for name, starter in _STARTER_OF.items():
-        _create(result, name, (_STARTERS / starter).read_bytes())
-    _add_workflows(result)
+    result = NewWorkspace(str(root), created=[], kept=[], warnings=[])
+    _create(result, CONFIG_FILE, _starter_config(root))
+    _create(result, "mkdocs.yml", (_STARTERS / "mkdocs.yml").read_bytes())
+    try:
+        config = Workspace(root).config
+    except Refusal as refusal:
+        config = Config()
+        result.warnings.append(str(refusal))
+    if config.knowledge_folder == KNOWLEDGE:
+        _create(result, f"{KNOWLEDGE}/README.md", (_STARTERS / "knowledge.md").read_bytes())
+    elif CONFIG_FILE in result.created:
+        result.notes.append(f"The tasks stay where they are: {CONFIG_FILE} names their folder. {_OWN_PROMPTS}")
+    result.warnings.extend(filter(None, [misplaced_warning(root, config.knowledge_folder)]))
+    _create(result, f"{TASK_RESULTS}/README.md", (_STARTERS / "task_results.md").read_bytes())
+    _add_workflows(result, config)
     _remember_the_trunk(Git(root))
     return result
 
@@ -99,13 +108,17 @@ def _create(result: NewWorkspace, name: str, data: bytes) -> None:
         result.created.append(name)
 
 
-def _add_workflows(result: NewWorkspace) -> None:
+def _starter_config(root: Path) -> bytes:
+    """It names the folder of any tasks that are there already, so that another tool still finds them."""
+    comment, _, rest = (_STARTERS / CONFIG_FILE).read_text("utf-8").partition("\n")
+    found = folders_with_tasks(root)
+    chosen = KNOWLEDGE if KNOWLEDGE in found and TOP not in found else next(iter(found), KNOWLEDGE)
+    setting = [] if chosen == KNOWLEDGE else [f'knowledge_folder = "{chosen}"   # holds <category>/<Task>/']
+    return "\n".join([comment, *setting, rest]).encode()
+
+
+def _add_workflows(result: NewWorkspace, config: Config) -> None:
     root = Path(result.root)
-    try:
-        config = Workspace(root).config
-    except Refusal as refusal:
-        config = None
-        result.warnings.append(str(refusal))
     there = [name for name in (*workflow_texts(), *wheels_in(root)) if (root / name).exists()]
     result.kept.extend(there)
     updates = updates_for(root, config)
@@ -134,19 +147,3 @@ def _repository_of(folder: Path) -> Path:
         return top
     git.create()
     return folder
-
-
-_TASK_HEADING = re.compile(rb"^#+ *Expected (plot|result)", re.IGNORECASE | re.MULTILINE)
-
-
-def misplaced_warning(root: Path) -> str | None:
-    """A warning about tasks outside knowledge/.
-
-    QDash keeps its categories at the top of a folder, where a workspace does not look for them.
-    """
-    files = (file for name in TASK_FILE_NAMES for file in root.glob(f"[!.]*/*/{name}") if file.is_file())
-    tops = {file.parents[1].name for file in files if _TASK_HEADING.search(file.read_bytes())} - {KNOWLEDGE}
-    if not tops:
-        return None
-    command = shlex.join(["git", "mv", *sorted(tops), f"{KNOWLEDGE}/"])
-    return f"Tasks are read only from {KNOWLEDGE}/. Move these there, and commit: {command}"

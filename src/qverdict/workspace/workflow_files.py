@@ -49,7 +49,7 @@ def needs_a_wheel(root: Path) -> bool:
     return not (root / "src/qverdict").is_dir()
 
 
-def updates_for(root: Path, config: Config | None) -> dict[str, bytes | None]:
+def updates_for(root: Path, config: Config) -> dict[str, bytes | None]:
     """Each file that is missing or is not this version's, with its right content. None for one that must go."""
     updates: dict[str, bytes | None] = {}
     for name, text in workflow_texts(config).items():
