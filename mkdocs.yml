@@ -17,6 +17,10 @@ nav:
   - A cluster: cluster.md
   - The site: site.md
   - Importing: importing.md
+  - QUAlibrate: qualibrate.md
+  - Quantify: quantify.md
+  - LabOne Q: laboneq.md
+  - Qibocal: qibocal.md
   - Tables and Python: python.md
   - QCalEval: qcaleval.md
   - AI review and replay: ai-review.md

@@ -128,6 +128,11 @@ def test_kinds_of_analysis(lab, source):
     assert (rabi["task"], rabi["target"], rabi["status"]) == ("RabiAnalysis", "D1", "failed")
 
 
+def test_the_lifetime_of_the_second_excited_state_is_a_task_of_its_own(lab, source):
+    analysis(source, "T1_ef q3")
+    assert [(r["task"], r["target"]) for r in imported(lab, "quantify", source)] == [("T1Analysis_ef", "3")]
+
+
 def test_a_sweep_is_not_read_from_another_file(lab, source):
     other = analysis(source.with_name("other")) / "dataset.hdf5"
     with h5py.File(analysis(source) / "dataset.hdf5", "w") as dataset:

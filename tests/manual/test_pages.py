@@ -10,7 +10,9 @@ import click
 import pytest
 
 from qverdict.cli import main
+from qverdict.importers.labs import qibocal_reports
 from support.lab import TASK_FILE, TASK_TEXT, Lab, plot
+from support.lab_folders import analysis, node, report, workflow
 from support.pages import check_links
 from support.qcaleval_copy import row, write_parquet
 from support.qdash_server import CHIP, TOKEN, QDashServer
@@ -21,6 +23,7 @@ PAGES = {path.relative_to(PROJECT).as_posix(): path.read_text("utf-8") for path 
 PAGES["README.md"] = (PROJECT / "README.md").read_text("utf-8")
 # .ci/run does the like of the first four. The last needs llama.cpp's vocabularies.
 NOT_RUN = ("make ", "pip install ", "python3 -m venv ", "source ", "qverdict programs tokens ")
+SAVED_BY = {"qualibrate": node, "quantify": analysis, "laboneq": workflow, "qibocal": report}
 OLDER_TASK = "# CheckOld\n\nMeasures.\n\n## Expected result\n\nA decay.\n\n- good_visual: one decay\n"
 
 
@@ -80,6 +83,9 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
         lab.run("label", "t1-q04", "--status", "SHORT_T1")
     if page == "docs/loop.md":
         lab.git("rm", "-rq", "knowledge")
+    if save := SAVED_BY.get(Path(page).stem):
+        save(tmp_path / "data" / Path(page).stem)
+        monkeypatch.setattr(qibocal_reports, "draw_plotly", lambda *_: [plot(20)])
     with QDashServer() as qdash:
         qdash.add(9)
         stand_ins = {

@@ -87,9 +87,11 @@ def _folder_command(name: str, summary: str, example: str) -> None:
 
 
 _folder_command("qualibrate", "Bring in QUAlibrate's nodes, one result for each qubit.", "~/data/qualibrate")
-_folder_command("quantify", "Bring in the analyses in Quantify's data folder.", "~/quantify-data --chip 5Q-a")
+_folder_command("quantify", "Bring in the analyses in Quantify's data folder.", "~/data/quantify --chip 5Q-a")
 _folder_command("laboneq", "Bring in the workflows in a LabOne Q folder store.", "~/data/laboneq")
-_folder_command("qibocal", "Bring in Qibocal's reports. The chip is their platform, unless you name one.", "~/reports")
+_folder_command(
+    "qibocal", "Bring in Qibocal's reports. The chip is their platform, unless you name one.", "~/data/qibocal"
+)
 
 
 def _print_left_out(imported: "FolderImport") -> None:

@@ -18,6 +18,7 @@ from qverdict.core.targets import Target
 from qverdict.core.validation import parse_json
 from qverdict.core.wording import closest, counted, listed
 from qverdict.drawing import MissingExtra
+from qverdict.drawing.extra import require
 from qverdict.importers.labs.laboneq_workflows import LABONEQ
 from qverdict.importers.labs.measurements import Experiment, Framework, Measurement, NothingToJudge
 from qverdict.importers.labs.protocols import protocol_key, task_of
@@ -154,8 +155,11 @@ class _Importer:
             self._imported.skipped.append(left(reason))
         except _Unwritable:
             raise
+        except MissingExtra as missing:
+            # One message does for all.
+            self._missing = self._missing or missing
+            self._imported.failed.append(left(self._missing))
         except Refusal as refusal:
-            self._missing = refusal if isinstance(refusal, MissingExtra) else self._missing
             self._imported.failed.append(left(refusal))
         except OSError as error:
             self._imported.failed.append(left(unreadable(str(error.filename or folder), error)))
@@ -231,7 +235,7 @@ class _Importer:
         if not named:
             self._unnamed.append(folder.name)
             return Target.of_plot((measurement.title.strip() or measurement.protocol)[:60])
-        if named.is_guess or named.or_coupling:
+        if named.is_guess or named.or_coupling or named.target.is_coupling:
             self._guessed.append(f"{folder.name} ({named.target})")
         return named.target
 
@@ -286,11 +290,16 @@ class _Importer:
         )
 
     def _warnings(self) -> Iterator[str]:
-        mend = f"To name one, change `target` in its {RESULT_FILE}."
+        mend = f"change `target` in its {RESULT_FILE}."
         if self._guessed:
-            yield f"The target of {listed(self._guessed)} is a guess. {mend}"
+            yield f"The target of {listed(self._guessed)} is a guess. If one is wrong, {mend}"
         if self._unnamed:
-            yield f"No qubit is named by {listed(self._unnamed)}, so each is a plot of its own. {mend}"
+            yield f"No qubit is named by {listed(self._unnamed)}, so each is a plot of its own. To name one, {mend}"
+        if self._framework is QUALIBRATE and any(result.panel for result in self._imported.results):
+            try:
+                require("each qubit's panel apart", "matplotlib")
+            except MissingExtra as missing:
+                yield f"Figures of many qubits came in whole, each with its panel named. {missing}"
         present = [result for results in self._present.values() for result in results]
         if elsewhere := [result.chip for result in present if self._chip not in ("", result.chip)]:
             yield (

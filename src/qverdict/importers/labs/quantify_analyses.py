@@ -30,6 +30,7 @@ from qverdict.importers.labs.saved_files import (
 
 _EXPERIMENT = re.compile(r"(?P<tuid>([0-9]{8})-([0-9]{6})-([0-9]{3})-[0-9a-f]{6})(?:[- ](?P<name>.*))?", re.DOTALL)
 _ANALYSIS = re.compile(r"analysis[_ ](.+)")
+_SECOND_TRANSITION = re.compile(r"(?<![^\W_])(?:e-?f|f12)(?![^\W_])", re.IGNORECASE)
 _QUANTITIES, _DATASET, _FIGURES = "quantities_of_interest.json", "dataset.hdf5", "figs_mpl"
 # The sample's task looks for a dip, which only this of the resonator's three figures shows.
 _WORTH_JUDGING = ("S21-MagnPhase",)
@@ -72,13 +73,14 @@ def _read(folder: Path, analysis: str, named: re.Match[str]) -> list[Measurement
         raise NothingToJudge(f"has not finished {analysis}")
     quantities = read_table(folder, f"{analysis}/{_QUANTITIES}")
     saved = {name: _with_error(value) for name, value in quantities.items()}
+    title = named["name"] or ""
     views = [View(figure_loader(folder, f"{analysis}/{_FIGURES}/{name}")) for name in _figures(folder / analysis)]
     return [
         Measurement(
-            protocol=_ANALYSIS.sub(r"\1", analysis),
+            protocol=_ANALYSIS.sub(r"\1", analysis) + ("_ef" if _SECOND_TRANSITION.search(title) else ""),
             finished_at=moment_in(f"{named[2]}T{named[3]}.{named[4]}", folder),
             views=lambda: views,
-            title=named["name"] or "",
+            title=title,
             has_failed=quantities.get("fit_success") in (False, "False"),
             settings=_sweeps(folder) if (folder / _DATASET).exists() else {},
             fitted=fitted_values(saved, _MEANINGS),
