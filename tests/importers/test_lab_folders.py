@@ -71,6 +71,18 @@ def test_a_figure_that_names_a_qubit_is_shown_to_no_other(lab, source):
     assert results == {"1": [plot(6), plot(5)], "10": [plot(7)], "7": [plot(8)]}
 
 
+def test_a_set_of_figures_with_one_for_each_qubit_is_never_shared(lab, source):
+    figures = {"delayq1": plot(5), "delayq2": plot(6), "trace_0": plot(7), "trace_1": plot(8)}
+    node(source, fits={}, figures=figures, qubits=["q2", "q1"])
+
+    assert {r["target"]: r["images"] for r in imported(lab, "qualibrate", source)} == {
+        "1": [plot(5)],
+        "2": [plot(6)],
+        "plot:figures.trace_0": [plot(7)],
+        "plot:figures.trace_1": [plot(8)],
+    }
+
+
 @pytest.mark.parametrize(
     ("settings", "targets"),
     [

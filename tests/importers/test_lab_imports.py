@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from qverdict.core.errors import Refusal
 from qverdict.drawing import extra
 from qverdict.importers.labs import qibocal_reports
-from qverdict.importers.labs.folder_import import FRAMEWORKS
+from qverdict.importers.labs.data_folders import FRAMEWORKS
 from qverdict.importers.labs.protocols import task_of
 from qverdict.results.portable_names import task_folder_name
 from support.lab import plot

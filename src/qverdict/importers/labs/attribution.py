@@ -35,7 +35,7 @@ def attribute(names: Iterable[str], figures: Sequence[str]) -> list[TargetFigure
         listed.setdefault(target := target_named(name), TargetFigures(name, target))
     finder, found, unnamed = TargetFinder(listed), dict(listed), []
     for figure in figures:
-        if owner := _owner(figure, listed, finder):
+        if owner := _owner(figure, listed, finder) or _owner_in_a_set(figure, figures, listed):
             found.setdefault(owner, TargetFigures(owner.key, owner)).own.append(figure)
         else:
             unnamed.append(figure)
@@ -59,3 +59,15 @@ def _owner(figure: str, listed: dict[Target, TargetFigures], finder: TargetFinde
     if longest and all(title in longest for title in spelled) and not (named and longest.isdecimal()):
         return target_named(longest)
     return named.target if named and not named.is_guess else None
+
+
+def _owner_in_a_set(figure: str, figures: Sequence[str], listed: dict[Target, TargetFigures]) -> Target | None:
+    """Of a set with one figure for each target. `Delayq0` says whose it is, and `fig_0` does not."""
+    if len(listed) < 2:
+        return None
+    for target, each in listed.items():
+        start = figure.removesuffix(each.title)
+        if start != figure and all(start + other.title in figures for other in listed.values()):
+            return target
+    alike = [other for other in figures if re.sub("[0-9]+", "", other) == re.sub("[0-9]+", "", figure)]
+    return Target.of_plot(figure[:60]) if len(alike) == len(listed) else None

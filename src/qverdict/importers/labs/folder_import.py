@@ -1,9 +1,8 @@
 """Turns the experiments in a framework's data folders into task results."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
@@ -19,12 +18,11 @@ from qverdict.core.validation import parse_json
 from qverdict.core.wording import closest, counted, listed
 from qverdict.drawing import MissingExtra
 from qverdict.drawing.extra import require
-from qverdict.importers.labs.laboneq_workflows import LABONEQ
+from qverdict.importers.labs.data_folders import FRAMEWORKS, find_experiments
 from qverdict.importers.labs.measurements import Experiment, Framework, Measurement, NothingToJudge
 from qverdict.importers.labs.protocols import protocol_key, task_of
 from qverdict.importers.labs.qibocal_reports import QIBOCAL
 from qverdict.importers.labs.qualibrate_nodes import QUALIBRATE
-from qverdict.importers.labs.quantify_analyses import QUANTIFY
 from qverdict.importers.labs.saved_files import table_at
 from qverdict.importers.labs.taken_experiments import (
     TakenResult,
@@ -39,8 +37,6 @@ from qverdict.results.result_folders import encode_result, figure_name, result_f
 from qverdict.results.target_names import TargetFinder
 from qverdict.results.topology import load_topology
 from qverdict.workspace.checkout import Workspace
-
-FRAMEWORKS = {framework.name: framework for framework in (QUALIBRATE, QUANTIFY, LABONEQ, QIBOCAL)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,33 +81,17 @@ def import_folders(
     """An experiment that is there already is not opened, so what the lab added to its results stays."""
     refuse_if_any([f"{path}: is not a folder. Name the data folder." for path in folders if not path.is_dir()])
     importer = _Importer(workspace, FRAMEWORKS[name], chip)
-    experiments = [experiment for folder in folders for experiment in importer.find(folder)]
+    experiments = [
+        experiment
+        for folder in folders
+        for experiment in find_experiments(FRAMEWORKS[name], folder, importer.noting_problems)
+    ]
     wanted = [experiment for experiment in experiments if not importer.is_taken(experiment)]
     for done, experiment in enumerate(wanted, 1):
         with importer.noting_problems(experiment.folder):
             importer.take(experiment)
         progress(done, len(wanted))
     return importer.finish()
-
-
-def _walk(
-    framework: Framework, top: Path, noting: Callable[[Path], AbstractContextManager[None]], workspace_results: Path
-) -> Iterator[list[Experiment]]:
-    """What each experiment's folder holds, which is nothing for one that has a problem."""
-    waiting, seen = [top], {os.path.realpath(workspace_results)}
-    while waiting:
-        folder = waiting.pop()
-        found: list[Experiment] | None = []
-        with noting(folder):
-            found = framework.experiments_in(folder)
-        if found is not None:
-            yield found
-        # Links are followed, since an archive is often on another disk, but not round in a circle.
-        elif (real := os.path.realpath(folder)) not in seen:
-            seen.add(real)
-            with noting(folder), os.scandir(folder) as entries:
-                names = [entry.name for entry in entries if entry.name[0] != "." and entry.is_dir()]
-                waiting += (folder / name for name in sorted(names, reverse=True))
 
 
 class _Importer:
@@ -129,20 +109,6 @@ class _Importer:
         self._guessed: list[str] = []
         self._unnamed: list[str] = []
         self._missing: MissingExtra | None = None
-
-    def find(self, typed: Path) -> list[Experiment]:
-        # `.` and `..` do not say which experiment they are.
-        top = typed.resolve() if {typed.name, typed.parent.name} & {"", ".."} else typed
-        results = self._workspace.root / TASK_RESULTS
-        if found := list(_walk(self._framework, top, self.noting_problems, results)):
-            return [experiment for experiments in found for experiment in experiments]
-        others = (each for each in FRAMEWORKS.values() if each is not self._framework)
-        other = next((each for each in others if any(_walk(each, top, _ignoring_problems, results))), None)
-        cure = f"It holds {other.title}'s: run `qverdict import {other.name}`." if other else "Name the data folder."
-        raise Refusal(
-            f"{typed}: holds no experiment of {self._framework.title}, which is a folder "
-            f"{self._framework.looks_like}. {cure}"
-        )
 
     @contextmanager
     def noting_problems(self, folder: Path) -> Iterator[None]:
@@ -217,7 +183,7 @@ class _Importer:
     def _is_on_another_chip(self, digest: str, measurements: list[Measurement]) -> bool:
         """One data folder outlives a chip. Two fridges may also name a folder alike, so the times must agree."""
         others = [result for result in self._taken.get(digest, ()) if self._chip not in ("", result.chip)]
-        if others and (saved := self._table(others[0]).get("finished_at")):
+        if is_whole(others) and (saved := self._table(others[0]).get("finished_at")):
             with suppress(ValueError):
                 # Quantify's time has the zone of whichever machine imported it.
                 clock = datetime.fromisoformat(str(saved)).replace(tzinfo=None)
@@ -331,10 +297,6 @@ class _Importer:
 
 class _Unwritable(Refusal):
     """A fault of the workspace, which every later experiment would meet too."""
-
-
-def _ignoring_problems(_: Path) -> AbstractContextManager[None]:
-    return suppress(Refusal, OSError)
 
 
 def _figures_of(measurement: Measurement) -> list[tuple[bytes, bool]]:

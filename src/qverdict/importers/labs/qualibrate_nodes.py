@@ -123,7 +123,7 @@ def _measured_at(folder: Path, node: dict[str, Any]) -> datetime:
         if not isinstance(loaded, int) or loaded == node.get("id"):
             return time + later
         own = node.get("id")
-        earlier = [path for path in folder.parents[1].glob(f"*/#{loaded}_*") if path.parent <= folder.parent]
+        earlier = [path for path in folder.parent.parent.glob(f"*/#{loaded}_*") if path.parent <= folder.parent]
         if not (earlier and isinstance(own, int) and 0 <= loaded < own < 10**9):
             raise NothingToJudge(f"fits the data of node #{loaded} again, whose time is unknown: put that node back")
         later = later or timedelta(microseconds=own)
