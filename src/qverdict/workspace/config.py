@@ -67,7 +67,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     tolerances: Annotated[dict[str, _Fraction], expects("fractions by name, as in { qubit_frequency = 0.001 }")] = {}
     stale_days: Annotated[float, expects("a number of days, such as 2", gt=0, le=36500)] = 2
     protocols: Annotated[
-        dict[str, _TaskName], expects('a table of protocols and tasks, as in RabiAnalysis = "CheckRabiAmplitude"')
+        dict[str, _TaskName],
+        expects('a table of protocols and tasks, as in T1 = "CheckT1"; a task has only A to Z, digits and `_`'),
     ] = {}
     site_megabytes: Annotated[float, expects("a number, such as 950", gt=0)] = 950
     github: Annotated[GitHubConfig, expects("a table that starts with [github]")] = GitHubConfig()

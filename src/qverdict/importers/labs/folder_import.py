@@ -19,7 +19,7 @@ from qverdict.core.wording import closest, counted, listed
 from qverdict.drawing import MissingExtra
 from qverdict.drawing.extra import require
 from qverdict.importers.labs.data_folders import FRAMEWORKS, find_experiments
-from qverdict.importers.labs.measurements import Experiment, Framework, Measurement, NothingToJudge
+from qverdict.importers.labs.measurements import Experiment, Framework, NothingToJudge, SavedMeasurement
 from qverdict.importers.labs.protocols import protocol_key, task_of
 from qverdict.importers.labs.qibocal_reports import QIBOCAL
 from qverdict.importers.labs.qualibrate_nodes import QUALIBRATE
@@ -180,7 +180,7 @@ class _Importer:
         imported.warnings += self._warnings()
         return imported
 
-    def _is_on_another_chip(self, digest: str, measurements: list[Measurement]) -> bool:
+    def _is_on_another_chip(self, digest: str, measurements: list[SavedMeasurement]) -> bool:
         """One data folder outlives a chip. Two fridges may also name a folder alike, so the times must agree."""
         others = [result for result in self._taken.get(digest, ()) if self._chip not in ("", result.chip)]
         if is_whole(others) and (saved := self._table(others[0]).get("finished_at")):
@@ -196,7 +196,7 @@ class _Importer:
             return table_at(parse_json(read_text(self._workspace.root / result.path, result.path), result.path))
         return {}
 
-    def _target_in_title(self, measurement: Measurement, folder: Path) -> Target:
+    def _target_in_title(self, measurement: SavedMeasurement, folder: Path) -> Target:
         named = self._finder.in_path(measurement.title) if measurement.title else None
         if not named:
             self._unnamed.append(folder.name)
@@ -206,7 +206,7 @@ class _Importer:
         return named.target
 
     def _record(
-        self, measurement: Measurement, target: Target, name: str, figures: list[tuple[bytes, bool]]
+        self, measurement: SavedMeasurement, target: Target, name: str, figures: list[tuple[bytes, bool]]
     ) -> dict[str, Any]:
         root = self._workspace.root
         # A platform may be named by a path, or with a colon.
@@ -299,7 +299,7 @@ class _Unwritable(Refusal):
     """A fault of the workspace, which every later experiment would meet too."""
 
 
-def _figures_of(measurement: Measurement) -> list[tuple[bytes, bool]]:
+def _figures_of(measurement: SavedMeasurement) -> list[tuple[bytes, bool]]:
     """As many as a prompt shows, each with whether it has other targets' panels."""
     loaded = ((view.load(), view.shows_others) for view in measurement.views())
     return list(islice(((image, shows_others) for image, shows_others in loaded if image), limits.FIGURES_PER_RESULT))

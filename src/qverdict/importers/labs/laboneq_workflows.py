@@ -12,7 +12,14 @@ import numpy as np
 
 from qverdict.core import limits
 from qverdict.importers.labs.attribution import TargetFigures, attribute
-from qverdict.importers.labs.measurements import Experiment, Framework, ImageLoader, Measurement, NothingToJudge, View
+from qverdict.importers.labs.measurements import (
+    Experiment,
+    Framework,
+    ImageLoader,
+    NothingToJudge,
+    SavedMeasurement,
+    View,
+)
 from qverdict.importers.labs.quantities import (
     QUBIT_FREQUENCY,
     RESONATOR_FREQUENCY,
@@ -82,7 +89,7 @@ def _experiments_in(folder: Path) -> list[Experiment] | None:
     return [Experiment(folder.name, folder, partial(_read, folder))] if _RUN.fullmatch(folder.name) else None
 
 
-def _read(folder: Path) -> list[Measurement]:
+def _read(folder: Path) -> list[SavedMeasurement]:
     if not (folder / _LOG).exists():
         raise NothingToJudge(f"has no {_LOG} yet")
     lines = read_saved(folder, _LOG).splitlines()
@@ -112,7 +119,7 @@ def _workflows(events: Iterator[Event]) -> list[_Workflow]:
     return ended
 
 
-def _measurements(folder: Path, workflow: _Workflow) -> Iterator[Measurement]:
+def _measurements(folder: Path, workflow: _Workflow) -> Iterator[SavedMeasurement]:
     if not (loaders := _figures(folder, workflow)):
         return
     given = table_at(workflow.start, "input")
@@ -132,7 +139,7 @@ def _measurements(folder: Path, workflow: _Workflow) -> Iterator[Measurement]:
     for each in attribute(qubits or fits, list(loaders)):
         fit = table_at(_loaded(folder, fits.get(each.title)))
         place = qubits.index(each.title) if each.title in qubits else None
-        yield Measurement(
+        yield SavedMeasurement(
             protocol=protocol,
             finished_at=moment_in(workflow.end.get("time"), folder / _LOG),
             views=partial(_views, each, loaders),

@@ -26,7 +26,7 @@ class View:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Measurement:
+class SavedMeasurement:
     """What one protocol found for one target."""
 
     protocol: str
@@ -46,7 +46,7 @@ class Experiment:
 
     key: str  # stays the same wherever the folder is copied
     folder: Path
-    read: Callable[[], list[Measurement]]
+    read: Callable[[], list[SavedMeasurement]]
 
 
 @dataclass(frozen=True)

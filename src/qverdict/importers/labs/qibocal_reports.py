@@ -17,7 +17,7 @@ from qverdict.core.typed_yaml import parse_table
 from qverdict.core.units import is_number
 from qverdict.drawing import PlotlyCall, draw_plotly, plotly_calls
 from qverdict.importers.labs.attribution import target_named
-from qverdict.importers.labs.measurements import Experiment, Framework, Measurement, NothingToJudge, View
+from qverdict.importers.labs.measurements import Experiment, Framework, NothingToJudge, SavedMeasurement, View
 from qverdict.importers.labs.quantities import (
     QUBIT_FREQUENCY,
     RAMSEY_FREQUENCY,
@@ -91,7 +91,7 @@ def _experiments_in(folder: Path) -> list[Experiment] | None:
     ]
 
 
-def _read(folder: Path, meta: dict[str, Any], action: str, from_end: int) -> list[Measurement]:
+def _read(folder: Path, meta: dict[str, Any], action: str, from_end: int) -> list[SavedMeasurement]:
     if not (folder / _REPORT).exists():
         raise NothingToJudge("has no report, and so no figure: `qq report` makes it")
     path = folder / "data" / action / _ACTION
@@ -113,7 +113,7 @@ def _read(folder: Path, meta: dict[str, Any], action: str, from_end: int) -> lis
         if (section := sections.get(_bare(f"{action}-{','.join(qubits)}"))) is None:
             raise NothingToJudge(f"has a report without {action}: `qq report` makes it again")
         measurements.append(
-            Measurement(
+            SavedMeasurement(
                 protocol=protocol,
                 # An action has no time of its own, but of two the later must count as the later.
                 finished_at=ended - timedelta(microseconds=from_end),

@@ -14,7 +14,7 @@ from qverdict.core.units import is_known
 from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.importers.labs.attribution import TargetFigures, attribute, target_named
 from qverdict.importers.labs.grid_panels import panels_of
-from qverdict.importers.labs.measurements import Experiment, Framework, Measurement, NothingToJudge, View
+from qverdict.importers.labs.measurements import Experiment, Framework, NothingToJudge, SavedMeasurement, View
 from qverdict.importers.labs.protocols import protocol_key
 from qverdict.importers.labs.quantities import (
     QUBIT_FREQUENCY,
@@ -72,7 +72,7 @@ def _experiments_in(folder: Path) -> list[Experiment] | None:
     return [Experiment(key, folder, partial(_read, folder))]
 
 
-def _read(folder: Path) -> list[Measurement]:
+def _read(folder: Path) -> list[SavedMeasurement]:
     if not (folder / _NODE_FILE).exists():
         raise NothingToJudge(f"has no {_NODE_FILE} yet")
     node = read_table(folder, _NODE_FILE)
@@ -96,7 +96,7 @@ def _read(folder: Path) -> list[Measurement]:
     views = _Views(folder, files, [each.title for each in targets if each.shared], state)
     time, settings = _measured_at(folder, node), _settings(parameters)
     return [
-        Measurement(
+        SavedMeasurement(
             protocol=protocol,
             finished_at=time,
             views=partial(views.of, each),

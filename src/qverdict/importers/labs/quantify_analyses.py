@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qverdict.core import limits
-from qverdict.importers.labs.measurements import Experiment, Framework, Measurement, NothingToJudge, View
+from qverdict.importers.labs.measurements import Experiment, Framework, NothingToJudge, SavedMeasurement, View
 from qverdict.importers.labs.quantities import (
     QUBIT_FREQUENCY,
     RAMSEY_FREQUENCY,
@@ -65,7 +65,7 @@ def _experiments_in(folder: Path) -> list[Experiment] | None:
     ]
 
 
-def _read(folder: Path, analysis: str, named: re.Match[str]) -> list[Measurement]:
+def _read(folder: Path, analysis: str, named: re.Match[str]) -> list[SavedMeasurement]:
     if not analysis:
         raise NothingToJudge("has no analysis, and so no figure")
     # It is saved after the figures.
@@ -76,7 +76,7 @@ def _read(folder: Path, analysis: str, named: re.Match[str]) -> list[Measurement
     title = named["name"] or ""
     views = [View(figure_loader(folder, f"{analysis}/{_FIGURES}/{name}")) for name in _figures(folder / analysis)]
     return [
-        Measurement(
+        SavedMeasurement(
             protocol=_ANALYSIS.sub(r"\1", analysis) + ("_ef" if _SECOND_TRANSITION.search(title) else ""),
             finished_at=moment_in(f"{named[2]}T{named[3]}.{named[4]}", folder),
             views=lambda: views,
