@@ -72,18 +72,15 @@ class TerminalSupervisor(TrialSupervisor):
             to_stderr(f"In all: {counted(asked, 'call')} to ask, {counted(reused, 'answer')} to reuse.")
         if most := sum(most_calls(cost.plan) for cost in costs):
             to_stderr(_the_most(costs, most if self._max_calls is None else min(most, self._max_calls)))
-        if self._needs_a_yes(costs) and not sys.stdin.isatty():
-            raise Refusal("There is no terminal to confirm on. Pass --yes to go ahead.")
+        if self._needs_a_yes(costs):
+            check_can_ask()
 
     def allow_download(self, question: str) -> None:
         confirm_download(question, yes=self._yes)
 
     def confirm(self, costs: Sequence[RunCost]) -> None:
-        try:
-            if self._needs_a_yes(costs):
-                click.confirm("Go ahead?", default=True, abort=True, err=True)
-        except click.Abort as abort:
-            raise Refusal("Not confirmed, so nothing was asked and nothing changed.") from abort
+        if self._needs_a_yes(costs):
+            ask_to_go_ahead()
 
     @contextmanager
     def watching(self) -> Iterator[Progress]:
@@ -134,6 +131,18 @@ class TerminalSupervisor(TrialSupervisor):
 def how_to_finish(runs: Sequence[str]) -> str:
     retry = f"`qverdict retry {runs[0]}`" if len(runs) == 1 else "`qverdict retry` for each run"
     return f"Next: {retry}, or `qverdict batch export {','.join(runs)} --out requests.jsonl`."
+
+
+def check_can_ask() -> None:
+    if not sys.stdin.isatty():
+        raise Refusal("There is no terminal to confirm on. Pass --yes to go ahead.")
+
+
+def ask_to_go_ahead() -> None:
+    try:
+        click.confirm("Go ahead?", default=True, abort=True, err=True)
+    except click.Abort as abort:
+        raise Refusal("Not confirmed, so nothing was asked and nothing changed.") from abort
 
 
 def _with_other_mode(worst: Comparison | UntestedTask, other: Comparison | UntestedTask | None = None) -> object:

@@ -77,26 +77,37 @@ def commit_on_branch(
 ) -> str:
     """Commits files with no checkout. A new branch starts at the default branch, and None removes a file."""
     git, default = workspace.git, workspace.default_branch
-    if not git.is_branch_name(name):
-        raise Refusal(f"{name} cannot be a branch's name. Use letters, digits and `-`, as in t1-short-window.")
-    if name in (default.name, workspace.config.runs_branch, git.current_branch()):
-        raise Refusal(f"{name} is checked out, or is not a draft branch. Name another branch.")
+    check_may_be_a_draft(workspace, name)
     commit = git.branches().get(name) or default.commit
     if not commit:
         raise Refusal("A draft starts from a commit, and there is none yet. Commit the workspace first.")
     if files:
-        # A name that was committed with decomposed accents keeps that spelling, or a twin would appear beside it.
-        folders = workspace.knowledge_folder.folders_at(commit)
-        spelled = {portable(entry.path): entry.path for entry in git.entries(commit, *folders)}
-        entries = [
-            TreeEntry.removing(path, commit) if data is None else git.store_file(path, data)
-            for path, data in ((spelled.get(path, path), data) for path, data in files.items())
-        ]
-        commit = git.commit_tree(git.tree_with(commit, entries), [commit], message)
+        commit = commit_apart(workspace, commit, files, message)
     git.set_branch(name, commit)
     if push:
-        _push(workspace, name)
+        push_branch(workspace, name)
     return commit
+
+
+def check_may_be_a_draft(workspace: Workspace, name: str) -> None:
+    git, default = workspace.git, workspace.default_branch
+    if not git.is_branch_name(name):
+        raise Refusal(f"{name} cannot be a branch's name. Use letters, digits and `-`, as in t1-short-window.")
+    if name in (default.name, workspace.config.runs_branch, git.current_branch()):
+        raise Refusal(f"{name} is checked out, or is not a draft branch. Name another branch.")
+
+
+def commit_apart(workspace: Workspace, commit: str, files: Mapping[str, bytes | None], message: str) -> str:
+    """A child of a commit with these files, on no branch."""
+    git = workspace.git
+    # A name that was committed with decomposed accents keeps that spelling, or a twin would appear beside it.
+    folders = workspace.knowledge_folder.folders_at(commit)
+    spelled = {portable(entry.path): entry.path for entry in git.entries(commit, *folders)}
+    entries = [
+        TreeEntry.removing(path, commit) if data is None else git.store_file(path, data)
+        for path, data in ((spelled.get(path, path), data) for path, data in files.items())
+    ]
+    return git.commit_tree(git.tree_with(commit, entries), [commit], message)
 
 
 def draft_branches(workspace: Workspace) -> list[DraftBranch]:
@@ -130,7 +141,7 @@ def _check_is_readable(draft: Draft) -> None:
             read_task_file(draft.source.folders[task])
 
 
-def _push(workspace: Workspace, name: str) -> None:
+def push_branch(workspace: Workspace, name: str) -> None:
     git, default = workspace.git, workspace.default_branch
     try:
         if not git.is_pushed(str(default.commit)):

@@ -135,7 +135,9 @@ class Tally(msgspec.Struct, frozen=True, kw_only=True):
         effects = self.effects
         if self.lacking:
             yield f"Answers are missing about {counted(self.lacking, 'figure')}, and count for neither side."
-        if self.left_out:
+        if self.left_out and 0 < effects.labelled == self.held_out.labelled:
+            yield f"This rests on held-out figures alone, and leaves out {counted(self.left_out, 'labelled figure')}."
+        elif self.left_out:
             yield f"The options left out {counted(self.left_out, 'labelled figure')}."
         yield f"The decision changed on {self.changed} of {counted(self.figures, 'figure')}."
         if not effects.labelled and not self.new_false_accepts:

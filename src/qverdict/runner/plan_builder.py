@@ -37,6 +37,7 @@ class RunOptions:
     selection: Selection = field(default_factory=Selection)
     models: tuple[str, ...] = ()  # by name; none is the first
     questions: tuple[str, ...] = ()  # by id; none is the command's usual ones
+    is_status_alone: bool = False  # in a trial, even where the edit changes other prompts
     prompt: Literal["fixed", "copilot"] = "fixed"
     examples: ExampleMode = "zero-shot"
     repeats: int = 1

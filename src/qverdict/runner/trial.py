@@ -147,9 +147,14 @@ def _knowing_the_whole(sides: Sequence[Sides], untested: Sequence[UntestedTask],
 
 def _distrust(history: History, draft: Draft) -> list[str]:
     """Makes the history read nothing that the draft could have written, and says what that leaves out."""
+    check_is_apart_from_trusted_side(history.workspace, draft)
+    return trust_only_the_default_branch(history, checkout_is_draft=draft.is_the_checkout, draft=draft.commit)
+
+
+def trust_only_the_default_branch(history: History, *, checkout_is_draft: bool, draft: str | None) -> list[str]:
+    """Returns notes on what that leaves out."""
     workspace = history.workspace
-    check_is_apart_from_trusted_side(workspace, draft)
-    history.trusted = TrustedSide.for_trial(workspace, checkout_is_draft=draft.is_the_checkout, draft=draft.commit)
+    history.trusted = TrustedSide.for_trial(workspace, checkout_is_draft=checkout_is_draft, draft=draft)
     notes, tip = list(history.trusted.notes()), workspace.default_branch.commit
     is_on_a_branch = tip and workspace.branch_name() != workspace.default_branch.name
     if is_on_a_branch and (records := workspace.git.paths_changed_on_branch(str(tip), "HEAD", RUNS)):

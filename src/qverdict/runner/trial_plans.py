@@ -134,7 +134,7 @@ class TrialPlanner:
         """The runs, requiring only what the edit can change and the status."""
         a, b = sides
         model, needed = b.plan.settings.model, {DIAGNOSIS}
-        if not model.is_learned:
+        if not (model.is_learned or self._options.is_status_alone):
             needed.update(
                 self._options.questions, b.plan.all_questions if model.is_baseline else _changed_questions(sides)
             )

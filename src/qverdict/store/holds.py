@@ -17,6 +17,7 @@ from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.records.encoding import FORMAT, DamagedRecord, encode_record
 from qverdict.records.note import Note
 from qverdict.records.run import Plan
+from qverdict.records.search import Search
 from qverdict.records.task_result import Figure
 from qverdict.records.verdict import GivenLabel, Verdict
 from qverdict.store.record_files import RecordFiles
@@ -27,6 +28,7 @@ from qverdict.store.record_paths import (
     OBJECTS,
     PLAN_FILE,
     RELEASES,
+    SEARCHES,
     VERDICTS,
     RunFolder,
     kind_of,
@@ -56,7 +58,7 @@ class Hold(msgspec.Struct, frozen=True, kw_only=True):
 
     format: int = FORMAT
     id: str
-    kind: Literal["run", "note", "labelling"]
+    kind: Literal["run", "note", "labelling", "search"]
     files: list[PrivateFile]
 
     @property
@@ -186,18 +188,20 @@ class Holds:
         return self._fingerprints[entry.blob]
 
 
-def deciding_record(files: RecordFiles, path: str) -> Plan | Note | Verdict | GivenLabel | None:
+def deciding_record(files: RecordFiles, path: str) -> Plan | Note | Search | Verdict | GivenLabel | None:
     """The content of a file, for the kinds whose content decides what is shared."""
     if kind_of(path) == NOTES:
         return files.read_record(path, Note)
     if kind_of(path) == LABELS:
         return files.read_record(path, GivenLabel)
+    if kind_of(path) == SEARCHES:
+        return files.read_record(path, Search)
     if kind_of(path) == VERDICTS:
         return files.read_record(path, Verdict)
     return files.read_record(path, Plan) if path.endswith(f"/{PLAN_FILE}") else None
 
 
-def is_held(path: str, record: Plan | Note | Verdict | GivenLabel | None, holds: Mapping[str, Hold]) -> bool:
+def is_held(path: str, record: Plan | Note | Search | Verdict | GivenLabel | None, holds: Mapping[str, Hold]) -> bool:
     """Whether one of the record's files stays in this clone. A run's files need no content given."""
     if isinstance(record, GivenLabel):
         return record.hold in holds

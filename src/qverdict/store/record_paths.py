@@ -12,13 +12,14 @@ ATTRIBUTES_FILE = ".gitattributes"
 ATTRIBUTES = b"* -text linguist-generated\n"
 PLAN_FILE = "run.json"
 OBJECTS, VERDICTS, LABELS, PULLS, NOTES = "objects", "verdicts", "labels", "pulls", "notes"
+SEARCHES = "searches"
 # These two are only ever on this clone's own ref.
 HOLDS, RELEASES = "holds", "releases"
 
 _RUN_FOLDER = re.compile(r"[0-9]{4}/[0-9-]{5}/[0-9]{6}\.[0-9]{6}-([0-9a-f]{12})(?=/|$)")
 _RECORD = re.compile(
     rf"\.gitattributes|{OBJECTS}/../[0-9a-f]{{64}}\.\w+"
-    rf"|([0-9]{{4}}|{VERDICTS}|{LABELS}|{PULLS}|{NOTES})(/\w[\w.-]*)+\.json",
+    rf"|([0-9]{{4}}|{VERDICTS}|{LABELS}|{PULLS}|{NOTES}|{SEARCHES})(/\w[\w.-]*)+\.json",
     re.ASCII,
 )
 

@@ -8,7 +8,7 @@ import msgspec
 from qverdict.core.files import write_whole
 from qverdict.core.layout import RUNS
 from qverdict.store.branch_setting import default_tips, runs_branch_at
-from qverdict.store.record_paths import NOTES, PULLS, VERDICTS, RunFolder, is_record, kind_of
+from qverdict.store.record_paths import NOTES, PULLS, SEARCHES, VERDICTS, RunFolder, is_record, kind_of
 from qverdict.store.rollbacks import is_rollback
 from qverdict.store.runs_branch import RunsBranch
 from qverdict.workspace.checkout import Workspace
@@ -66,7 +66,7 @@ class Removals:
 
     def _goes_too(self, path: str, *, is_meant: bool) -> bool:
         if not is_meant or kind_of(path) not in (VERDICTS, PULLS):
-            return is_meant and kind_of(path) == NOTES
+            return is_meant and kind_of(path) in (NOTES, SEARCHES)
         try:
             return msgspec.json.decode(self._branch.read(self._entries[path]), type=_OfRun).run in self.runs
         except ValueError:

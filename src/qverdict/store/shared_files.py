@@ -5,7 +5,7 @@ from contextlib import suppress
 from qverdict.records.encoding import DamagedRecord
 from qverdict.store.holds import Hold, Holds, deciding_record, is_held
 from qverdict.store.record_files import RecordFiles
-from qverdict.store.record_paths import HOLDS, LABELS, NOTES, VERDICTS, kind_of
+from qverdict.store.record_paths import HOLDS, LABELS, NOTES, SEARCHES, VERDICTS, kind_of
 from qverdict.store.runs_branch import RunsBranch
 from qverdict.workspace.checkout import Workspace
 
@@ -34,7 +34,7 @@ class SharedFiles(RecordFiles):
     def _is_held(self, path: str) -> bool:
         if kind_of(path) == NOTES:
             return path.removesuffix(".json").rpartition("-")[2] in self._standing
-        if kind_of(path) in (VERDICTS, LABELS) and path.endswith(".json") and self._has_private_results:
+        if kind_of(path) in (VERDICTS, LABELS, SEARCHES) and path.endswith(".json") and self._has_private_results:
             # Whoever reads a damaged one names it.
             with suppress(DamagedRecord):
                 return is_held(path, deciding_record(self, path), self._standing)

@@ -1,0 +1,69 @@
+"""The proof of a search's best candidate: an ordinary trial of its commit, on the held-out figures alone."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from qverdict.core.errors import Refusal
+from qverdict.history import History
+from qverdict.knowledge.drafts import draft_at_ref
+from qverdict.labelled_set import KnownResult
+from qverdict.models.caller import Progress
+from qverdict.records.search import Search
+from qverdict.records.task_result import chip_of
+from qverdict.reports.comparison import Comparison
+from qverdict.results.selection import Selection
+from qverdict.runner.asker import CallAllowance
+from qverdict.runner.plan_builder import RunOptions
+from qverdict.runner.trial import TrialSupervisor, try_draft
+from qverdict.runner.trial_rounds import PlanPair
+
+Watching = Callable[[], AbstractContextManager[Progress]]
+
+
+def prove(
+    history: History,
+    search: Search,
+    held_out: Sequence[KnownResult],
+    options: RunOptions,
+    allowance: CallAllowance,
+    watching: Watching,
+) -> Comparison:
+    """Asks the status alone. A proof that has begun is finished, and never made afresh."""
+    draft = draft_at_ref(history.workspace, str(search.branch), str(search.commit))
+    names = tuple(f"{chip_of(known.result.path)}/{known.result.id}" for known in held_out)
+    options = replace(options, selection=Selection(results=names), is_status_alone=True)
+    trial = try_draft(history, draft, options, _ProofSupervisor(_pairs_of(history, search), allowance, watching))
+    if not trial.comparisons:
+        raise Refusal(trial.headline)
+    _release(history, search, trial.comparisons[0].b)
+    return trial.comparisons[0]
+
+
+class _ProofSupervisor(TrialSupervisor):
+    def __init__(self, pairs: list[PlanPair], allowance: CallAllowance, watching: Watching) -> None:
+        self._pairs, self._allowance, self._watching = pairs, allowance, watching
+
+    def allowance(self) -> CallAllowance:
+        return self._allowance
+
+    def earlier_pairs(self) -> list[PlanPair]:
+        return self._pairs
+
+    def watching(self) -> AbstractContextManager[Progress]:  # type: ignore[override]
+        return self._watching()
+
+
+def _pairs_of(history: History, search: Search) -> list[PlanPair]:
+    store = history.store
+    folders = (folder for folder, heading in store.runs_of(search.task) if heading.origin.commit == search.commit)
+    others = ((store.folder_by_id(plan.compared_with or ""), plan) for plan in history.plans(folders))
+    return [PlanPair(store.plan(other), plan) for other, plan in others if other]
+
+
+def _release(history: History, search: Search, run: str) -> None:
+    """The candidate is on no branch, but it is nobody's private edit, and every clone should count its trial."""
+    store = history.store
+    standing = store.holds.standing()
+    if run in standing and not standing[run].has_ignored_files and search.id not in standing:
+        store.share([run], push=False)

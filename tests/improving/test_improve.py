@@ -1,0 +1,256 @@
+"""`improve` through the command line, against a judge that accepts short lifetimes until task.md has the lab's rule."""
+
+import io
+import json
+import re
+import shutil
+import signal
+import threading
+from collections import Counter
+
+import pytest
+from PIL import Image
+
+from support.lab import TASK_FILE, TASK_TEXT, encoded, plot, shared_runs
+from support.model_server import Raw
+
+RULE = "the decay ends before the middle of the sweep"
+GOOD = TASK_TEXT.replace("the decay ends early", RULE)
+QUBITS = range(3, 39)
+
+
+def proposing(text, prose="Why: The lab draws its line at the middle."):
+    return f"{prose}\n\n```markdown\n{text}```\n"
+
+
+def is_for_the_editor(asked):
+    return "You maintain the task knowledge" in asked.text
+
+
+class HouseRule:
+    """Odd qubits decay fast, and are labelled SHORT_T1."""
+
+    def __init__(self, lab):
+        self.lab, self.server = lab, lab.server
+        shutil.rmtree(lab.root / "task_results")
+        self.figures = {q: plot(14 if q % 2 else 50, mark=q) for q in QUBITS}
+        for q, figure in self.figures.items():
+            lab.add_result(q, figure, label={"status": self.label(q)}, fitted={"t1": 100 + q})
+        lab.commit()
+        self.held_out = {int(result["target"]) for result in lab.json("results") if result["held_out"]}
+        self.editor = lambda asked: proposing(GOOD)
+        self.with_rule = self.label
+        self.server.script = self.answer
+
+    def label(self, qubit):
+        return "SHORT_T1" if qubit % 2 else "SUCCESS"
+
+    def answer(self, asked):
+        if is_for_the_editor(asked):
+            return self.editor(asked)
+        qubit = int(re.search(r"on qubit (\d+) ", asked.text)[1])
+        status = self.with_rule(qubit) if RULE in asked.text else "SUCCESS"
+        return f"Status: {status}\nSuggested range: N/A\nNotes: Reason {qubit}."
+
+    def improve(self, *arguments, exit=0):
+        return self.lab.json("improve", "CheckT1", "--yes", *arguments, exit=exit)
+
+    def branches(self):
+        return self.lab.git("branch", "--format=%(refname:short)").split()
+
+
+@pytest.fixture
+def house(lab):
+    return HouseRule(lab)
+
+
+def test_mistakes_become_a_proven_branch_and_nothing_else_is_touched(house, server):
+    lab, remote = house.lab, house.lab.publish()
+    lab.edit(TASK_FILE, "Ask a colleague.", "My own edit.")
+    lab.write("staged.txt", "mine")
+    lab.git("add", "staged.txt")
+    status, pushed = lab.git("status", "--short"), lab.git("ls-remote", remote)
+    needless = GOOD.replace("Ask a colleague.", "Ask two.").replace("one slow decay.", "one slow\ndecay.  ")
+    house.editor = lambda asked: proposing(needless)
+
+    done = house.improve("--branch", "middle")
+    short = sum(q % 2 for q in house.held_out)
+    assert [done["comparison"][key] for key in ("labelled", "fixed", "broke")] == [len(house.held_out), short, 0]
+    assert done["headline"].startswith("Better." if short >= 6 else "No difference shown.")
+    assert "held-out figures alone" in done["headline"]
+    assert done["calls"] == len(server.calls) <= 5 * len(QUBITS) + 6 * short
+    assert lab.git("show", f"middle:{TASK_FILE}") == GOOD.strip()
+    assert lab.git("diff", "--name-only", "main...middle") == TASK_FILE
+    assert "draws its line at the middle" in lab.git("log", "-1", "--format=%b", "middle")
+    assert done["pull_request_command"].endswith("gh pr create --fill --base main --head middle")
+    assert (lab.git("status", "--short"), lab.git("ls-remote", remote)) == (status, pushed)
+    runs = {done["comparison"][side] for side in "ab"}
+    assert {run["id"] for run in lab.json("runs")} == shared_runs(lab.root) == runs
+    lab.run("verify")
+
+    [record] = (lab.root / "runs/searches").rglob("*.json")
+    record.write_text(record.read_text().replace("middle", "end"))
+    assert record.name in lab.run("verify", exit=1).output
+
+
+def test_nothing_held_out_is_on_the_wire_until_the_proof(house, server):
+    lab, secret = house.lab, min(q for q in house.held_out if q % 2)
+    for q in (secret, min(q for q in QUBITS if q % 2 and q not in house.held_out)):
+        lab.run("label", f"r{q}", "--status", "SHORT_T1", "--note", f"Remark {q}.")
+    original = Image.open(io.BytesIO(house.figures[secret]))
+    for q in range(50, 56):
+        lab.add_result(q, encoded(original.resize((4 * q + 1, 8 * q // 3))), label={"status": "SHORT_T1"})
+    lab.commit()
+    held_out = {int(result["target"]) for result in lab.json("results") if result["held_out"]}
+    copies = set(range(50, 56)) - held_out
+    assert copies
+
+    done = house.improve()
+    edits = [at for at, call in enumerate(server.calls) if is_for_the_editor(call)]
+    about = [{int(q) for q in re.findall(r"(?:on qubit|Reason|Remark) (\d+)", call.text)} for call in server.calls]
+    proof = next(at for at, qubits in enumerate(about) if qubits & held_out)
+    assert max(edits) < proof
+    assert set().union(*about[:proof]) == set(QUBITS) - held_out
+    assert set().union(*about[proof:]) == held_out
+    shown = {image for at in edits for image in server.calls[at].images}
+    assert {f"r{q}" for q, figure in house.figures.items() if figure in shown} == set(done["seen"])
+    assert shown <= {figure for q, figure in house.figures.items() if q not in held_out}
+    assert done["search"]["near_copies"] == len(copies)
+    text = server.calls[edits[0]].text
+    assert all(words in text for words in ("Labelled SHORT_T1, judged SUCCESS", "Remark", "Judged rightly", TASK_TEXT))
+
+
+def test_an_edit_that_the_held_out_figures_do_not_bear_out_makes_no_branch(house):
+    house.with_rule = lambda q: "SUCCESS" if q in house.held_out else house.label(q)
+    done = house.improve()
+    assert (done["branch"], house.branches(), done["comparison"]["fixed"]) == (None, ["main"], 0)
+    assert "No branch was made" in done["headline"]
+    assert len(shared_runs(house.lab.root)) == 2
+
+
+def test_an_edit_that_fails_the_gate_makes_no_branch(house):
+    house.lab.configure('gate = ["any-broke"]')
+    broken = min(q for q in house.held_out if not q % 2)
+    house.with_rule = lambda q: "NO_SIGNAL" if q == broken else house.label(q)
+    done = house.improve()
+    assert done["comparison"]["fixed"] > done["comparison"]["broke"] == 1
+    assert (done["branch"], house.branches()) == (None, ["main"])
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (GOOD.replace("name: CheckT1", "name: Other"), "front matter"),
+        (GOOD.replace("Short T1", "Fast decay"), "renames SHORT_T1"),
+        (GOOD.replace(RULE, f"{RULE}, as on Q07 and in r5"), "names Q07, r5"),
+        (GOOD.replace(RULE, RULE + " and so on" * 200), "too long"),
+        (GOOD.replace("- No signal", "- No signal — flat.\n- No signal"), "knowledge check"),
+        (GOOD.replace("lifetime (μs)", "lifetime (ms)"), "parameters"),
+        (TASK_TEXT.replace("the decay ends early", "減衰が掃引の途中で終わる"), "own language"),
+    ],
+    ids=range(7),
+)
+def test_an_edit_that_nobody_would_sign_is_rejected(lab, text, complaint):
+    from qverdict.core.errors import Refusal
+    from qverdict.history import History
+    from qverdict.improving.edits import TaskFile
+    from qverdict.knowledge.sources import shared_knowledge
+    from qverdict.labelled_set import TaskResults
+    from qverdict.workspace.checkout import Workspace
+
+    lab.add_result(5, plot(9))
+    workspace = Workspace.around(lab.root)
+    file = TaskFile(shared_knowledge(workspace), "CheckT1", TaskResults.as_shared(History(workspace), "CheckT1").every)
+    with pytest.raises(Refusal, match=complaint):
+        file.vetted(text)
+
+
+def test_a_rejected_edit_is_never_scored_and_the_editor_hears_why(house, server):
+    house.editor = lambda asked: proposing(GOOD.replace("Short T1", "Fast decay"))
+    done = house.improve()
+    assert (done["branch"], done["comparison"], house.lab.json("runs")) == (None, None, [])
+    judged = [call for call in server.calls if not is_for_the_editor(call)]
+    assert len(judged) == len(QUBITS) - len(house.held_out)
+    assert "renames SHORT_T1" in server.calls[-1].text
+
+
+def test_a_doubted_label_is_named_and_earns_no_edit_anything(house):
+    studied = [q for q in QUBITS if q not in house.held_out]
+    slip = studied[0] if studied[0] % 2 else studied[1] if studied[1] % 2 else next(q for q in studied if q % 2)
+    for q in set(studied) - {slip}:
+        house.lab.add_result(q, house.figures[q], label={"status": "SUCCESS"})
+    house.with_rule = lambda q: "SHORT_T1" if q == slip else "SUCCESS"
+    house.editor = lambda asked: proposing(GOOD, "Why: To follow it.\nDoubtful: Figure 1: the others pass.")
+    done = house.improve()
+    assert done["comparison"] is None
+    assert [(d["result_id"], d["why"]) for d in done["search"]["doubts"]] == [
+        (f"r{slip}", "the editor doubts it: the others pass.")
+    ]
+
+
+def test_it_asks_first_and_says_how_many_labels_or_calls_it_needs(lab, server):
+    assert re.search(r"Label about \d+ more", lab.refused("improve", "CheckT1", "--yes"))
+    house = HouseRule(lab)
+    assert "--yes" in lab.refused("improve", "CheckT1")
+    assert "reads no prose" in lab.refused("improve", "CheckT1", "--yes", "--editor", "baseline")
+    least = int(re.search(r"at least (\d+)", lab.refused("improve", "CheckT1", "--yes", "--max-calls", 9))[1])
+
+    # Every held-out decision changes, so the repeats do not fit.
+    house.with_rule = lambda q: "NO_SIGNAL" if q in house.held_out else house.label(q)
+    assert not house.improve("--max-calls", least, exit=1)["finished"]
+    assert len(server.take()) == least
+    done = house.improve("--max-calls", least)
+    assert done["finished"]
+    assert least + len(server.take()) == done["search"]["calls"] + 8 * len(house.held_out)
+
+
+@pytest.mark.parametrize("stop_at", [30, 60])
+def test_ctrl_c_in_the_search_or_the_proof_pays_for_nothing_twice(house, server, stop_at):
+    house.lab.configure(concurrency=1)
+    reached, release = threading.Event(), threading.Event()
+
+    def stalling(asked):
+        if len(server.calls) == stop_at:
+            reached.set()
+            release.wait(0.6)
+        return house.answer(asked)
+
+    server.script = stalling
+    process = house.lab.start("improve", "CheckT1", "--yes")
+    assert reached.wait(120)
+    process.send_signal(signal.SIGINT)
+    assert "same command again" in "".join(process.communicate(timeout=120))
+    assert (process.returncode, house.branches()) == (1, ["main"])
+
+    done = house.improve()
+    assert done["branch"] in house.branches()
+    times = Counter(json.dumps(call.body) for call in server.calls)
+    assert Counter(times.values()) == {
+        1: len(times) - 2 * done["comparison"]["fixed"],
+        4: 2 * done["comparison"]["fixed"],
+    }
+    assert len(house.lab.json("runs")) == 2
+    assert len(list((house.lab.root / "runs/searches").rglob("*.json"))) == 1
+
+
+def test_a_server_that_fails_stops_the_search_and_a_pinned_model_is_never_asked_again(house, server):
+    house.lab.configure(revision="1", max_retries=0)
+    house.editor = lambda asked: Raw({"error": "overloaded"}, 500)
+    assert "the editor gave no reply" in house.lab.run("improve", "CheckT1", "--yes", exit=1).stderr
+    house.editor = lambda asked: proposing(GOOD)
+    first = house.improve()
+    server.take()
+    assert house.improve() == {**first, "calls": 0}
+    assert not server.calls
+
+
+def test_a_search_of_ignored_figures_stays_in_the_clone(house):
+    lab = house.lab
+    private = f"task_results/chip/CheckT1/r{min(set(QUBITS) - house.held_out)}"
+    lab.git("rm", "-r", "--cached", private)
+    lab.write(".gitignore", f"{private}\n")
+    lab.commit()
+    search = house.improve()["search"]["id"]
+    assert "runs/searches" not in lab.git("ls-files")
+    lab.run("share", search)
+    assert "runs/searches" in lab.git("ls-files")
