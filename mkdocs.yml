@@ -10,6 +10,7 @@ nav:
   - Models: models.md
   - The learned judge: learned.md
   - Trying a draft: comparing.md
+  - Improving a task: improving.md
   - Mistakes, and which model: scores.md
   - Labelling: labelling.md
   - Reviewing: reviewing.md

@@ -11,10 +11,19 @@ from qverdict.records.encoding import FORMAT
 from qverdict.records.model_config import PROVIDERS, ModelConfig
 from qverdict.records.note import Note
 from qverdict.records.run import Attempt, Plan
+from qverdict.records.search import Search
 from qverdict.records.verdict import GivenLabel, PullLink, Verdict
 from qverdict.workspace.config import Config
 
-RECORDS = {"run": Plan, "attempt": Attempt, "verdict": Verdict, "label": GivenLabel, "note": Note, "pull": PullLink}
+RECORDS = {
+    "run": Plan,
+    "attempt": Attempt,
+    "verdict": Verdict,
+    "label": GivenLabel,
+    "note": Note,
+    "pull": PullLink,
+    "search": Search,
+}
 
 
 def record_schema(kind):

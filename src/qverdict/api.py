@@ -18,6 +18,7 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal, Unfinished, refuse_if_any
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.history import History
+from qverdict.improving.improvement import Improvement, ImproveOptions, improve
 from qverdict.knowledge.drafts import open_draft
 from qverdict.knowledge.sources import working_tree
 from qverdict.models.caller import Progress, ignore_progress
@@ -184,6 +185,10 @@ class Lab:
         draft = open_draft(history.workspace, os.fspath(source), self.root)
         trial = try_draft(history, draft, options, _Watcher(progress, max_calls), only_task=task, push=push)
         return DisplayedTrial.of(trial, self._image_reader())
+
+    def improve(self, task: str, **options: Any) -> Improvement:
+        """`qverdict improve --yes`, with its options as keywords, such as `max_calls`. See `.headline` and `.branch`."""
+        return improve(self._history(), task, ImproveOptions(**options))
 
     def retry(
         self, run: Report | str, *, allow_remote: bool = False, push: bool = False, progress: Progress | None = None

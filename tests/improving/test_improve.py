@@ -5,13 +5,23 @@ import json
 import re
 import shutil
 import signal
+import sys
 import threading
 from collections import Counter
 
 import pytest
 from PIL import Image
 
-from support.lab import TASK_FILE, TASK_TEXT, encoded, plot, shared_runs
+import qverdict
+from qverdict.core.errors import Refusal
+from qverdict.history import History
+from qverdict.improving.edits import TaskFile
+from qverdict.knowledge.sources import shared_knowledge
+from qverdict.labelled_set import TaskResults
+from qverdict.workspace.checkout import Workspace
+from support.actions import Actions
+from support.github_server import GitHub
+from support.lab import TASK_FILE, TASK_TEXT, encoded, git, plot, shared_runs
 from support.model_server import Raw
 
 RULE = "the decay ends before the middle of the sweep"
@@ -71,7 +81,7 @@ def test_mistakes_become_a_proven_branch_and_nothing_else_is_touched(house, serv
     lab.git("add", "staged.txt")
     status, pushed = lab.git("status", "--short"), lab.git("ls-remote", remote)
     needless = GOOD.replace("Ask a colleague.", "Ask two.").replace("one slow decay.", "one slow\ndecay.  ")
-    house.editor = lambda asked: proposing(needless)
+    house.editor = lambda asked: proposing(needless, "Why: The lab draws its line at the middle. <b>")
 
     done = house.improve("--branch", "middle")
     short = sum(q % 2 for q in house.held_out)
@@ -87,6 +97,11 @@ def test_mistakes_become_a_proven_branch_and_nothing_else_is_touched(house, serv
     runs = {done["comparison"][side] for side in "ab"}
     assert {run["id"] for run in lab.json("runs")} == shared_runs(lab.root) == runs
     lab.run("verify")
+
+    reader = lab.clone("reader")
+    reader.run("site", "build")
+    [page] = (reader.root / "_site").glob("drafts/middle*.html")
+    assert all(words in page.read_text() for words in ("How the search went", "draws its line", "&lt;b&gt;", "chosen"))
 
     [record] = (lab.root / "runs/searches").rglob("*.json")
     record.write_text(record.read_text().replace("middle", "end"))
@@ -132,9 +147,9 @@ def test_an_edit_that_fails_the_gate_makes_no_branch(house):
     house.lab.configure('gate = ["any-broke"]')
     broken = min(q for q in house.held_out if not q % 2)
     house.with_rule = lambda q: "NO_SIGNAL" if q == broken else house.label(q)
-    done = house.improve()
-    assert done["comparison"]["fixed"] > done["comparison"]["broke"] == 1
-    assert (done["branch"], house.branches()) == (None, ["main"])
+    done = qverdict.open_workspace(house.lab.root).improve("CheckT1")
+    assert done.comparison.fixed > done.comparison.broke == 1
+    assert (done.branch, house.branches()) == (None, ["main"])
 
 
 @pytest.mark.parametrize(
@@ -151,13 +166,6 @@ def test_an_edit_that_fails_the_gate_makes_no_branch(house):
     ids=range(7),
 )
 def test_an_edit_that_nobody_would_sign_is_rejected(lab, text, complaint):
-    from qverdict.core.errors import Refusal
-    from qverdict.history import History
-    from qverdict.improving.edits import TaskFile
-    from qverdict.knowledge.sources import shared_knowledge
-    from qverdict.labelled_set import TaskResults
-    from qverdict.workspace.checkout import Workspace
-
     lab.add_result(5, plot(9))
     workspace = Workspace.around(lab.root)
     file = TaskFile(shared_knowledge(workspace), "CheckT1", TaskResults.as_shared(History(workspace), "CheckT1").every)
@@ -176,7 +184,7 @@ def test_a_rejected_edit_is_never_scored_and_the_editor_hears_why(house, server)
 
 def test_a_doubted_label_is_named_and_earns_no_edit_anything(house):
     studied = [q for q in QUBITS if q not in house.held_out]
-    slip = studied[0] if studied[0] % 2 else studied[1] if studied[1] % 2 else next(q for q in studied if q % 2)
+    slip = next(q for q in studied if q % 2)
     for q in set(studied) - {slip}:
         house.lab.add_result(q, house.figures[q], label={"status": "SUCCESS"})
     house.with_rule = lambda q: "SHORT_T1" if q == slip else "SUCCESS"
@@ -204,6 +212,7 @@ def test_it_asks_first_and_says_how_many_labels_or_calls_it_needs(lab, server):
     assert least + len(server.take()) == done["search"]["calls"] + 8 * len(house.held_out)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
 @pytest.mark.parametrize("stop_at", [30, 60])
 def test_ctrl_c_in_the_search_or_the_proof_pays_for_nothing_twice(house, server, stop_at):
     house.lab.configure(concurrency=1)
@@ -246,11 +255,22 @@ def test_a_server_that_fails_stops_the_search_and_a_pinned_model_is_never_asked_
 
 def test_a_search_of_ignored_figures_stays_in_the_clone(house):
     lab = house.lab
-    private = f"task_results/chip/CheckT1/r{min(set(QUBITS) - house.held_out)}"
-    lab.git("rm", "-r", "--cached", private)
-    lab.write(".gitignore", f"{private}\n")
+    lab.write(".gitignore", lab.add_result(40, plot(45), label={"status": "SUCCESS"}))
     lab.commit()
     search = house.improve()["search"]["id"]
     assert "runs/searches" not in lab.git("ls-files")
     lab.run("share", search)
     assert "runs/searches" in lab.git("ls-files")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the workflows run on Linux")
+def test_a_maintainer_starts_it_from_a_workflow(house, tmp_path):
+    house.lab.run("init")
+    house.lab.commit()
+    with GitHub(house.lab.publish()) as github:
+        actions, inputs = Actions(github, tmp_path), {"task": "CheckT1", "editor": "", "max_calls": "300"}
+        results = actions.trigger("workflow_dispatch", inputs=inputs, only="qverdict-improve.yml")
+    assert results == {"improve": "success", "site": "success"}, actions.log
+    [branch] = re.findall(r"gh pr create --fill --base main --head (\S+)", actions.summaries[-1])
+    assert git(github.remote, "show", f"{branch}:{TASK_FILE}") == GOOD.strip()
+    assert len(shared_runs(github.remote)) == 2

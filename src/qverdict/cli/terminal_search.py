@@ -9,7 +9,7 @@ from qverdict.core.wording import counted
 from qverdict.history import History
 from qverdict.improving.improvement import Improvement, ImproveSupervisor, Quote
 from qverdict.models.caller import Progress, signals_cancel
-from qverdict.records.search import Candidate
+from qverdict.records.search import CandidateEdit
 
 
 class TerminalSearch(ImproveSupervisor):
@@ -43,7 +43,7 @@ class TerminalSearch(ImproveSupervisor):
         with signals_cancel(), progress_bar(doing, "calls") as progress:
             yield progress
 
-    def see_candidate(self, candidate: Candidate, studied: int) -> None:
+    def see_candidate(self, candidate: CandidateEdit, studied: int) -> None:
         name = f"Round {candidate.round}, edit {candidate.number}" if candidate.number else "At the start"
         if standing := candidate.standing:
             accepts = counted(standing.false_accepts, "false accept")

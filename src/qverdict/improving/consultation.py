@@ -9,7 +9,7 @@ from qverdict.history import History
 from qverdict.improving.editor_prompts import EditorPrompt, StudiedFigure, editor_prompt
 from qverdict.improving.editor_replies import read_editor_reply
 from qverdict.improving.edits import TaskFile
-from qverdict.improving.rounds import TRIES, Brief, Climb, Judgment, Judgments, Proposal
+from qverdict.improving.rounds import TRIES, Brief, Climb, Proposal, Ruling, Rulings
 from qverdict.improving.waves import CallOutcome, SearchCall, Waves
 from qverdict.labelled_set import KnownResult
 from qverdict.models.caller import Caller
@@ -31,7 +31,7 @@ _MOST_MISSING = 0.2
 
 
 class Consultation:
-    """Turns a search's steps into calls, and their replies into judgments and proposals. It stores no run."""
+    """Turns a search's steps into calls, and their replies into rulings and proposals. It stores no run."""
 
     def __init__(
         self,
@@ -66,21 +66,21 @@ class Consultation:
         """Of the judge's prompts under the shared knowledge."""
         return [self._judge.estimator.estimate(call.prompt) for call in self._status_calls(self._start)]
 
-    def judge(self, texts: Sequence[str]) -> list[Judgments]:
+    def judge(self, texts: Sequence[str]) -> list[Rulings]:
         plans = [self._builder.build(self._file.load(text), self._options).plan for text in texts]
         wanted = [
             (plan, subject.key, call)
             for plan in plans
             for subject, call in zip(plan.subjects, self._status_calls(plan), strict=True)
         ]
-        found: dict[tuple[str, str], Judgment] = {}
+        found: dict[tuple[str, str], Ruling] = {}
         outcomes: list[CallOutcome] = []
         for attempt in range(TRIES):
             wanted = wanted[: self.calls_left] if attempt else wanted
             calls = [replace(call, key=f"{call.key} again", stored=None) if attempt else call for *_, call in wanted]
             outcomes += (replies := self._waves.ask(self._judge, calls))
             for (plan, key, _), outcome in zip(wanted, replies, strict=True):
-                found[plan.id, key] = self._judgment(plan, key, outcome)
+                found[plan.id, key] = self._ruling(plan, key, outcome)
             wanted = [(plan, key, call) for plan, key, call in wanted if not found[plan.id, key].status]
         # An edit may well make the judge unreadable, which is then its score. The start has no such excuse.
         is_start = list(texts) == [self._file.text]
@@ -120,17 +120,17 @@ class Consultation:
             for subject, key in zip(plan.subjects, request_keys(plan, plan.answer_ids()), strict=True)
         ]
 
-    def _judgment(self, plan: Plan, key: str, outcome: CallOutcome) -> Judgment:
+    def _ruling(self, plan: Plan, key: str, outcome: CallOutcome) -> Ruling:
         if not outcome.reply:
-            return Judgment(None, is_right=False, reason=outcome.problem)
+            return Ruling(None, is_right=False, reason=outcome.problem)
         try:
             check_is_whole(outcome.reply, self._judge.config)
             value = self._questionnaire.read(DIAGNOSIS, outcome.reply.text, plan.knowledge.reference)
         except Unreadable as doubt:
-            return Judgment(None, is_right=False, reason=str(doubt))
+            return Ruling(None, is_right=False, reason=str(doubt))
         status, label = value["status"], self.figures[key].label
         is_new = status not in self._start.knowledge.reference.codes
-        return Judgment(status, status == label or (label == OTHER and is_new), value["notes"] or "")
+        return Ruling(status, status == label or (label == OTHER and is_new), value["notes"] or "")
 
     def _fitting_prompt(self, climb: Climb, brief: Brief, rejected: str | None) -> EditorPrompt:
         """With as many of the brief's figures as leave room for the reply."""

@@ -11,8 +11,9 @@ from qverdict.core.units import is_number
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.improving.editor_replies import MOST_DOUBTS
 from qverdict.improving.edits import TaskFile
-from qverdict.improving.rounds import Brief, Climb, Judgment
+from qverdict.improving.rounds import Brief, Climb, Ruling
 from qverdict.records.run import Subject
+from qverdict.records.search import as_diff
 from qverdict.records.task_result import Figure
 
 _TEMPLATE = Path(__file__).with_name("editor_prompt.j2")
@@ -49,16 +50,16 @@ def editor_prompt(
     file: TaskFile, figures: Mapping[str, StudiedFigure], climb: Climb, brief: Brief, rejected: str | None
 ) -> EditorPrompt:
     """`rejected` is what was wrong with the reply to the same brief."""
-    parent, judgments = brief.parent, brief.parent.judgments
+    parent, rulings = brief.parent, brief.parent.rulings
     titled = {_title(*confused, len(keys)): keys for confused, keys in climb.mistakes(parent).items()}
-    titled["Judged rightly, for comparison"] = [key for key in brief.shown if judgments[key].is_right]
+    titled["Judged rightly, for comparison"] = [key for key in brief.shown if rulings[key].is_right]
     groups, numbered, quoted = [], list[str](), list[str]()
     for title, keys in titled.items():
         shown = [key for key in brief.shown if key in keys]
         noted = {_remark(note): key for key in keys if key not in shown for note in figures[key].notes}
         notes = list(noted)[:_MOST_OTHER_NOTES]
         cases = [
-            {"number": number, "label": figures[key].label, "lines": list(_lines(figures[key], judgments[key]))}
+            {"number": number, "label": figures[key].label, "lines": list(_lines(figures[key], rulings[key]))}
             for number, key in enumerate(shown, len(numbered) + 1)
         ]
         groups += [{"title": title, "cases": cases, "other_notes": notes}] if keys else []
@@ -78,9 +79,13 @@ def editor_prompt(
         ranges=list(_fitted_ranges([figure for key, figure in figures.items() if key not in climb.doubted])),
         groups=groups,
         earlier=[
-            {"standing": climb.standing(v), "diff": file.diff(v.proposal.text), "is_parent": v is parent}
+            {
+                "standing": climb.standing(v),
+                "diff": as_diff(*file.changed_lines(v.proposal.text)),
+                "is_parent": v is parent,
+            }
             for v in climb.versions[1:]
-            if v.judgments
+            if v.rulings
         ],
         angle=_ANGLES[brief.turn % len(_ANGLES)],
         rejected=rejected and _remark(rejected),
@@ -96,11 +101,11 @@ def _title(label: str, said: str, count: int) -> str:
     return f"Labelled {label}, judged {said}: {count} in all" + (" (false accepts)" if said == SUCCESS else "")
 
 
-def _lines(figure: StudiedFigure, judgment: Judgment) -> Iterator[str]:
+def _lines(figure: StudiedFigure, ruling: Ruling) -> Iterator[str]:
     yield f"Measured: {_remark(figure.subject.context)}"
     if fitted := list(figure.subject.fitted.items())[:_MOST_VALUES]:
         yield f"Fitted: {_remark('; '.join(f'{name} {value}' for name, value in fitted))}"
-    yield f"The judge said {judgment.status}. {_remark(judgment.reason)}".strip()
+    yield f"The judge said {ruling.status}. {_remark(ruling.reason)}".strip()
     yield from (f"A reviewer wrote: {_remark(note)}" for note in figure.notes)
 
 

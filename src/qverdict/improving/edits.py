@@ -38,9 +38,10 @@ class TaskFile:
         folder = replace(self._folder, listing=self._folder.listing | {self._name: ListedFile.of(text.encode())})
         return replace(self._source, folders={folder.name: folder}).load(folder.name)
 
-    def diff(self, text: str) -> str:
-        lines = difflib.unified_diff(self.text.splitlines(), text.splitlines(), n=0, lineterm="")
-        return "\n".join(line for line in list(lines)[2:] if not line.startswith("@@"))
+    def changed_lines(self, text: str) -> tuple[str, str]:
+        """Those that an edit removes, and those that it adds."""
+        removed, added = _changes(self.text.splitlines(), text.splitlines())
+        return "\n".join(removed), "\n".join(added)
 
     def as_committed(self, text: str) -> bytes:
         """With the line ends that the file has."""
@@ -101,10 +102,7 @@ class TaskFile:
             return None
 
     def _check_wording(self, text: str) -> None:
-        old, new = self.text.split(), text.split()
-        changes = [c for c in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if c[0] != "equal"]
-        removed = " ".join(word for _, a, b, _, _ in changes for word in old[a:b])
-        added = " ".join(word for _, _, _, c, d in changes for word in new[c:d])
+        removed, added = map(" ".join, _changes(self.text.split(), text.split()))
         if max(len(added), len(removed)) > _MOST_NEW_CHARACTERS:
             raise Refusal(f"It is too long. Add or reword at most {_MOST_NEW_CHARACTERS:,} characters in all.")
         named = {name for name in self._names if name in added and _has_word(added, name)} | {*_QUBIT.findall(added)}
@@ -114,6 +112,13 @@ class TaskFile:
         is_a_sentence = sum(map(str.isalpha, added)) > 30
         if (share_added > 0.3 and not share_before) or (share_before > 0.2 and not share_added and is_a_sentence):
             raise Refusal("It is not in the file's own language. Write as the rest of the file does.")
+
+
+def _changes(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    spans = [
+        span for span in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if span[0] != "equal"
+    ]
+    return [item for _, a, b, _, _ in spans for item in old[a:b]], [item for *_, c, d in spans for item in new[c:d]]
 
 
 def _has_word(text: str, word: str) -> bool:

@@ -20,7 +20,7 @@ from qverdict.improving.call_budget import CallBudget
 from qverdict.improving.consultation import Consultation
 from qverdict.improving.edits import TaskFile
 from qverdict.improving.proof import prove
-from qverdict.improving.rounds import Climb, Version, search_edits
+from qverdict.improving.rounds import Climb, Wording, search_edits
 from qverdict.improving.split import split_labelled
 from qverdict.improving.waves import ReplyLog, Waves
 from qverdict.knowledge.draft_branches import check_may_be_a_draft, commit_apart, push_branch
@@ -32,7 +32,7 @@ from qverdict.questionnaires import questionnaire_of
 from qverdict.questions.prompts import HOW_TO_SHORTEN
 from qverdict.questions.table import DIAGNOSIS
 from qverdict.records.model_config import ModelConfig
-from qverdict.records.search import Candidate, DoubtedLabel, Search
+from qverdict.records.search import CandidateEdit, DoubtedLabel, Search
 from qverdict.reports.comparison import Comparison
 from qverdict.runner.asker import CallAllowance
 from qverdict.runner.plan_builder import RunOptions
@@ -98,7 +98,7 @@ class ImproveSupervisor:
     def watching(self, doing: str) -> Iterator[Progress]:
         yield ignore_progress
 
-    def see_candidate(self, candidate: Candidate, studied: int) -> None:
+    def see_candidate(self, candidate: CandidateEdit, studied: int) -> None:
         """Sees each version as its round ends."""
 
     def see_improvement(self, improvement: Improvement) -> None:
@@ -247,14 +247,16 @@ class _Improver:
             if version.round == climb.versions[-1].round:
                 self._supervisor.see_candidate(self._candidate(climb, version), len(climb.labels))
 
-    def _candidate(self, climb: Climb, version: Version) -> Candidate:
-        return Candidate(
+    def _candidate(self, climb: Climb, version: Wording) -> CandidateEdit:
+        removed, added = self._file.changed_lines(version.proposal.text) if version.rulings else ("", "")
+        return CandidateEdit(
             number=version.number,
             round=version.round,
             parent=version.parent,
             why=version.proposal.why,
-            diff=self._file.diff(version.proposal.text) if version.judgments else "",
-            standing=climb.standing(version) if version.judgments else None,
+            removed=removed,
+            added=added,
+            standing=climb.standing(version) if version.rulings else None,
             rejected=version.proposal.rejected,
         )
 
@@ -321,11 +323,11 @@ def _course(search: Search) -> object:
 
 def _never_followed(climb: Climb, models: Consultation) -> Iterator[DoubtedLabel]:
     """The labels that every version answered against in one way, where an edit got most others of the kind right."""
-    scored, best = [version.judgments for version in climb.versions if version.judgments], climb.best
+    scored, best = [version.rulings for version in climb.versions if version.rulings], climb.best
     for (label, said), keys in climb.mistakes(best).items() if best.number else ():
         is_rare = 4 * len(keys) <= list(climb.labels.values()).count(label)
         for key in keys if is_rare else ():
-            if all(judgments[key].status == said for judgments in scored):
+            if all(rulings[key].status == said for rulings in scored):
                 why = f"every version of task.md had it judged {said}"
                 yield DoubtedLabel(models.figures[key].subject.result_id, label, why)
 

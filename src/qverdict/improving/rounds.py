@@ -19,7 +19,7 @@ _MOST_IN_A_ROUND = 4
 _FALSE_ACCEPT, _NEW_FALSE_ACCEPT = 3, 5
 
 
-class Judgment(NamedTuple):
+class Ruling(NamedTuple):
     """What the judge said of one figure."""
 
     status: str | None  # None where it gave no readable answer
@@ -27,7 +27,7 @@ class Judgment(NamedTuple):
     reason: str = ""
 
 
-Judgments = Mapping[str, Judgment]  # by the figure's key
+Rulings = Mapping[str, Ruling]  # by the figure's key
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Version:
+class Wording:
     """A task.md that the search holds."""
 
     number: int
     round: int
     parent: int | None
     proposal: Proposal
-    judgments: Judgments  # none if it was rejected
+    rulings: Rulings  # none if it was rejected
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Brief:
     """What one call of the editor is about."""
 
     turn: int  # within its round
-    parent: Version
+    parent: Wording
     shown: list[str]  # the figures' keys, the most telling first
 
 
@@ -67,7 +67,7 @@ class SearchModels(Protocol):
     @property
     def calls_left(self) -> int: ...
 
-    def judge(self, texts: Sequence[str]) -> list[Judgments]:
+    def judge(self, texts: Sequence[str]) -> list[Rulings]:
         """Asks the status of every figure under each of these versions."""
 
     def edit(self, briefs: Sequence[Brief], climb: "Climb") -> list[Proposal]: ...
@@ -76,14 +76,14 @@ class SearchModels(Protocol):
 class Climb:
     """The versions so far, from the one that the search started with, and how they rank."""
 
-    def __init__(self, labels: Mapping[str, str], text: str, judgments: Judgments) -> None:
+    def __init__(self, labels: Mapping[str, str], text: str, rulings: Rulings) -> None:
         self.labels = labels
-        self.versions = [Version(0, 0, None, Proposal(text), judgments)]
+        self.versions = [Wording(0, 0, None, Proposal(text), rulings)]
 
     @property
-    def best(self) -> Version:
+    def best(self) -> Wording:
         """Of equals, the start, and else the shortest."""
-        scored = (version for version in self.versions if version.judgments)
+        scored = (version for version in self.versions if version.rulings)
         return min(scored, key=lambda v: (self.standing(v).penalty, bool(v.number), len(v.proposal.text)))
 
     @property
@@ -94,31 +94,31 @@ class Climb:
         doubts = Counter(key for proposal in proposals for key in proposal.doubted)
         return {key: why for p in proposals for key, why in p.doubted.items() if doubts[key] == shown[key]}
 
-    def standing(self, version: Version) -> Standing:
-        before, now, doubted = self.versions[0].judgments, version.judgments, self.doubted
+    def standing(self, version: Wording) -> Standing:
+        before, now, doubted = self.versions[0].rulings, version.rulings, self.doubted
         changes = Counter((before[key].is_right, now[key].is_right) for key in self.labels)
         # Following a doubted label earns nothing, so that no edit wins by bending to one.
         costs = (max(self._cost(key, now), self._cost(key, before) * (key in doubted)) for key in self.labels)
         return Standing(
-            right=sum(judgment.is_right for judgment in now.values()),
-            false_accepts=sum(judgment.status == SUCCESS and not judgment.is_right for judgment in now.values()),
+            right=sum(ruling.is_right for ruling in now.values()),
+            false_accepts=sum(ruling.status == SUCCESS and not ruling.is_right for ruling in now.values()),
             fixed=changes[False, True],
             broke=changes[True, False],
             penalty=sum(costs),
         )
 
-    def mistakes(self, version: Version) -> dict[tuple[str, str], list[str]]:
+    def mistakes(self, version: Wording) -> dict[tuple[str, str], list[str]]:
         """By the label and the answer, the costliest group first. Doubted labels are left out."""
         groups: dict[tuple[str, str], list[str]] = {}
         doubted = self.doubted
-        for key, judgment in version.judgments.items():
-            if judgment.status and not judgment.is_right and key not in doubted:
-                groups.setdefault((self.labels[key], judgment.status), []).append(key)
-        return dict(sorted(groups.items(), key=lambda g: -sum(self._cost(key, version.judgments) for key in g[1])))
+        for key, ruling in version.rulings.items():
+            if ruling.status and not ruling.is_right and key not in doubted:
+                groups.setdefault((self.labels[key], ruling.status), []).append(key)
+        return dict(sorted(groups.items(), key=lambda g: -sum(self._cost(key, version.rulings) for key in g[1])))
 
     def brief(self, turn: int) -> Brief:
         """Mistakes from each group in turn, and after every second one a figure that is judged rightly."""
-        parent, start = self.best, self.versions[0].judgments
+        parent, start = self.best, self.versions[0].rulings
         groups = self.mistakes(parent)
 
         def draw(key: str) -> str:
@@ -126,18 +126,18 @@ class Climb:
 
         # What an earlier edit broke comes first.
         wrong = _in_turn([sorted(keys, key=lambda k: (not start[k].is_right, draw(k))) for keys in groups.values()])
-        right = sorted((key for key, judgment in parent.judgments.items() if judgment.is_right), key=draw)
+        right = sorted((key for key, ruling in parent.rulings.items() if ruling.is_right), key=draw)
         confused = dict.fromkeys(status for group in groups for status in reversed(group))
         beside = _in_turn([[key for key in right if self.labels[key] == status] for status in confused])
         return Brief(turn, parent, _in_turn([wrong[::2], beside, wrong[1::2]])[:MOST_SHOWN])
 
-    def _cost(self, key: str, judgments: Judgments) -> int:
+    def _cost(self, key: str, rulings: Rulings) -> int:
         """A missing answer costs what the worst would have."""
-        if judgments[key].is_right:
+        if rulings[key].is_right:
             return 0
-        if self.labels[key] == SUCCESS or judgments[key].status not in (SUCCESS, None):
+        if self.labels[key] == SUCCESS or rulings[key].status not in (SUCCESS, None):
             return 1
-        is_new = judgments[key].status == SUCCESS and self.versions[0].judgments[key].status not in (SUCCESS, None)
+        is_new = rulings[key].status == SUCCESS and self.versions[0].rulings[key].status not in (SUCCESS, None)
         return _NEW_FALSE_ACCEPT if is_new else _FALSE_ACCEPT
 
 
@@ -158,12 +158,12 @@ def search_edits(
         if not count or not climb.mistakes(parent):
             break
         proposals = models.edit([climb.brief(turn) for turn in range(count)], climb)
-        known = {version.proposal.text: version.judgments for version in climb.versions if version.judgments}
+        known = {version.proposal.text: version.rulings for version in climb.versions if version.rulings}
         new = list(dict.fromkeys(p.text for p in proposals if not p.rejected and p.text not in known))
         known |= zip(new, models.judge(new), strict=True)
         for proposal in proposals:
-            judgments = {} if proposal.rejected else known[proposal.text]
-            climb.versions.append(Version(len(climb.versions), number, parent.number, proposal, judgments))
+            rulings = {} if proposal.rejected else known[proposal.text]
+            climb.versions.append(Wording(len(climb.versions), number, parent.number, proposal, rulings))
         see_round(climb)
     return climb
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from qverdict.core.errors import Refusal
 from qverdict.core.wording import counted
 from qverdict.labelled_set import KnownResult, TaskResults
-from qverdict.near_copies import near_copies_among
+from qverdict.learned.copy_finder import CopyFinder
 from qverdict.records.search import DoubtedLabel
 from qverdict.records.task_result import Figure
 from qverdict.reports.score import FEWEST_DISCORDANT
@@ -71,9 +71,11 @@ def _without_sight_of(
         if isinstance(found, Refusal):
             raise found
         shown.append(found)
-    names = {figure.sent for figures in shown for figure in figures}
-    copies = near_copies_among(names, {one.figure.sent for one in held_out if one.figure}, results.figures.content_of)
-    return [one for one, figures in zip(known, shown, strict=True) if copies.isdisjoint(f.sent for f in figures)]
+    if not (hidden := [one.figure for one in held_out if one.figure]):
+        return list(known)
+    folder = results.files.workspace.local_folder
+    finder = CopyFinder(hidden, lambda figure: results.figures.content_of(figure.sent), folder, uses_weights=False)
+    return [one for one, figures in zip(known, shown, strict=True) if not any(map(finder.copies_of, figures))]
 
 
 def _evenly(known: Sequence[KnownResult]) -> list[KnownResult]:

@@ -16,19 +16,26 @@ from qverdict.records.task_result import Figure
 class CopyFinder:
     """Tries the figures that are nearest by thumbnail, and by the image model's features, until one is no copy."""
 
-    def __init__(self, figures: Sequence[Figure], read: ReadFigure, local_folder: Path) -> None:
+    def __init__(
+        self, figures: Sequence[Figure], read: ReadFigure, local_folder: Path, *, uses_weights: bool = True
+    ) -> None:
+        """Without the image model, it tries a few more by thumbnail."""
+        kinds = (thumbnail_features, model_features) if uses_weights else (thumbnail_features,)
+        self._most_misses = 1 if uses_weights else 3
         self._figures, self._read, self._folder = figures, read, local_folder
-        self._kinds = [(kind, kind(figures, read, local_folder)) for kind in (thumbnail_features, model_features)]
+        self._kinds = [(kind, kind(figures, read, local_folder)) for kind in kinds]
         self._compared = LineCache(local_folder / "features" / "near-copies-1.jsonl", bool)
 
     def copies_of(self, figure: Figure) -> set[int]:
         """Their places. The figure's own is among them."""
         found = {at for at, other in enumerate(self._figures) if other.pixels == figure.pixels}
         for kind, known in self._kinds:
+            misses = 0
             for at in _nearest_first(known, kind([figure], self._read, self._folder)[0]):
-                if at not in found and not self._is_copy(figure, self._figures[at]):
+                if at in found or self._is_copy(figure, self._figures[at]):
+                    found.add(at)
+                elif (misses := misses + 1) == self._most_misses:
                     break
-                found.add(at)
         return found
 
     def groups(self) -> list[int]:

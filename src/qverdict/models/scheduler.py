@@ -52,16 +52,17 @@ class _Scheduler(Generic[T]):
         self._is_stopped = False
         self.failure: BaseException | None = None
         count = min(workers, sum(len(chain.calls) for chain in self._waiting))
-        # Daemons, so that a stalled call never holds up a cancelled run.
-        self._threads = [threading.Thread(target=self._work, args=(do,), daemon=True) for _ in range(count)]
-        for thread in self._threads:
-            thread.start()
+        self._endings = [threading.Event() for _ in range(count)]
+        for ended in self._endings:
+            # Daemons, so that a stalled call never holds up a cancelled run.
+            threading.Thread(target=self._work, args=(do, ended), daemon=True).start()
 
     def wait(self, seconds: float) -> bool:
         """Whether every worker has ended."""
-        if alive := [thread for thread in self._threads if thread.is_alive()]:
-            alive[0].join(seconds)
-        return not any(thread.is_alive() for thread in self._threads)
+        # Not `join`: Ctrl-C in that marks a thread as ended, and its answer would not be waited for.
+        if working := [ended for ended in self._endings if not ended.is_set()]:
+            working[0].wait(seconds)
+        return all(ended.is_set() for ended in self._endings)
 
     def stop(self) -> None:
         """Lets no further call start."""
@@ -69,7 +70,7 @@ class _Scheduler(Generic[T]):
             self._is_stopped = True
             self._changed.notify_all()
 
-    def _work(self, make_call: Callable[[T], None]) -> None:
+    def _work(self, make_call: Callable[[T], None], ended: threading.Event) -> None:
         chain = None
         try:
             while taken := self._take(chain):
@@ -78,6 +79,8 @@ class _Scheduler(Generic[T]):
         except BaseException as error:
             self.failure = self.failure or error
             self.stop()
+        finally:
+            ended.set()
 
     def _take(self, own: Chain[T] | None) -> tuple[Chain[T], T] | None:
         with self._changed:

@@ -18,16 +18,26 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     penalty: int  # the weighted mistakes, by which versions are ranked
 
 
-class Candidate(msgspec.Struct, frozen=True, kw_only=True):
+class CandidateEdit(msgspec.Struct, frozen=True, kw_only=True):
     """One version of task.md that the search held. Number 0 is the one that it started from."""
 
     number: int
     round: int = 0
     parent: int | None = None
     why: str = ""  # in the editor's words
-    diff: str = ""  # against number 0
+    removed: str = ""  # the lines of number 0 that it lacks
+    added: str = ""  # and its own new ones
     standing: Standing | None = None
     rejected: str | None = None  # why it was not scored
+
+    @property
+    def diff(self) -> str:
+        return as_diff(self.removed, self.added)
+
+
+def as_diff(removed: str, added: str) -> str:
+    sides = (("-", removed), ("+", added))
+    return "\n".join(f"{sign} {line}" for sign, lines in sides for line in lines.splitlines())
 
 
 class DoubtedLabel(msgspec.Struct, frozen=True):
@@ -53,7 +63,7 @@ class Search(msgspec.Struct, frozen=True, kw_only=True):
     held_out: int
     near_copies: int  # of held-out figures, and so kept from the search too
     calls: int  # of the search, with those that a stored reply answered
-    candidates: list[Candidate]
+    candidates: list[CandidateEdit]
     seen: list[str]  # the results whose figure or notes the editor was shown
     doubts: list[DoubtedLabel]
     # These three are None where no candidate beat the start. The branch is made only if the proof passes.

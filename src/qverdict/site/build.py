@@ -100,7 +100,7 @@ def _build(history: History, folder: Path, budget: float, *, is_served: bool) ->
 
     catalogue = read_catalogue(history, renderer)
     chips = chip_states(history, with_ignored=is_served)
-    knowledge, draft_pages = KnowledgePages(workspace, renderer), DraftPages(workspace, renderer)
+    knowledge, draft_pages = KnowledgePages(workspace, renderer), DraftPages(workspace, renderer, history.store)
     budget -= write_label_pages(history, renderer, catalogue, knowledge.source, budget / 4, is_served=is_served)
     noted, notes_left_out = read_noted(history.store, renderer, budget / 4)
     budget -= sum(item.weight for item in noted)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from qverdict.core.errors import Refusal
@@ -10,6 +10,8 @@ from qverdict.core.files import legible
 from qverdict.core.vocabulary import GateRule
 from qverdict.knowledge.draft_branches import DraftBranch, draft_branches
 from qverdict.knowledge.drafts import draft_at_ref
+from qverdict.records.search import Search
+from qverdict.reports.prompt_diff import word_diff
 from qverdict.site import addresses
 from qverdict.site.draft_changes import changes_of
 from qverdict.site.listed_runs import ListedRun
@@ -17,14 +19,17 @@ from qverdict.site.renderer import Renderer
 from qverdict.site.run_pages import ListedPair
 from qverdict.site.shown_tasks import picture_url, shown_task
 from qverdict.site.tried_drafts import BranchState, OpenDraft, latest_trial, tried_tasks
+from qverdict.store.run_files import Store
+from qverdict.store.search_files import searches_of
 from qverdict.workspace.checkout import Workspace
 
 
 class DraftPages:
     """Finds the draft branches, and writes their pages."""
 
-    def __init__(self, workspace: Workspace, renderer: Renderer) -> None:
+    def __init__(self, workspace: Workspace, renderer: Renderer, store: Store) -> None:
         self._workspace, self._renderer = workspace, renderer
+        self._searches_of = cache(partial(searches_of, store))
         tips = {legible(name): commit for name, commit in workspace.git.branches().items()}
         inputs = (tips, workspace.default_branch.commit, workspace.config.runs_branch)
         self.branches = renderer.site.unit("drafts", inputs, list[DraftBranch], partial(draft_branches, workspace))
@@ -42,11 +47,24 @@ class DraftPages:
             read_state = partial(BranchState.of, workspace, branch, tasks)
             state = unit(f"state of {branch.name}", (branch, fork, tasks), BranchState, read_state)
             draft = OpenDraft(branch, state.edited_at, latest_trial(branch, state, own, rules))
-            errors = unit(f"draft {branch.name}", (draft, fork), list[str], partial(self._write_page, draft))
+            search = self._search_behind(branch)
+            write = partial(self._write_page, draft, search)
+            errors = unit(f"draft {branch.name}", (draft, fork, search), list[str], write)
             drafts.append(replace(draft, branch=replace(branch, error=errors[0])) if errors else draft)
         return sorted(drafts, key=lambda draft: (draft.severity, -draft.edited_at.timestamp()))
 
-    def _write_page(self, draft: OpenDraft) -> list[str]:
+    def _search_behind(self, branch: DraftBranch) -> Search | None:
+        """The search whose commit the branch has, unless that is merged already."""
+        git, tip = self._workspace.git, str(self._workspace.default_branch.commit)
+        for search in (search for task in branch.tasks for search in self._searches_of(task)):
+            is_its_own = (
+                search.commit and search.branch == branch.name and git.is_ancestor(search.commit, branch.commit)
+            )
+            if is_its_own and not git.is_ancestor(str(search.commit), tip):
+                return search
+        return None
+
+    def _write_page(self, draft: OpenDraft, search: Search | None) -> list[str]:
         """Gives what is wrong with the draft, since some faults show only when its prompts are made."""
         name = draft.branch.name
         variables: dict[str, Any] = {"changes": [], "tasks": [], "is_sample": False, "error": draft.branch.error}
@@ -55,6 +73,7 @@ class DraftPages:
                 self._read_into(variables, draft)
         except Refusal as refusal:
             variables["error"] = legible(str(refusal))
+        variables |= {"search": search, "word_diff": word_diff}
         url = partial(picture_url, self._renderer)
         self._renderer.page(
             addresses.draft(name), f"Draft: {name}", "draft.html", draft=draft, picture_url=url, **variables
