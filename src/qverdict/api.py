@@ -187,7 +187,7 @@ class Lab:
         return DisplayedTrial.of(trial, self._image_reader())
 
     def improve(self, task: str, **options: Any) -> Improvement:
-        """`qverdict improve --yes`, with its options as keywords, such as `max_calls`. See `.headline` and `.branch`."""
+        """`qverdict improve --yes`, with its options as keywords, like `max_calls`. See `.headline` and `.branch`."""
         return improve(self._history(), task, ImproveOptions(**options))
 
     def retry(
