@@ -85,7 +85,8 @@ class KnowledgeSource:
 
 def list_workspace(workspace: Workspace, root: Path | None = None) -> Listing:
     """The knowledge and the templates of the checkout, or of another that is laid out alike."""
-    root, listing = root or workspace.root, {}
+    root = root or workspace.root
+    listing: Listing = {}
     for folder in (*workspace.knowledge_folder.folders_here(root), PROMPTS):
         listing |= list_folder(root / folder, portable(folder))
     return _without_other_things(workspace, listing)

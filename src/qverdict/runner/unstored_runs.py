@@ -10,7 +10,7 @@ from qverdict.core.files import stamps_under
 from qverdict.core.layout import PROMPTS
 from qverdict.figures import Picture
 from qverdict.history import History
-from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource
+from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, list_workspace
 from qverdict.models.caller import ignore_progress
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.knowledge import Origin
@@ -72,7 +72,7 @@ class UnstoredRunner:
         seen, inputs = self._loaded.get(task, (None, None))
         if inputs and seen == stamps(str(inputs.knowledge.folder)):
             return inputs
-        source = KnowledgeSource.of_folder(root, lambda _: _ORIGIN)
+        source = KnowledgeSource.of_listing(workspace, list_workspace(workspace), lambda _: _ORIGIN)
         check_task_exists(workspace, source, task)
         if not questionnaire_of(task).uses_knowledge:
             raise Refusal(f"{task} is a benchmark, which has prompts only for its own figures. Name another task.")

@@ -170,7 +170,7 @@ class _LabelPage:
             for label in sorted((label for label in evidence.given if label.choice), key=lambda label: label.version):
                 self._facts["recorded"][label.choice] = label.retracted
             panel = result.panel and f"only the panel {result.panel}"
-            line = filter(None, [panel, _fitted_text(result) or result.id, not is_of_one_chip and chip])
+            line = filter(None, [panel, _fitted_text(result) or result.id, None if is_of_one_chip else chip])
             image = self._image_url(results, candidate.figure)
             yield _Tile(
                 judged.key,
