@@ -2,23 +2,37 @@
 
 import asyncio
 import json
+import random
 import subprocess
 import sys
+import zlib
 from contextlib import contextmanager
 from urllib.request import urlopen
 
-_FILLER = (
-    "The points follow the fitted curve from the first delay to the floor, with scatter at the level of shot noise. "
+_WORDS = (
+    "the points follow fitted curve from first delay to floor with scatter at level of shot noise population decays "
+    "exponential lifetime sweep window residuals show no trend baseline contrast readout amplitude tail flat is and a"
 )
-_AXIS = {"label": "Delay (μs)", "scale": "linear", "range": [0, 300]}
-_ANSWERS = {
-    b"Status:": f"Status: SUCCESS\nSuggested range: N/A\nNotes: {_FILLER}",
-    b"plot_type": json.dumps({"plot_type": "scatter", "x_axis": _AXIS, "y_axis": _AXIS, "main_features": _FILLER}),
-    b"Classification:": f"Classification: Expected behavior\nReason: {_FILLER}",
-    b"Assessment:": f"Assessment: Reliable\nReason: {_FILLER}",
-    b"Extract": '{"t1": 50.0, "t2_echo": 60.0, "t2_star": 20.0, "rabi_frequency": 12.5}',
-    b"": _FILLER * 4,
-}
+_VARIANTS = 250
+
+
+def _answers(seed):
+    """Six answers of 4 KB in all, each by a word of its question. One figure in ten fails."""
+    rng = random.Random(seed)
+
+    def prose(words):
+        return " ".join(rng.choices(_WORDS.split(), k=words)).capitalize() + "."
+
+    axis = {"label": "Delay (μs)", "scale": "linear", "range": [0, 300]}
+    status, outcome = ("SUCCESS", "Expected behavior") if seed % 10 else ("SHORT_T1", "Anomalous behavior")
+    return {
+        b"Status:": f"Status: {status}\nSuggested range: N/A\nNotes: {prose(80)}",
+        b"plot_type": json.dumps({"plot_type": "scatter", "x_axis": axis, "y_axis": axis, "main_features": prose(90)}),
+        b"Classification:": f"Classification: {outcome}\nReason: {prose(90)}",
+        b"Assessment:": f"Assessment: Reliable\nReason: {prose(90)}",
+        b"Extract": '{"t1": 50.0, "t2_echo": 60.0, "t2_star": 20.0, "rabi_frequency": 12.5}',
+        b"": prose(250),
+    }
 
 
 class Server:
@@ -32,8 +46,8 @@ class Server:
 
 
 @contextmanager
-def serving(delay=0.0):
-    with subprocess.Popen([sys.executable, __file__, str(delay)], stdout=subprocess.PIPE, text=True) as process:
+def serving(delay=0.0, port=0):
+    with subprocess.Popen([sys.executable, __file__, str(delay), str(port)], stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Server(int(process.stdout.readline()))
         finally:
@@ -48,8 +62,8 @@ def _completion(text):
     ).encode()
 
 
-async def _serve(delay):
-    replies = {mark: _completion(text) for mark, text in _ANSWERS.items()}
+async def _serve(delay, port):
+    variants = [{mark: _completion(text) for mark, text in _answers(seed).items()} for seed in range(_VARIANTS)]
     loop, times = asyncio.get_running_loop(), []
 
     async def answer(reader, writer):
@@ -61,6 +75,9 @@ async def _serve(delay):
                     body = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
                     arrived, text = loop.time(), body[-2500:]
                     await asyncio.sleep(delay)
+                    # The end of the image picks the answers, so one figure always gets the same.
+                    end = body.find(b'"', body.rfind(b"base64,"))
+                    replies = variants[zlib.crc32(body[end - 64 : end]) % _VARIANTS]
                     reply = next(reply for mark, reply in replies.items() if mark in text)
                     times.append((arrived, loop.time()))
                 elif b"/counts" in head:
@@ -73,10 +90,10 @@ async def _serve(delay):
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 
-    server = await asyncio.start_server(answer, "127.0.0.1", 0, limit=2**22, backlog=512)
+    server = await asyncio.start_server(answer, "127.0.0.1", port, limit=2**22, backlog=512)
     print(server.sockets[0].getsockname()[1], flush=True)
     await server.serve_forever()
 
 
 if __name__ == "__main__":
-    asyncio.run(_serve(float(sys.argv[1])))
+    asyncio.run(_serve(float(sys.argv[1]), int(sys.argv[2])))
