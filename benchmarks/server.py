@@ -47,7 +47,9 @@ class Server:
 
 @contextmanager
 def serving(delay=0.0, port=0):
-    with subprocess.Popen([sys.executable, __file__, str(delay), str(port)], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [sys.executable, __file__, str(delay), str(port)], stdout=subprocess.PIPE, text=True
+    ) as process:
         try:
             yield Server(int(process.stdout.readline()))
         finally:

@@ -18,7 +18,7 @@ from qverdict.records.task_result import Figure, Label, Quantity, TaskResult, ch
 from qverdict.reports.labelling import LabelEvidence, SettledLabel, settle
 from qverdict.results.checked_figures import CheckedFigures
 from qverdict.results.portable_names import as_spelled_in
-from qverdict.results.result_folders import load_results
+from qverdict.results.result_index import load_results
 from qverdict.results.selection import in_reading_order, reason_to_skip, recency
 
 

@@ -1,5 +1,6 @@
 """A case: all that one review is about. It is built from a task result, the knowledge and the chip's other results."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ import msgspec
 
 from qverdict.ai_review.briefing import Briefing, ExpectedImage, read_briefing
 from qverdict.core.errors import Refusal
-from qverdict.core.files import read_text, subfolders
+from qverdict.core.files import read_text, subfolder_names
 from qverdict.core.layout import TASK_RESULTS, TOPOLOGY_FILE
 from qverdict.core.targets import Target
 from qverdict.core.units import is_number
@@ -19,9 +20,9 @@ from qverdict.figures import Picture
 from qverdict.knowledge.sources import KnowledgeSource
 from qverdict.records.task_result import ParameterTable, TaskResult
 from qverdict.results.result_files import ResultFiles
-from qverdict.results.result_folders import load_results, open_pictures
+from qverdict.results.result_folders import open_pictures
+from qverdict.results.result_index import ResultHeading, ResultIndex
 from qverdict.results.topology import load_topology
-from qverdict.workspace.checkout import Workspace
 
 _Name = Annotated[str, expects("text", min_length=1, max_length=200)]
 _ParametersByTarget = Annotated[dict[str, dict[str, Any]], expects('an object, such as {"5": {"t1": 105.3}}')]
@@ -82,10 +83,10 @@ class _Fitted:
 class CaseBuilder:
     """Makes cases of task results. It reads each task's knowledge and each chip's results once."""
 
-    def __init__(self, workspace: Workspace, knowledge: KnowledgeSource, most_expected_images: int) -> None:
-        self._workspace = workspace
+    def __init__(self, index: ResultIndex, knowledge: KnowledgeSource, most_expected_images: int) -> None:
+        self._workspace = index.files.workspace
         self._briefing = cache(lambda task: read_briefing(task, knowledge.folders.get(task), most_expected_images))
-        self._chip = cache(lambda name: _Chip(workspace, name))
+        self._chip = cache(lambda name: _Chip(index, name))
 
     def case_of(self, result: TaskResult) -> Case:
         briefing, chip = self._briefing(result.task), self._chip(result.chip)
@@ -145,30 +146,33 @@ class CaseBuilder:
 
 
 class _Chip:
-    def __init__(self, workspace: Workspace, name: str) -> None:
-        self._name = name
+    def __init__(self, index: ResultIndex, name: str) -> None:
+        workspace, self._index, self._name = index.files.workspace, index, name
         self._topology = cache(lambda: load_topology(workspace, name))
+        self._oldest_first = cache(self._fitted_results_of)
         self.warnings: list[str] = []
-        results = []
-        for task in subfolders(workspace.root / TASK_RESULTS / name):
+        self._by_key: dict[str, list[ResultHeading]] = defaultdict(list)
+        for task in subfolder_names(workspace.root / TASK_RESULTS / name):
             try:
-                results += load_results(ResultFiles(workspace), name, task.name)
+                for heading in index.headings(name, task):
+                    self._by_key[heading.target].append(heading)
             except Refusal as refusal:
-                self.warnings.append(f"The context has no values from {task.name}. {refusal}")
-        self._oldest_first: dict[Target, list[TaskResult]] = {}
-        for result in sorted(results, key=_recency):
-            if result.fitted and result.status in ("completed", "failed"):
-                self._oldest_first.setdefault(result.target, []).append(result)
+                self.warnings.append(f"The context has no values from {task}. {refusal}")
+
+    def _fitted_results_of(self, target: Target) -> list[TaskResult]:
+        # A name may be spelt in several ways.
+        results = self._index.open(each for key in self._by_key if Target(key) == target for each in self._by_key[key])
+        return sorted((r for r in results if r.fitted and r.status in ("completed", "failed")), key=_recency)
 
     def history(self, result: TaskResult) -> list[TaskResult]:
         """The earlier results of the same task and target, newest first."""
-        of_target = self._oldest_first.get(result.target, [])
+        of_target = self._oldest_first(result.target)
         return [r for r in reversed(of_target) if r.task == result.task and _recency(r) < _recency(result)]
 
     def values(self, target: Target, reviewed: TaskResult, *, or_first_later: bool = False) -> dict[str, _Fitted]:
         """A target's fitted values when the reviewed result arrived. A later one could give the answer away."""
         values: dict[str, _Fitted] = {}
-        for result in self._oldest_first.get(target, []):
+        for result in self._oldest_first(target):
             if result.status != "completed" or result.path == reviewed.path:
                 continue
             is_later = _recency(result)[0] > reviewed.finished_at if reviewed.finished_at else False
@@ -203,9 +207,9 @@ class _Chip:
         return sorted(found - set(qubits))
 
     def couplings(self, qubits: Sequence[Target]) -> list[Target]:
-        return sorted(
-            target for target in self._oldest_first if target.is_coupling and set(target.qubits) & set(qubits)
-        )
+        targets = {Target(key) for key in self._by_key}
+        touching = (target for target in targets if target.is_coupling and set(target.qubits) & set(qubits))
+        return sorted(fitted[0].target for fitted in map(self._oldest_first, touching) if fitted)
 
 
 def _recency(result: TaskResult) -> tuple[datetime, int, str]:

@@ -21,6 +21,7 @@ from qverdict.models.caller import Progress, ignore_progress
 from qverdict.records.note import Note
 from qverdict.records.task_result import Figure, TaskResult
 from qverdict.results.result_files import ResultFiles
+from qverdict.results.result_index import ResultIndex
 from qverdict.results.selection import reason_to_skip
 from qverdict.store.holds import PrivateFile
 from qverdict.store.note_files import add_note, commit_notes, new_note_id, notes_of
@@ -70,8 +71,9 @@ def review_results(
     A result that has a readable note from the same request keeps it, unless `fresh` is set.
     """
     with closing(Reviewer(workspace, model or ModelChoice())) as reviewer:
-        chosen = ResultFinder(workspace, chip, task).named(results, reviewer.settings.tasks)
-        production = _Production(workspace, reviewer)
+        finder = ResultFinder(workspace, chip, task)
+        chosen = finder.named(results, reviewer.settings.tasks)
+        production = _Production(finder.index, reviewer)
         production.store.branch.check_can_record(and_push=push)
         wanted = production.prepare(chosen, fresh=fresh)
         failures = reviewer.each(wanted, production.attach_note, progress)
@@ -89,13 +91,14 @@ def review_results(
 
 
 class _Production:
-    def __init__(self, workspace: Workspace, reviewer: Reviewer) -> None:
+    def __init__(self, index: ResultIndex, reviewer: Reviewer) -> None:
+        workspace = index.files.workspace
         self._workspace, self._reviewer = workspace, reviewer
         self._knowledge = working_tree(workspace)
         self._private: dict[str, list[PrivateFile]] = {}  # by the result's path
         self._figures: dict[str, list[Figure]] = {}
         self._context_files: dict[str, list[str]] = {}
-        self._builder = CaseBuilder(workspace, self._knowledge, reviewer.settings.max_expected_images)
+        self._builder = CaseBuilder(index, self._knowledge, reviewer.settings.max_expected_images)
         self.store = Store(workspace)
         self.noted = NoteBatch()
         self.standing: dict[str, Note] = {}  # by the result's path

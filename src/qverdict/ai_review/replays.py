@@ -108,7 +108,7 @@ class _Replayer:
         self._builder = None
         if options.mode == "rebuild":
             knowledge = self._draft.source if self._draft else working_tree(workspace)
-            self._builder = CaseBuilder(workspace, knowledge, reviewer.settings.max_expected_images)
+            self._builder = CaseBuilder(self._finder.index, knowledge, reviewer.settings.max_expected_images)
 
     def check(self, entries: list[ReplayedSnapshot]) -> list[str]:
         """Connects to the model if it is needed, and returns the warnings."""

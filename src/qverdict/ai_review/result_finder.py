@@ -1,7 +1,6 @@
 """Finds the task results that a command names."""
 
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from qverdict.ai_review.case import ResultIdentifiers
@@ -12,7 +11,7 @@ from qverdict.core.targets import Target
 from qverdict.core.wording import closest, listed, suggestion
 from qverdict.records.task_result import TaskResult
 from qverdict.results.result_files import ResultFiles
-from qverdict.results.result_folders import load_results
+from qverdict.results.result_index import ResultHeading, ResultIndex
 from qverdict.results.selection import latest_results
 from qverdict.workspace.checkout import Workspace
 
@@ -22,14 +21,14 @@ class ResultFinder:
 
     def __init__(self, workspace: Workspace, chip: str | None = None, task: str | None = None) -> None:
         self.workspace, self.chip, self.task = workspace, chip, task
-        self._load = cache(lambda chip, task: load_results(ResultFiles(workspace), chip, task))
+        self.index = ResultIndex(ResultFiles(workspace))
 
     def named(self, names: Sequence[str | Path], tasks: Sequence[str] | None) -> list[TaskResult]:
         """The results that these names give.
 
         Each name is an id, a result's path or a chip. A whole chip is the latest results of these tasks.
         """
-        known = ResultFiles(self.workspace).chips()
+        known = self.index.files.chips()
         if self.chip and self.chip not in known:
             raise Refusal(f"{TASK_RESULTS}/ has no chip {self.chip}. {suggestion(self.chip, known)}")
         if not names and not self.chip and not (self.task and len(known) == 1):
@@ -45,12 +44,11 @@ class ResultFinder:
     def identified(self, source: ResultIdentifiers) -> TaskResult:
         chip, task = source.chip_id, source.task_name
         # Names from a snapshot are looked up among the folders, and never joined into a path.
-        results = (
-            self._load(chip, task) if chip in ResultFiles(self.workspace).chips() and task in self._tasks(chip) else []
-        )
-        result = next((result for result in results if result.id == source.task_id), None)
+        is_there = chip in self.index.files.chips() and task in self._tasks(chip)
+        headings = self.index.headings(chip, task) if is_there else []
+        result = next(iter(self.index.open(heading for heading in headings if heading.id == source.task_id)), None)
         if not result:
-            near = closest(source.task_id, (result.id for result in results), cutoff=0.8)
+            near = closest(source.task_id, (heading.id for heading in headings), cutoff=0.8)
             raise Refusal(
                 f"The result {source.task_id} is not in {TASK_RESULTS}/{chip}/{task}/: it is gone, or was never in "
                 f"this workspace.{f' The nearest id is {near}.' if near else ''}"
@@ -67,7 +65,7 @@ class ResultFinder:
         if task and task not in present:
             raise Refusal(f"The chip {chip} has no {task} results. {suggestion(task, present)}")
         wanted = [task] if task else [name for name in present if tasks is None or name in tasks]
-        found = [result for name in wanted for result in latest_results(self._load(chip, name)).values()]
+        found = [result for name in wanted for result in latest_results(self.index.load(chip, name)).values()]
         found.sort(key=lambda result: (result.task, result.target))
         if not found:
             raise Refusal(f"The chip {chip} has no results to review. Add some, or check `tasks` in [ai_review].")
@@ -84,26 +82,26 @@ class ResultFinder:
                 return self._latest(chip, task, tasks)
             case [chip, task, folder, *_]:
                 wanted = f"{TASK_RESULTS}/{chip}/{task}/{folder}"
-                return [result for result in self._load(chip, task) if result.folder == wanted]
+                return self.index.open(each for each in self.index.headings(chip, task) if each.folder == wanted)
         return []
 
     def _by_id(self, name: str) -> TaskResult:
-        results: list[TaskResult] = []
+        headings: list[ResultHeading] = []
         problems = []
-        for chip in [self.chip] if self.chip else ResultFiles(self.workspace).chips():
+        for chip in [self.chip] if self.chip else self.index.files.chips():
             for task in (task for task in self._tasks(chip) if self.task in (None, task)):
                 try:
-                    results += self._load(chip, task)
+                    headings += self.index.headings(chip, task)
                 except Refusal as refusal:
                     problems.append(str(refusal))
-        found = [result for result in results if result.id == name]
+        found = self.index.open(heading for heading in headings if heading.id == name)
         if len(found) > 1:
             raise Refusal(
                 f"Several results have the id {name}: {listed(result.folder for result in found)}. "
                 "Name the folder, or add --chip and --task."
             )
         if not found:
-            cure = suggestion(name, [*ResultFiles(self.workspace).chips(), *(result.id for result in results)])
+            cure = suggestion(name, [*self.index.files.chips(), *(heading.id for heading in headings)])
             unread = [f"It may be among the {RESULT_FILE} files that cannot be read:", *problems] if problems else []
             raise Refusal("\n".join([f"{TASK_RESULTS}/ has no result or chip {name}. {cure}", *unread]))
         return found[0]

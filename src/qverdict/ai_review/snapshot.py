@@ -58,11 +58,12 @@ class Snapshot:
 def capture(workspace: Workspace, source: ResultIdentifiers, output: Path, choice: ModelChoice) -> list[str]:
     """Writes the snapshot, asks no model, and returns the warnings."""
     reviewer = Reviewer(workspace, choice)
+    finder = ResultFinder(workspace)
     try:
-        result = ResultFinder(workspace).identified(source)
+        result = finder.identified(source)
     except Refusal as refusal:
         raise Refusal(f"{refusal} Check the four identifiers against the result's result.json.") from refusal
-    case = CaseBuilder(workspace, working_tree(workspace), reviewer.settings.max_expected_images).case_of(result)
+    case = CaseBuilder(finder.index, working_tree(workspace), reviewer.settings.max_expected_images).case_of(result)
     if output.exists() and not _is_snapshot_of(output, case.source):
         raise Refusal(f"{output} exists, and is no snapshot of this result. Remove it, or name another --output.")
     check_case_size(case, reviewer.message, result.path)

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import msgspec
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
+
+SETTLING_SECONDS = 2.5  # FAT's clock ticks every two
 
 
 def read_bytes(path: Path, shown_as: str, limit: int) -> bytes:
@@ -74,10 +77,14 @@ def write_whole(path: Path, data: bytes, *, durably: bool = False) -> None:
 
 
 def subfolders(folder: Path) -> list[Path]:
+    return [folder / name for name in subfolder_names(folder)]
+
+
+def subfolder_names(folder: Path) -> list[str]:
     if not folder.is_dir():
         return []
     with os.scandir(folder) as entries:
-        return [folder / name for name in sorted(e.name for e in entries if e.is_dir() and e.name[0] != ".")]
+        return sorted(entry.name for entry in entries if entry.is_dir() and entry.name[0] != ".")
 
 
 def size_of(path: Path) -> int:
@@ -88,13 +95,20 @@ def size_of(path: Path) -> int:
         return 0
 
 
-def stamp(path: Path | str) -> str:
-    """Changes when the file does. For disposable caches only."""
+def stamp(path: Path | str, *, only_if_settled: bool = False) -> str:
+    """Changes when the file does. For disposable caches only.
+
+    A file is not settled while a second edit could still fall in the same tick of the file system's clock.
+    """
     try:
         status = os.stat(path)
     except (OSError, ValueError):
         return ""
-    return f"{status.st_mtime_ns}.{status.st_ctime_ns}.{status.st_size}"
+    if only_if_settled:
+        now = time.time()
+        if abs(now - status.st_ctime) < SETTLING_SECONDS or abs(now - status.st_mtime) < SETTLING_SECONDS:
+            return ""
+    return f"{status.st_mtime_ns}.{status.st_ctime_ns}.{status.st_size}.{status.st_ino}"
 
 
 def stamps_under(folder: Path | str) -> list[tuple[str, str]]:

@@ -18,7 +18,7 @@ from qverdict.results.figure_files import FIGURE_SUFFIXES
 from qverdict.results.measurement_time import UnclearDate, time_in_path
 from qverdict.results.portable_names import folded, portable_file_name
 from qverdict.results.result_files import ResultFiles
-from qverdict.results.result_folders import load_results
+from qverdict.results.result_index import load_results
 from qverdict.results.selection import latest_results
 from qverdict.results.target_names import TargetFinder
 from qverdict.workspace.checkout import Workspace

@@ -35,10 +35,10 @@ from qverdict.results.result_folders import (
     encode_result,
     figure_name,
     is_in_qdash_order,
-    load_results,
     result_folder,
     staged,
 )
+from qverdict.results.result_index import load_results
 from qverdict.workspace.checkout import Workspace
 
 PullState = Literal["new", "present", "unfinished", "failed"]

@@ -33,7 +33,8 @@ from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import AnswerKey, FieldTolerance
 from qverdict.records.task_result import Label, TaskResult
 from qverdict.results.result_files import ResultFiles
-from qverdict.results.result_folders import encode_result, figure_name, load_results, result_folder, staged
+from qverdict.results.result_folders import encode_result, figure_name, result_folder, staged
+from qverdict.results.result_index import load_results
 from qverdict.workspace.checkout import Workspace
 
 EXPERIMENTS_FILE = "experiment_config.json"

@@ -25,6 +25,7 @@ from qverdict.results.portable_names import (
 )
 from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import encode_result, read_result, staged
+from qverdict.results.result_index import ResultIndex
 from qverdict.results.selection import latest_results
 from qverdict.workspace.checkout import Workspace
 
@@ -78,7 +79,7 @@ def record_of(figure: NewFigure, chip: str, task: str) -> dict[str, Any]:
 
 
 class TaskShelf:
-    """The results of one task on one chip. Only those whose folders are named like a new figure's are read."""
+    """The results of one task on one chip. Only those whose folders are named like a new figure's are opened."""
 
     def __init__(self, workspace: Workspace, chip: str, task: str) -> None:
         self._root, self._files, self._chip, self._task = workspace.root, ResultFiles(workspace), chip, task
@@ -86,6 +87,8 @@ class TaskShelf:
         self._by_stem: dict[str, list[str]] = {}
         self._by_digest: dict[str, list[str]] = {}
         self._read: dict[str, TaskResult | None] = {}
+        self._known = ResultIndex(self._files)
+        self._headings = {heading.folder: heading for heading in self._known.readable_headings(chip, task)}
         with suppress(FileNotFoundError):
             for name in sorted(os.listdir(self._root / self._path)):
                 self._index(name)
@@ -124,11 +127,16 @@ class TaskShelf:
     def _results(self, names: Sequence[str]) -> Iterator[TaskResult]:
         for name in names:
             if name not in self._read:
-                self._read[name] = None
-                with suppress(Refusal):
-                    self._read[name] = read_result(self._files, f"{self._path}/{name}/{RESULT_FILE}")
+                self._read[name] = self._result_in(f"{self._path}/{name}")
             if result := self._read[name]:
                 yield result
+
+    def _result_in(self, folder: str) -> TaskResult | None:
+        if heading := self._headings.get(folder):
+            return self._known.open([heading])[0]
+        with suppress(Refusal):
+            return read_result(self._files, f"{folder}/{RESULT_FILE}")
+        return None
 
 
 def is_other_reading(result: TaskResult, name: str, target: Target) -> bool:

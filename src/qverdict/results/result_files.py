@@ -1,12 +1,13 @@
 """The files under task_results/: those of the working tree, with some results' folders read from Git instead."""
 
+import os
 import posixpath
 from collections.abc import Iterable
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
-from qverdict.core.files import check_size, decode_text, read_bytes, size_of, subfolders
-from qverdict.core.layout import TASK_RESULTS
+from qverdict.core.files import check_size, decode_text, read_bytes, size_of, stamp, subfolder_names
+from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import TreeEntry
 
@@ -26,6 +27,7 @@ class ResultFiles:
     def __init__(self, workspace: Workspace, from_git: Iterable[TreeEntry] = ()) -> None:
         """A result's folder that any of these entries is in has only those."""
         self.workspace, self._root = workspace, workspace.root
+        self._top = str(workspace.root)  # joining Paths would cost more than the look-ups
         self._from_git: dict[str | None, dict[str, TreeEntry]] = {}
         self._children: dict[str, set[str]] = {}
         for entry in from_git:
@@ -57,7 +59,11 @@ class ResultFiles:
 
     def is_file(self, path: str) -> bool:
         entries = self._entries_beside(path)
-        return path in entries if entries else (self._root / path).is_file()
+        return path in entries if entries else os.path.isfile(f"{self._top}/{path}")  # noqa: PTH113
+
+    def result_stamp(self, folder: str) -> str:
+        """Changes whenever a folder's result.json does. Empty where that cannot be promised."""
+        return "" if folder in self._from_git else stamp(f"{self._top}/{folder}/{RESULT_FILE}", only_if_settled=True)
 
     def size(self, path: str) -> int:
         entry = self._entries_beside(path).get(path)
@@ -85,4 +91,4 @@ class ResultFiles:
         return self._from_git.get(folder_holding(path), {}) if self._from_git else {}
 
     def _names(self, folder: str) -> list[str]:
-        return sorted({*(path.name for path in subfolders(self._root / folder)), *self._children.get(folder, ())})
+        return sorted({*subfolder_names(self._root / folder), *self._children.get(folder, ())})

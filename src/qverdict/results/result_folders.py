@@ -16,7 +16,7 @@ import msgspec
 from PIL import Image
 
 from qverdict.core import limits
-from qverdict.core.errors import Refusal, refuse_if_any
+from qverdict.core.errors import Refusal
 from qverdict.core.files import decode_text, json_file_bytes, read_text, write_whole
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import HOW_TO_WRITE, Target
@@ -25,7 +25,7 @@ from qverdict.core.vocabulary import as_code
 from qverdict.core.wording import suggestion
 from qverdict.figures import Picture, prepare
 from qverdict.records.task_result import Label, ParameterTable, Quantity, TaskResult
-from qverdict.results.portable_names import as_spelled_in, folded, folder_name_of_id
+from qverdict.results.portable_names import as_spelled_in, folder_name_of_id
 from qverdict.results.result_files import ResultFiles
 
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
@@ -53,8 +53,11 @@ class _ResultFile(msgspec.Struct, kw_only=True):
 
 
 def read_result(files: ResultFiles, path: str) -> TaskResult:
-    """The result in this file, with each figure under the name that its file has."""
-    result = parse_result(files.text(path), path)
+    return with_figures_as_spelled(files, parse_result(files.text(path), path))
+
+
+def with_figures_as_spelled(files: ResultFiles, result: TaskResult) -> TaskResult:
+    """The result, with each figure under the name that its file has."""
     if all(map(files.is_file, result.figures)):
         return result
     # A record that was typed on macOS or Windows may spell a name in another case, or with other accents.
@@ -65,30 +68,6 @@ def read_result(files: ResultFiles, path: str) -> TaskResult:
         figures=[found[figure] for figure in result.figures],
         listed_figures=tuple(found[figure] for figure in result.listed_figures),
     )
-
-
-def load_results(files: ResultFiles, chip: str, task: str) -> list[TaskResult]:
-    """Every result of a task on a chip.
-
-    Any broken file is refused, not passed over: it might be the latest result of its target.
-    """
-    results: dict[str, TaskResult] = {}
-    problems = []
-    for folder in files.folders(chip, task):
-        path = f"{folder}/{RESULT_FILE}"
-        try:
-            result = read_result(files, path)
-        except Refusal as refusal:
-            # Git leaves empty folders behind.
-            if any(not file.startswith(f"{folder}/.") for file in files.files_in(folder)):
-                problems.append(str(refusal))
-            continue
-        if (folded(result.chip), folded(result.task)) != (folded(chip), folded(task)):
-            problems.append(f"{path}: says {result.task} on {result.chip}, unlike its folder. Mend it, or move it.")
-        elif (first := results.setdefault(result.id, result)) is not result:
-            problems.append(f"{path}: has the same `id` as {first.path}. Give each result its own.")
-    refuse_if_any(problems)
-    return list(results.values())
 
 
 def parse_result(text: str, path: str) -> TaskResult:

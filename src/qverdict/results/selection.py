@@ -12,7 +12,7 @@ from qverdict.core.wording import listed, suggestion
 from qverdict.records.task_result import UNFINISHED, SkippedResult, TaskResult, chip_of
 from qverdict.results.portable_names import as_spelled_in
 from qverdict.results.result_files import ResultFiles
-from qverdict.results.result_folders import load_results
+from qverdict.results.result_index import load_results
 
 
 @dataclass(frozen=True)

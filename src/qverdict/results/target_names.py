@@ -1,16 +1,14 @@
 """Finds the qubit or coupling that a figure's path names."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
-from qverdict.core.errors import Refusal
-from qverdict.core.layout import RESULT_FILE
 from qverdict.core.targets import Target
 from qverdict.results.result_files import ResultFiles
+from qverdict.results.result_index import ResultIndex
 from qverdict.results.topology import Topology
 
 _QUANTITY = r"(?i:[tsfxyzpwv][0-9]+)"  # T1, S21, f01, X90, v2
@@ -141,12 +139,7 @@ def settled(named: NamedTarget, words: str, company: Sequence[Target], topology:
 
 
 def targets_on(files: ResultFiles, chip: str) -> dict[str, list[Target]]:
-    """The targets of a chip's results, by task. Only that one key is read, since there may be very many."""
-
-    def of_task(task: str) -> Iterator[Target]:
-        for folder in files.folders(chip, task):
-            with suppress(Refusal, ValueError, LookupError, TypeError, RecursionError):
-                if target := Target.parse(str(json.loads(files.text(f"{folder}/{RESULT_FILE}"))["target"])):
-                    yield target
-
-    return {task: list(of_task(task)) for task, chips in files.chips_by_task().items() if chip in chips}
+    """The targets of a chip's results, by task."""
+    index, target_of = ResultIndex(files), cache(Target)
+    tasks = (task for task, chips in files.chips_by_task().items() if chip in chips)
+    return {task: [target_of(heading.target) for heading in index.readable_headings(chip, task)] for task in tasks}

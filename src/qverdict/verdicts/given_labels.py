@@ -24,7 +24,8 @@ from qverdict.records.task_result import JudgedFigure, TaskResult
 from qverdict.records.verdict import GivenLabel
 from qverdict.results.checked_figures import CheckedFigures
 from qverdict.results.result_files import folder_holding
-from qverdict.results.result_folders import load_results, read_result
+from qverdict.results.result_folders import read_result
+from qverdict.results.result_index import ResultHeading, ResultIndex
 from qverdict.results.selection import named_result, reason_to_skip
 from qverdict.verdicts.comment_syntax import Labelling
 from qverdict.verdicts.judgments import check_note, reviewer_of
@@ -58,6 +59,7 @@ class Labeller:
     def __init__(self, history: History, runs: Sequence[Plan] = ()) -> None:
         """Names and statuses are first looked for in these runs, newest first: those that the person has in view."""
         self._history, self._files, self._runs = history, history.trusted.files, runs
+        self._index = ResultIndex(self._files)
         self._figures_of = cache(lambda task: CheckedFigures(self._files, task))
         self._offering = cache(self._knowledge_that_offers)
 
@@ -110,7 +112,9 @@ class Labeller:
             plan, subject = having[0][0], having[0][1].find(name)
             label = self._history.trusted.label_of_figure(subject.result_path, subject.figure, subject.label)
             return NamedFigure(plan.judged(subject), label.status if label else None)
-        return self._figure_of(named_result(self._results, name, "this workspace"), name)
+        # A name may have its chip and task before the id. Where none has that id, all are searched for one like it.
+        likely = [heading for heading in self._headings if name.endswith(heading.id)] or self._headings
+        return self._figure_of(named_result(self._index.open(likely), name, "this workspace"), name)
 
     def _figure_of(self, result: TaskResult, name: str) -> NamedFigure:
         if reason := reason_to_skip(self._files, result):
@@ -120,11 +124,9 @@ class Labeller:
         return NamedFigure(result.judged(figure), label.status if label else None)
 
     @cached_property
-    def _results(self) -> list[TaskResult]:
-        chips_by_task = self._files.chips_by_task()
-        return [
-            r for task, chips in chips_by_task.items() for chip in chips for r in load_results(self._files, chip, task)
-        ]
+    def _headings(self) -> list[ResultHeading]:
+        places = ((chip, task) for task, chips in self._files.chips_by_task().items() for chip in chips)
+        return [heading for chip, task in places for heading in self._index.headings(chip, task)]
 
     def _knowledge_that_offers(self, task: str, status: str) -> Knowledge:
         codes: dict[str, None] = {}
