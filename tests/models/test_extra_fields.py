@@ -1,5 +1,6 @@
 """`extra_body`, the advice that names it, and the entries of the starter config."""
 
+import json
 import re
 import tomllib
 
@@ -35,6 +36,15 @@ def test_extra_fields_are_sent_recorded_and_a_part_of_the_reuse_key(lab, server)
     assert '"top_p":0.9' in lab.run("compare", runs[1], runs[0]).stdout
 
 
+def test_a_batch_file_holds_the_very_request_that_would_be_sent(lab, server):
+    configure(lab, "extra_body = { chat_template_kwargs = { enable_thinking = false } }")
+    run = lab.evaluate(*ONE_CALL, "--plan-only")["id"]
+    lab.run("batch", "export", run, "--out", "../requests.jsonl")
+    lab.run("retry", run, "--yes")
+    assert json.loads(lab.read("../requests.jsonl"))["body"] == server.calls[-1].body
+    assert server.calls[-1].body["chat_template_kwargs"] == {"enable_thinking": False}
+
+
 def test_the_line_that_turns_thinking_off_works_as_it_is_given(lab, server):
     def thinks_unless_told(asked):
         is_told = asked.body.get("chat_template_kwargs", {}).get("enable_thinking") is False
@@ -52,7 +62,14 @@ def test_the_line_that_turns_thinking_off_works_as_it_is_given(lab, server):
     [
         ({"provider": "ollama", "model": "qwen3-vl"}, "none"),
         ({"provider": "anthropic", "model": "claude-opus-5"}, "none"),
+        ({"provider": "anthropic", "model": "claude-opus-5-5"}, "low"),
+        ({"provider": "anthropic", "model": "claude-fable-5"}, "low"),
+        ({"provider": "anthropic", "model": "claude-haiku-5-5"}, "none"),
         ({"provider": "openai", "model": "gpt-5.5"}, "none"),
+        ({"provider": "openai", "model": "gpt-6-luna"}, "none"),
+        ({"provider": "openai", "model": "gpt-6.1-sol"}, "low"),
+        ({"provider": "openai", "model": "gpt-6-astra"}, "low"),
+        ({"base_url": "https://openrouter.ai/api/v1", "model": "google/gemini-3.1-pro-preview"}, "low"),
         ({"provider": "openai", "model": "gpt-5-mini"}, "minimal"),
         ({"provider": "openai", "model": "o4-mini"}, "low"),
         ({"base_url": "https://generativelanguage.googleapis.com/v1beta/openai", "model": "gemini-3.1-pro"}, "low"),

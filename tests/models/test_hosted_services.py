@@ -74,6 +74,11 @@ def test_the_wait_that_a_service_names_is_taken(lab, server, waits, refusal, wai
         (openrouter_error(403, "Input was flagged", reasons=["x"], flagged_input="…"), "completed", "withheld"),
         (openrouter_error(403, "Request blocked: prompt injection patterns detected"), "completed", "withheld"),
         (openrouter_error(403, "SAFETY", error_type="content_policy_violation"), "completed", "withheld"),
+        (
+            openrouter_error(400, "Provider returned error", raw='{"error": {"message": "max_tokens is too large"}}'),
+            "interrupted",
+            "Change `max_output_tokens`",
+        ),
         (Raw({"error": "the prompt is longer than the context length"}, 400), "completed", "does not fit"),
     ],
 )

@@ -136,6 +136,14 @@ def test_reasoning_goes_back_in_its_place_unless_it_is_only_an_id_that_was_never
     assert not any("id" in item for item in requests_to(server, tmp_path, bare, **settings)[-1]["input"])
 
 
+def test_openrouter_gets_its_reasoning_back_with_the_call(server, tmp_path):
+    (choice,) = CHAT["choices"]
+    details = [{"type": "reasoning.encrypted", "id": "c1", "data": "sealed"}]
+    reply = CHAT | {"choices": [choice | {"message": choice["message"] | {"reasoning_details": details}}]}
+    said = requests_to(server, tmp_path, reply, provider="openai-compatible", model="m")[-1]["messages"][-2]
+    assert (said["reasoning_details"], said["tool_calls"]) == (details, choice["message"]["tool_calls"])
+
+
 @pytest.mark.parametrize("effort", EFFORTS)
 def test_requests_to_ollama_have_its_clients_types(server, tmp_path, effort):
     ollama.ChatResponse.model_validate(OLLAMA)

@@ -59,24 +59,24 @@ class ServedModel(ABC):
     def ask(self, request: Request) -> Reply:
         while True:
             temperature = self._temperature()
-            payload = self.payload(request, temperature)
+            body = self._body(request, temperature)
             try:
-                return self._tidied(
-                    self.read(self.connection.post(self._url, merged_fields(self.config.extra_body, payload))),
-                    temperature,
-                )
+                return self._tidied(self.read(self.connection.post(self._url, body)), temperature)
             except Rejected as rejection:
                 self.adapt(rejection.complaint)
-                if self.payload(request, self._temperature()) == payload:
+                if self.body_of(request) == body:
                     raise blaming_a_setting(rejection, self.config, request) from None
 
     def body_of(self, request: Request) -> dict[str, Any]:
         """What `ask` would send, for a batch file."""
-        return self.payload(request, self._temperature())
+        return self._body(request, self._temperature())
 
     def reply_in(self, body: dict[str, Any]) -> Reply:
         """What `ask` would make of a server's body, from a batch file."""
         return self._tidied(self.read(body), self._temperature())
+
+    def _body(self, request: Request, temperature: float | None) -> dict[str, Any]:
+        return merged_fields(self.config.extra_body, self.payload(request, temperature))
 
     def _tidied(self, reply: Reply, temperature: float | None) -> Reply:
         redact = self.connection.redact

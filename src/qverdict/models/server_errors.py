@@ -124,7 +124,11 @@ def blaming_a_setting(rejection: Rejected, model: ModelConfig, request: Request)
 
 def quoted(body: bytes, redact: Redact) -> str:
     error = _error_in(body)
-    text = str(error.get("message", error) if isinstance(error, dict) else error)
+    text = _message_in(error)
+    # OpenRouter says only "Provider returned error", and passes that provider's own words on apart.
+    metadata = error.get("metadata") if isinstance(error, dict) else None
+    if isinstance(metadata, dict) and isinstance(raw := metadata.get("raw"), str):
+        text = f"{text}: {_message_in(_error_in(raw.encode(errors='replace')))}"
     return " ".join(redact(text).split())[:300] or "(empty)"
 
 
@@ -166,6 +170,10 @@ def _error_in(body: bytes) -> Any:
         return found.get("error", found)
     except (ValueError, RecursionError, LookupError, AttributeError):
         return body.decode(errors="replace")
+
+
+def _message_in(error: Any) -> str:
+    return str(error.get("message", error) if isinstance(error, dict) else error)
 
 
 def _parameter(body: bytes) -> str:

@@ -11,8 +11,13 @@ from qverdict.records.model_config import ModelConfig, merged_fields
 _TEMPLATE_SWITCH = {"chat_template_kwargs": {"enable_thinking": False}}
 # These have no chat template to pass a switch to.
 _GEMINI, _OPENROUTER = "generativelanguage.googleapis.com", "openrouter.ai"
-# Models that always think, with the least that each takes.
-_LEAST_EFFORT = {r"o[0-9]|(models/)?gemini-(2\.5-pro|[3-9])": "low", r"gpt-5(-mini|-nano)?(-[0-9-]+)?$": "minimal"}
+# Models that refuse "none", with the least that each takes. Later ones are taken to be like the newest.
+_LEAST_EFFORT = {
+    r"gpt-5(-mini|-nano)?(-[0-9-]+)?$": "minimal",
+    r"o[0-9]|gpt-[6-9](?!-sol|-luna)": "low",
+    r"gemini-(2\.5-pro|[3-9])": "low",
+    r"claude-(fable|mythos|(opus|sonnet)-(5[-.][1-9]\b|[6-9]))": "low",
+}
 
 
 def how_to_think_less(model: ModelConfig) -> str | None:
@@ -22,7 +27,9 @@ def how_to_think_less(model: ModelConfig) -> str | None:
         fields = merged_fields(model.extra_body, _TEMPLATE_SWITCH)
         line, is_there, aim = f"extra_body = {_as_toml(fields)}", fields == model.extra_body, "off"
     else:
-        effort = next((least for names, least in _LEAST_EFFORT.items() if re.match(names, model.model)), "none")
+        # A gateway puts the maker before the name.
+        name = model.model.rpartition("/")[2]
+        effort = next((least for names, least in _LEAST_EFFORT.items() if re.match(names, name)), "none")
         line, is_there = f'reasoning_effort = "{effort}"', effort == model.reasoning_effort
         aim = "off" if effort == "none" else "down"
     if is_there:

@@ -22,6 +22,7 @@ class _Message(msgspec.Struct):
     content: str | list[_TextPart] | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
+    reasoning_details: Any = None  # OpenRouter's
     refusal: str | None = None
     tool_calls: list[dict[str, Any]] | None = None
 
@@ -103,15 +104,16 @@ class OpenAICompatible(ServedModel):
         # Some services count thinking only in the total.
         if usage.total_tokens and input_tokens:
             output_tokens = max(output_tokens or 0, usage.total_tokens - input_tokens)
+        calls = message.tool_calls or []
         return Reply(
             text=text,
             reasoning=message.reasoning or message.reasoning_content,
-            tool_calls=function_calls(message.tool_calls or []),
+            tool_calls=function_calls(calls),
             ending=_ending(completion.choices[0], text),
             served_model=completion.model,
             input_tokens=input_tokens,
             output_tokens=output_tokens,
-            echo=message.tool_calls or None,
+            echo=[given(tool_calls=calls, reasoning_details=message.reasoning_details)] if calls else None,
         )
 
 
@@ -144,15 +146,15 @@ def function_calls(calls: list[dict[str, Any]]) -> list[ToolCall]:
 def _message(turn: Turn) -> dict[str, Any]:
     if turn.role == "tool":
         return {"role": "tool", "tool_call_id": turn.tool_calls[0].id, "content": turn.text}
-    # Gemini wants its own fields of a call back.
-    originals = turn.echo or [{}] * len(turn.tool_calls)
+    # Gemini wants its own fields of a call back, and OpenRouter the reasoning that led to it.
+    (echo,) = turn.echo or [{"tool_calls": [{}] * len(turn.tool_calls)}]
     calls = [
         {**original, "id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        for call, original in zip(turn.tool_calls, originals, strict=True)
+        for call, original in zip(turn.tool_calls, echo["tool_calls"], strict=True)
     ]
     # A text-only model's chat template may not take a list.
     content = [_content_part(part) for part in turn.parts] if turn.images else turn.text
-    return given(role=turn.role, content=content, tool_calls=calls)
+    return given(role=turn.role, content=content, tool_calls=calls, reasoning_details=echo.get("reasoning_details"))
 
 
 def _content_part(part: str | Image) -> dict[str, Any]:
