@@ -50,15 +50,24 @@ jobs:
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          install() {
+            python -m venv --clear "$RUNNER_TEMP/qverdict"
+            "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "$1"
+          }
+          own=""
+          if [ -d src/qverdict ]; then own=.; fi
           for copy in .github/qverdict/qverdict-*.whl; do
-            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+            if [ -f "$copy" ]; then own="$copy"; fi
           done
-          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+          if [ -z "$SOURCE$own" ]; then
             echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m venv "$RUNNER_TEMP/qverdict"
-          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          install "${SOURCE:-$own}"
+          if [ -n "$SOURCE" ] && [ -n "$own" ] && ! "$RUNNER_TEMP/qverdict/bin/qverdict" github model --help > /dev/null 2>&1; then
+            echo "::warning::QVERDICT_SOURCE is too old for these workflows, so the repository's own copy is used. Delete that variable."
+            install "$own"
+          fi
           echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
       - name: Plan the run
         id: plan
@@ -73,7 +82,8 @@ jobs:
           NVIDIA_API_KEY: ${{ secrets.NVIDIA_API_KEY }}
           OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
         run: |
-          qverdict evaluate --chip="$CHIP" --plan-only --yes --push --json -- "$TASK" > "$RUNNER_TEMP/run.json"
+          model=$(qverdict github model)
+          qverdict evaluate --model="$model" --chip="$CHIP" --plan-only --yes --push --json -- "$TASK" > "$RUNNER_TEMP/run.json"
           python - "$RUNNER_TEMP/run.json" "$SHARDS" >> "$GITHUB_OUTPUT" <<'PYTHON'
           import json, sys
           print("run=" + json.load(open(sys.argv[1], encoding="utf-8"))["id"])
@@ -113,15 +123,24 @@ jobs:
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          install() {
+            python -m venv --clear "$RUNNER_TEMP/qverdict"
+            "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "$1"
+          }
+          own=""
+          if [ -d src/qverdict ]; then own=.; fi
           for copy in .github/qverdict/qverdict-*.whl; do
-            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+            if [ -f "$copy" ]; then own="$copy"; fi
           done
-          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+          if [ -z "$SOURCE$own" ]; then
             echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m venv "$RUNNER_TEMP/qverdict"
-          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          install "${SOURCE:-$own}"
+          if [ -n "$SOURCE" ] && [ -n "$own" ] && ! "$RUNNER_TEMP/qverdict/bin/qverdict" github model --help > /dev/null 2>&1; then
+            echo "::warning::QVERDICT_SOURCE is too old for these workflows, so the repository's own copy is used. Delete that variable."
+            install "$own"
+          fi
           echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
       - name: Work off one shard
         env:

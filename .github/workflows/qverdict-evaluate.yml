@@ -47,21 +47,33 @@ jobs:
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          install() {
+            python -m venv --clear "$RUNNER_TEMP/qverdict"
+            "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "$1"
+          }
+          own=""
+          if [ -d src/qverdict ]; then own=.; fi
           for copy in .github/qverdict/qverdict-*.whl; do
-            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+            if [ -f "$copy" ]; then own="$copy"; fi
           done
-          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+          if [ -z "$SOURCE$own" ]; then
             echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m venv "$RUNNER_TEMP/qverdict"
-          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          install "${SOURCE:-$own}"
+          if [ -n "$SOURCE" ] && [ -n "$own" ] && ! "$RUNNER_TEMP/qverdict/bin/qverdict" github model --help > /dev/null 2>&1; then
+            echo "::warning::QVERDICT_SOURCE is too old for these workflows, so the repository's own copy is used. Delete that variable."
+            install "$own"
+          fi
           echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
       - name: Evaluate
         id: evaluate
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PR: ${{ github.event.pull_request.number || github.event.issue.number }}
+          # The gate is the commit status qverdict/gate, since no verdict could turn this job green again.
+          # Not as an option: the pull request that updates this file is still judged by the older qverdict.
+          QVERDICT_GATE_AS_STATUS: "true"
           LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
@@ -69,8 +81,7 @@ jobs:
           NVIDIA_API_KEY: ${{ secrets.NVIDIA_API_KEY }}
           OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
         # With exec, a cancellation reaches qverdict, which then commits what has arrived.
-        # The gate is the commit status qverdict/gate, since no verdict could turn this job green again.
-        run: exec qverdict github evaluate --pr "$PR" --gate-as-status
+        run: exec qverdict github evaluate --pr "$PR"
 
   check-fork:
     if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository
@@ -102,15 +113,24 @@ jobs:
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          install() {
+            python -m venv --clear "$RUNNER_TEMP/qverdict"
+            "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "$1"
+          }
+          own=""
+          if [ -d src/qverdict ]; then own=.; fi
           for copy in .github/qverdict/qverdict-*.whl; do
-            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+            if [ -f "$copy" ]; then own="$copy"; fi
           done
-          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+          if [ -z "$SOURCE$own" ]; then
             echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m venv "$RUNNER_TEMP/qverdict"
-          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          install "${SOURCE:-$own}"
+          if [ -n "$SOURCE" ] && [ -n "$own" ] && ! "$RUNNER_TEMP/qverdict/bin/qverdict" github model --help > /dev/null 2>&1; then
+            echo "::warning::QVERDICT_SOURCE is too old for these workflows, so the repository's own copy is used. Delete that variable."
+            install "$own"
+          fi
           echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
       - name: Check the knowledge and preview the prompts
         env:

@@ -21,6 +21,8 @@ jobs:
     runs-on: ${{ vars.QVERDICT_RUNNER || 'ubuntu-latest' }}
     permissions:
       contents: write
+    outputs:
+      changed: ${{ steps.pushed.outputs.changed }}
     concurrency:
       group: qverdict-improve-${{ inputs.task }}
     steps:
@@ -47,16 +49,27 @@ jobs:
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          install() {
+            python -m venv --clear "$RUNNER_TEMP/qverdict"
+            "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "$1"
+          }
+          own=""
+          if [ -d src/qverdict ]; then own=.; fi
           for copy in .github/qverdict/qverdict-*.whl; do
-            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+            if [ -f "$copy" ]; then own="$copy"; fi
           done
-          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+          if [ -z "$SOURCE$own" ]; then
             echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m venv "$RUNNER_TEMP/qverdict"
-          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          install "${SOURCE:-$own}"
+          if [ -n "$SOURCE" ] && [ -n "$own" ] && ! "$RUNNER_TEMP/qverdict/bin/qverdict" github model --help > /dev/null 2>&1; then
+            echo "::warning::QVERDICT_SOURCE is too old for these workflows, so the repository's own copy is used. Delete that variable."
+            install "$own"
+          fi
           echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
+      - name: List the branches
+        run: git ls-remote --heads origin > "$RUNNER_TEMP/branches"
       - name: Search for an edit, and prove it
         env:
           TASK: ${{ inputs.task }}
@@ -69,17 +82,26 @@ jobs:
           NVIDIA_API_KEY: ${{ secrets.NVIDIA_API_KEY }}
           OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
         run: |
-          exec qverdict improve ${EDITOR_MODEL:+"--editor=$EDITOR_MODEL"} ${MAX_CALLS:+"--max-calls=$MAX_CALLS"} \
-            --yes --push -- "$TASK" > "$RUNNER_TEMP/report.txt"
+          touch "$RUNNER_TEMP/report.txt"
+          model=$(qverdict github model)
+          exec qverdict improve --model="$model" ${EDITOR_MODEL:+"--editor=$EDITOR_MODEL"} \
+            ${MAX_CALLS:+"--max-calls=$MAX_CALLS"} --yes --push -- "$TASK" > "$RUNNER_TEMP/report.txt"
       # Indented, so that what a model wrote stays text.
       - name: Report
         if: ${{ !cancelled() }}
         run: sed 's/^/    /' "$RUNNER_TEMP/report.txt" | tee -a "$GITHUB_STEP_SUMMARY"
+      - name: See whether anything was pushed
+        id: pushed
+        if: ${{ !cancelled() }}
+        run: |
+          if git ls-remote --heads origin | cmp -s - "$RUNNER_TEMP/branches"; then
+            echo "changed=false" >> "$GITHUB_OUTPUT"
+          fi
 
   # A push made with the job's token starts no workflow, so the site's is asked for.
   site:
     needs: improve
-    if: ${{ !cancelled() && needs.improve.result != 'skipped' }}
+    if: ${{ !cancelled() && needs.improve.result != 'skipped' && needs.improve.outputs.changed != 'false' }}
     runs-on: ubuntu-latest
     permissions:
       actions: write

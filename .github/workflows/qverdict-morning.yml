@@ -14,6 +14,8 @@ jobs:
     runs-on: ${{ vars.QVERDICT_RUNNER || 'ubuntu-latest' }}
     permissions:
       contents: write
+    outputs:
+      changed: ${{ steps.pushed.outputs.changed }}
     concurrency:
       group: qverdict-morning
     steps:
@@ -40,17 +42,38 @@ jobs:
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          install() {
+            python -m venv --clear "$RUNNER_TEMP/qverdict"
+            "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "$1"
+          }
+          own=""
+          if [ -d src/qverdict ]; then own=.; fi
           for copy in .github/qverdict/qverdict-*.whl; do
-            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+            if [ -f "$copy" ]; then own="$copy"; fi
           done
-          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+          if [ -z "$SOURCE$own" ]; then
             echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m venv "$RUNNER_TEMP/qverdict"
-          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          install "${SOURCE:-$own}"
+          if [ -n "$SOURCE" ] && [ -n "$own" ] && ! "$RUNNER_TEMP/qverdict/bin/qverdict" github model --help > /dev/null 2>&1; then
+            echo "::warning::QVERDICT_SOURCE is too old for these workflows, so the repository's own copy is used. Delete that variable."
+            install "$own"
+          fi
           echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
+      - name: List the branches
+        run: git ls-remote --heads origin > "$RUNNER_TEMP/branches"
+      # A repository that has none yet would otherwise fail, and send its owner an e-mail, every day.
+      - name: Look for results
+        id: results
+        run: |
+          if [ -n "$(git ls-files 'task_results/*/*/*/*' | head -n 1)" ]; then
+            echo "found=true" >> "$GITHUB_OUTPUT"
+          else
+            echo "The default branch has nothing under task_results/ to judge." >> "$GITHUB_STEP_SUMMARY"
+          fi
       - name: Judge the new results
+        if: steps.results.outputs.found
         env:
           LAB_API_KEY: ${{ secrets.LAB_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
@@ -58,16 +81,25 @@ jobs:
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
           NVIDIA_API_KEY: ${{ secrets.NVIDIA_API_KEY }}
           OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
-        run: exec qverdict evaluate --all --questions status --yes --push
+        run: |
+          model=$(qverdict github model)
+          exec qverdict evaluate --all --model="$model" --questions status --yes --push
       # One task's trouble fails the step above, but the report is still worth having.
       - name: Report on every chip
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && steps.results.outputs.found }}
         run: qverdict chip --markdown >> "$GITHUB_STEP_SUMMARY"
+      - name: See whether anything was pushed
+        id: pushed
+        if: ${{ !cancelled() }}
+        run: |
+          if git ls-remote --heads origin | cmp -s - "$RUNNER_TEMP/branches"; then
+            echo "changed=false" >> "$GITHUB_OUTPUT"
+          fi
 
   # A push made with the job's token starts no workflow, so the site's is asked for.
   site:
     needs: morning
-    if: ${{ !cancelled() && needs.morning.result != 'skipped' }}
+    if: ${{ !cancelled() && needs.morning.result != 'skipped' && needs.morning.outputs.changed != 'false' }}
     runs-on: ubuntu-latest
     permissions:
       actions: write

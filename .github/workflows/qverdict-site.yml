@@ -45,15 +45,24 @@ jobs:
         env:
           SOURCE: ${{ vars.QVERDICT_SOURCE }}
         run: |
+          install() {
+            python -m venv --clear "$RUNNER_TEMP/qverdict"
+            "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "$1"
+          }
+          own=""
+          if [ -d src/qverdict ]; then own=.; fi
           for copy in .github/qverdict/qverdict-*.whl; do
-            if [ -z "$SOURCE" ] && [ -f "$copy" ]; then SOURCE="$copy"; fi
+            if [ -f "$copy" ]; then own="$copy"; fi
           done
-          if [ -z "$SOURCE" ] && [ ! -d src/qverdict ]; then
+          if [ -z "$SOURCE$own" ]; then
             echo "::error::The default branch has no copy of qverdict. Run 'qverdict init --update', and commit and push .github/."
             exit 1
           fi
-          python -m venv "$RUNNER_TEMP/qverdict"
-          "$RUNNER_TEMP/qverdict/bin/python" -m pip install --quiet "${SOURCE:-.}"
+          install "${SOURCE:-$own}"
+          if [ -n "$SOURCE" ] && [ -n "$own" ] && ! "$RUNNER_TEMP/qverdict/bin/qverdict" github model --help > /dev/null 2>&1; then
+            echo "::warning::QVERDICT_SOURCE is too old for these workflows, so the repository's own copy is used. Delete that variable."
+            install "$own"
+          fi
           echo "$RUNNER_TEMP/qverdict/bin" >> "$GITHUB_PATH"
       # A label or a verdict from the command line, or from another pull request, can change a gate.
       - name: Bring the gates of open pull requests up to date

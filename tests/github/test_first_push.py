@@ -58,6 +58,23 @@ def test_init_one_secret_and_a_push_give_an_evaluated_pull_request_on_a_runner_w
         assert "Install git-lfs on the runner" in actions.log
 
 
+@on_linux
+def test_a_lab_whose_variable_names_the_first_release_can_update_by_a_pull_request(lab, tmp_path):
+    # That release has only these two commands under `github`, and no option beyond these.
+    takes = '"github evaluate --pr 1" | "github reviews --pr 1"'
+    lab.write("../release/qverdict.sh", f'#!/bin/sh\ncase "$*" in {takes}) ;; *) exit 2 ;; esac\n')
+    with lab.branch():
+        lab.run("init", "--update")
+    with GitHub(lab.publish()) as github:
+        actions = Actions(github, tmp_path)
+        actions.vars["QVERDICT_SOURCE"] = str(tmp_path / "release")
+        github.push(lab)
+        assert actions.trigger("pull_request")["evaluate"] == "success", actions.log
+        lab.git("push", "origin", "draft:main")
+        assert actions.trigger("push") == {"build": "success"}, actions.log
+        assert "::warning::QVERDICT_SOURCE is too old" in actions.log
+
+
 def test_pip_installs_the_wheel_and_it_works_apart_from_this_checkout(lab, tmp_path):
     (wheel,) = (name for name in lab.json("init")["created"] if name.endswith(".whl"))
     target = tmp_path / "installed"
@@ -88,7 +105,7 @@ def test_update_replaces_the_workflows_and_the_wheel_and_loses_no_edit(lab):
     done = lab.json("init", "--update")
     assert (done["updated"], len(done["removed"]), len(done["created"])) == ([EVALUATE], 1, 1)
     assert "have it require qverdict/gate" in done["warnings"][0]
-    assert Path(re.search(r"kept in (.*)\.$", done["warnings"][1])[1]).read_text() == "name: edited\n"
+    assert Path(re.search(r"kept in (.*)\.$", done["warnings"][-1])[1]).read_text() == "name: edited\n"
     assert (lab.read("qverdict.toml"), lab.read(".github/workflows/ours.yml")) == (config, "name: ours\n")
     assert "--update" not in about_github(lab)
     assert "up to date" in lab.run("init", "--update").stdout

@@ -107,9 +107,10 @@ def test_a_job_that_may_not_post_a_status_still_fails_by_the_gate(lab, github):
 def test_only_sites_from_before_this_runs_own_are_deleted(lab, github, monkeypatch):
     for run in range(1, 121):
         github.upload("coverage" if run == 3 else "qverdict-site", run)
-    monkeypatch.setenv("GITHUB_RUN_ID", "500")
-    assert lab.json("github", "prune") == []
     monkeypatch.setenv("GITHUB_RUN_ID", "119")
     github.refusals.append(Raw({}, 429, {"Retry-After": "0"}))
     lab.run("github", "prune")
     assert [artifact["workflow_run"]["id"] for artifact in github.artifacts.values()] == [3, 119, 120]
+    monkeypatch.setenv("GITHUB_RUN_ID", "500")
+    lab.run("github", "prune")
+    assert [artifact["workflow_run"]["id"] for artifact in github.artifacts.values()] == [3, 120]

@@ -107,5 +107,30 @@ def test_a_matrix_spreads_one_run(lab, server, actions):
 def test_the_morning_judges_what_is_new_and_reports_on_the_chip(lab, server, actions):
     assert actions.trigger("schedule") == {"morning": "success", "site": "success"}, actions.log
     assert (len(server.take()), "## chip: 1 qubit needs attention." in actions.summaries[-1]) == (3, True)
-    assert actions.trigger("schedule")["morning"] == "success", actions.log
+    assert actions.trigger("schedule") == {"morning": "success"}, actions.log
     assert server.take() == []
+
+
+@pytest.mark.parametrize("actions", ["", 'runs_branch = "qverdict-runs"'], indirect=True)
+def test_a_runner_that_keeps_its_checkout_asks_the_workflows_model_about_each_night(lab, server, actions):
+    lab.edit("qverdict.toml", "[[models]]", '[[models]]\nname = "first"\nprovider = "baseline"\n[[models]]')
+    lab.write("qverdict.toml", lab.read("qverdict.toml") + '[github]\nmodel = "lab"\n')
+    actions.vars["QVERDICT_RUNNER"] = "ours"
+    for qubit, new in ((7, 4), (8, 1)):
+        lab.add_result(qubit, plot(30, mark=qubit))
+        lab.commit()
+        lab.git("pull", "--rebase", "origin", "main")
+        lab.git("push", "origin", "main")
+        assert actions.trigger("schedule") == {"morning": "success", "site": "success"}, actions.log
+        assert len(server.take()) == new
+    assert len(lab.clone("reader", actions.github.remote).json("runs")) == 2
+
+
+def test_a_morning_with_no_results_passes_and_nothing_is_asked_where_that_is_forbidden(lab, server, actions):
+    lab.git("rm", "-r", "task_results/chip")
+    lab.configure("github = { ask_model = false }")
+    lab.commit()
+    lab.git("push", "origin", "main")
+    assert actions.trigger("schedule") == {"morning": "success"}, actions.log
+    results = actions.trigger("workflow_dispatch", inputs={"task": "CheckT1"}, only="qverdict-improve.yml")
+    assert (results, "`ask_model` is false" in actions.log, server.calls) == ({"improve": "failure"}, True, [])

@@ -1,4 +1,4 @@
-"""Runs a workflow's own `run:` steps as GitHub Actions would, each job on a fresh checkout."""
+"""Runs a workflow's own `run:` steps as GitHub Actions would, each job on its runner's checkout."""
 
 import json
 import os
@@ -14,15 +14,17 @@ import yaml
 from support.github_server import REPOSITORY
 from support.lab import git
 
-# Stands for setup-python's. Its pip has no credentials, and takes only a file or a folder of the checkout.
+# Stands for setup-python's. Its pip has no credentials, and takes only a file or a folder.
+# A folder with a qverdict.sh stands for another version.
 _PYTHON = """#!/bin/sh
 case "$1 $2" in
-  "-m venv") mkdir -p "$3/bin" && cp "$0" "$3/bin/python" ;;
+  "-m venv") for folder; do :; done; mkdir -p "$folder/bin" && cp "$0" "$folder/bin/python" ;;
   "-m pip")
     for source; do :; done
     echo "pip installs $source"
     [ -e "$source" ] || {{ echo "fatal: could not read Username" >&2; exit 1; }}
     printf '#!/bin/sh\\nexec "{python}" -m qverdict "$@"\\n' > "$(dirname "$0")/qverdict"
+    [ -f "$source/qverdict.sh" ] && cp "$source/qverdict.sh" "$(dirname "$0")/qverdict"
     chmod +x "$(dirname "$0")/qverdict" ;;
   *) exec "{python}" "$@" ;;
 esac
@@ -75,10 +77,9 @@ class Actions:
         github = {"event_name": event, "repository": REPOSITORY, "ref_name": self.github.trunk}
         github |= {"event": {**payload, "repository": {"default_branch": self.github.trunk}}}
         results = {}
-        for path in git(
-            self.github.remote, "ls-tree", "--name-only", self.github.trunk, ".github/workflows/"
-        ).splitlines():
-            workflow = yaml.load(git(self.github.remote, "show", f"{self.github.trunk}:{path}"), yaml.BaseLoader)
+        commit = self._commit_of_the_workflows(is_of_a_pull="pull_request" in payload)
+        for path in git(self.github.remote, "ls-tree", "--name-only", commit, ".github/workflows/").splitlines():
+            workflow = yaml.load(git(self.github.remote, "show", f"{commit}:{path}"), yaml.BaseLoader)
             filters = workflow["on"].get(event)
             types = filters.get("types", [action]) if isinstance(filters, dict) else [action]
             if event in workflow["on"] and action in types and only in (None, Path(path).name):
@@ -90,6 +91,12 @@ class Actions:
                     context["needs"][name] = self._job(job, context, is_from_fork)
                 results |= {name: job["result"] for name, job in context["needs"].items() if job["result"] != "skipped"}
         return results
+
+    def _commit_of_the_workflows(self, *, is_of_a_pull):
+        """A pull request's own events run the workflows as its merge would leave them."""
+        trunk, head = self.github.trunk, self.github.head
+        changes = is_of_a_pull and git(self.github.remote, "diff", "--name-only", f"{trunk}...{head}", "--", ".github")
+        return head if changes else trunk
 
     def _job(self, job, context, is_from_fork):
         if not evaluate(job.get("if", "'always'"), context):
@@ -107,8 +114,10 @@ class Actions:
 
     def _steps(self, job, context, may_write):
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        work = folder / "work"
-        work.mkdir()
+        # A self-hosted runner keeps its checkout from one job to the next.
+        is_self_hosted = filled(job["runs-on"], context) != "ubuntu-latest"
+        work = self.scratch / "self-hosted" if is_self_hosted else folder / "work"
+        work.mkdir(exist_ok=True)
         tools = folder / "tools"
         self._add_tool(tools / "python", _PYTHON.format(python=sys.executable))
         if not self.has_lfs:
@@ -161,11 +170,22 @@ class Actions:
     def _lines(self, path):
         return path.read_text().splitlines() if path.exists() else []
 
+    def _is_reusable(self, work):
+        """Clears an earlier job's checkout as actions/checkout does, which starts anew if that fails."""
+        branches = "git for-each-ref --format='%(refname:short)' refs/heads"
+        script = f"test -d .git; git checkout --detach; {branches} | xargs -r git branch -D"
+        script += "; git clean -ffdx; git reset --hard"
+        return not subprocess.run(["bash", "-e", "-c", script], cwd=work, capture_output=True).returncode
+
     def _check_out(self, work, branch, depth, may_write):
-        git(work, "init")
-        git(work, "remote", "add", "origin", self.github.remote.as_uri())
+        if not self._is_reusable(work):
+            shutil.rmtree(work)
+            work.mkdir()
+            git(work, "init")
+            git(work, "remote", "add", "origin", self.github.remote.as_uri())
         shallow = [f"--depth={depth}", "origin", f"+refs/heads/{branch}:refs/remotes/origin/{branch}"]
-        git(work, "fetch", *(["origin"] if depth == "0" else shallow))
-        git(work, "checkout", "-B", branch, f"origin/{branch}")
+        whole = ["--unshallow", "origin"] if (work / ".git/shallow").exists() else ["origin"]
+        git(work, "fetch", "--prune", *(whole if depth == "0" else shallow))
+        git(work, "checkout", "--force", "-B", branch, f"origin/{branch}")
         if not may_write:
             git(work, "config", "remote.origin.pushurl", work / "forbidden")

@@ -26,7 +26,13 @@ def github() -> None:
 @github.command(epilog="Example: qverdict github evaluate --pr 12")
 @_pull
 @click.option("--check-only", is_flag=True, help="Only check and preview: call no model, and write only the summary.")
-@click.option("--gate-as-status", is_flag=True, help="Exit 0 on a failed gate, once the commit's status shows it.")
+@click.option(
+    "--gate-as-status",
+    is_flag=True,
+    envvar="QVERDICT_GATE_AS_STATUS",
+    show_envvar=True,
+    help="Exit 0 on a failed gate, once the commit's status shows it.",
+)
 @options.allow_remote
 @options.as_json
 def evaluate(number: int, check_only: bool, gate_as_status: bool, allow_remote: bool, as_json: bool) -> None:
@@ -86,6 +92,16 @@ def prune(as_json: bool) -> None:
     with GitHubClient() as api:
         deleted = delete_older_sites(api)
     print_result(deleted, f"Older copies deleted: {len(deleted)}.", as_json=as_json)
+
+
+@github.command(epilog="Example: qverdict github model")
+@options.as_json
+def model(as_json: bool) -> None:
+    """Print the name of the model that the workflows ask: `model` under [github], else the first."""
+    from qverdict.workspace.checkout import Workspace
+
+    name = Workspace.around(Path.cwd()).config.model_for_workflows().name
+    print_result(name, name, as_json=as_json)
 
 
 def _tell_the_workflow(*, has_changed: bool) -> None:

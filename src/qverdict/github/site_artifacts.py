@@ -28,11 +28,15 @@ class _Page(msgspec.Struct):
 
 
 def delete_older_sites(api: GitHubClient) -> list[int]:
-    """Deletes nothing unless this run's own upload is there. Returns the ids of what it deleted."""
+    """Those from before this run's own. Returns the ids of what it deleted.
+
+    Where its upload failed, as it does once the storage is full, the newest of the others is kept in its place.
+    """
     pages = api.whole_pages(f"actions/artifacts?name={SITE_ARTIFACT}", _Page)
     sites = [found for page in pages for found in page.artifacts if found.name == SITE_ARTIFACT and not found.expired]
-    own = next((site for site in sites if str(site.run) == os.environ.get("GITHUB_RUN_ID")), None)
-    older = [site.id for site in sites if own and site.run < own.run]
+    runs = {str(site.run): site.run for site in sites}
+    kept = runs.get(os.environ.get("GITHUB_RUN_ID", "")) or max(runs.values(), default=0)
+    older = [site.id for site in sites if site.run < kept]
     for number in older:
         try:
             api.call("DELETE", f"actions/artifacts/{number}", type(None))

@@ -86,6 +86,11 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         names = dict.fromkeys(model.name for model in models)
         raise Refusal(f"{CONFIG_FILE} has no model named {name}. {suggestion(str(name), names)}")
 
+    def model_for_workflows(self) -> ModelConfig:
+        if not self.github.ask_model:
+            raise Refusal(f"`ask_model` is false in {CONFIG_FILE}, so no workflow asks a model. Run this in the lab.")
+        return self.model(self.github.model)
+
 
 def parse_config(text: str) -> Config:
     # tomllib is quadratic in the length of a dotted key.

@@ -80,6 +80,7 @@ def update(folder: Path) -> NewWorkspace:
             f"A failed gate now fails the status {GATE_STATUS}, and no longer the job. "
             f"If a branch rule requires the check `evaluate`, have it require {GATE_STATUS}."
         )
+        result.warnings.append("Once this is merged, delete the repository variable QVERDICT_SOURCE: it is not needed.")
     updates = updates_for(root, workspace.config)
     for name, data in updates.items():
         path = root / name

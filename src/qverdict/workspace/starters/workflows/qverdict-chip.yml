@@ -37,7 +37,8 @@ jobs:
           SHARDS: ${{ inputs.shards }}
 [[ parts.keys() ]]
         run: |
-          qverdict evaluate --chip="$CHIP" --plan-only --yes --push --json -- "$TASK" > "$RUNNER_TEMP/run.json"
+          model=$(qverdict github model)
+          qverdict evaluate --model="$model" --chip="$CHIP" --plan-only --yes --push --json -- "$TASK" > "$RUNNER_TEMP/run.json"
           python - "$RUNNER_TEMP/run.json" "$SHARDS" >> "$GITHUB_OUTPUT" <<'PYTHON'
           import json, sys
           print("run=" + json.load(open(sys.argv[1], encoding="utf-8"))["id"])

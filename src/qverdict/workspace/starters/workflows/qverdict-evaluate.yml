@@ -31,10 +31,12 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PR: ${{ github.event.pull_request.number || github.event.issue.number }}
+          # The gate is the commit status qverdict/gate, since no verdict could turn this job green again.
+          # Not as an option: the pull request that updates this file is still judged by the older qverdict.
+          QVERDICT_GATE_AS_STATUS: "true"
 [[ parts.keys() ]]
         # With exec, a cancellation reaches qverdict, which then commits what has arrived.
-        # The gate is the commit status qverdict/gate, since no verdict could turn this job green again.
-        run: exec qverdict github evaluate --pr "$PR" --gate-as-status
+        run: exec qverdict github evaluate --pr "$PR"
 
   check-fork:
     if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository

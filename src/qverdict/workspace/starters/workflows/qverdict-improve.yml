@@ -22,10 +22,13 @@ jobs:
     runs-on: ${{ vars.QVERDICT_RUNNER || 'ubuntu-latest' }}
     permissions:
       contents: write
+    outputs:
+      changed: ${{ steps.pushed.outputs.changed }}
     concurrency:
       group: qverdict-improve-${{ inputs.task }}
     steps:
 [[ parts.setup(0) ]]
+[[ parts.list_branches() ]]
       - name: Search for an edit, and prove it
         env:
           TASK: ${{ inputs.task }}
@@ -33,11 +36,14 @@ jobs:
           MAX_CALLS: ${{ inputs.max_calls }}
 [[ parts.keys() ]]
         run: |
-          exec qverdict improve ${EDITOR_MODEL:+"--editor=$EDITOR_MODEL"} ${MAX_CALLS:+"--max-calls=$MAX_CALLS"} \
-            --yes --push -- "$TASK" > "$RUNNER_TEMP/report.txt"
+          touch "$RUNNER_TEMP/report.txt"
+          model=$(qverdict github model)
+          exec qverdict improve --model="$model" ${EDITOR_MODEL:+"--editor=$EDITOR_MODEL"} \
+            ${MAX_CALLS:+"--max-calls=$MAX_CALLS"} --yes --push -- "$TASK" > "$RUNNER_TEMP/report.txt"
       # Indented, so that what a model wrote stays text.
       - name: Report
         if: ${{ !cancelled() }}
         run: sed 's/^/    /' "$RUNNER_TEMP/report.txt" | tee -a "$GITHUB_STEP_SUMMARY"
+[[ parts.compare_branches() ]]
 
-[[ parts.rebuild_site("improve") ]]
+[[ parts.rebuild_site("improve", if_changed=true) ]]

@@ -17,17 +17,33 @@ jobs:
     runs-on: ${{ vars.QVERDICT_RUNNER || 'ubuntu-latest' }}
     permissions:
       contents: write
+    outputs:
+      changed: ${{ steps.pushed.outputs.changed }}
     concurrency:
       group: qverdict-morning
     steps:
 [[ parts.setup(1) ]]
+[[ parts.list_branches() ]]
+      # A repository that has none yet would otherwise fail, and send its owner an e-mail, every day.
+      - name: Look for results
+        id: results
+        run: |
+          if [ -n "$(git ls-files 'task_results/*/*/*/*' | head -n 1)" ]; then
+            echo "found=true" >> "$GITHUB_OUTPUT"
+          else
+            echo "The default branch has nothing under task_results/ to judge." >> "$GITHUB_STEP_SUMMARY"
+          fi
       - name: Judge the new results
+        if: steps.results.outputs.found
         env:
 [[ parts.keys() ]]
-        run: exec qverdict evaluate --all --questions status --yes --push
+        run: |
+          model=$(qverdict github model)
+          exec qverdict evaluate --all --model="$model" --questions status --yes --push
       # One task's trouble fails the step above, but the report is still worth having.
       - name: Report on every chip
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && steps.results.outputs.found }}
         run: qverdict chip --markdown >> "$GITHUB_STEP_SUMMARY"
+[[ parts.compare_branches() ]]
 
-[[ parts.rebuild_site("morning") ]]
+[[ parts.rebuild_site("morning", if_changed=true) ]]
