@@ -29,7 +29,7 @@ document.addEventListener("click", (event) => {
     document.body.append(dialog);
     dialog.showModal();
   }
-  const node = event.target.closest(".qv-map a, .qv-tile");
+  const node = event.target.closest(".qv-map a, a.qv-tile");
   const row = node && document.getElementById(node.getAttribute("href").slice(1));
   if (row?.tagName === "DETAILS") {
     row.open = true;

@@ -39,8 +39,8 @@
   function refresh() {
     const retracted = basket.retractedIds();
     for (const tile of tiles) {
-      const { status, choice } = factsOf(tile);
-      const label = basket.newer(tile.dataset.key)?.status ?? ((!retracted.has(choice) && status) || "");
+      const { status } = factsOf(tile).states.find(({ choice }) => !retracted.has(choice));
+      const label = basket.newer(tile.dataset.key)?.status ?? status ?? "";
       const tone = label && (label === "SUCCESS" ? "good" : "bad");
       tile.dataset.label = label;
       tile.className = `qv-tile qv-pick qv-tone-${tone || "plain"}`;

@@ -12,7 +12,7 @@ from qverdict.results.selection import recency
 
 WHY_NO_PANEL = "the learned judge cannot judge one panel of a figure"
 # Raise it whenever the same lessons come to give other answers.
-_JUDGE_VERSION = 1
+_JUDGE_VERSION = 2
 _MOST_OF_A_STATUS = 200
 
 

@@ -1,13 +1,16 @@
 """The learned judge through the command line, with the real weights."""
 
 import io
+import re
 import shutil
+from dataclasses import replace
 
 import pytest
 from PIL import Image, ImageDraw
 
 import qverdict
 from qverdict.learned import feature_cache
+from qverdict.learned.classifier import Classifier
 from support.lab import TASK, TASK_FILE, encoded, plot
 
 LEARNED = ("--model", "learned")
@@ -142,6 +145,8 @@ def test_it_is_a_second_opinion_on_a_model(taught, monkeypatch, tmp_path):
     page = taught.read(address := f"_site/runs/{report['id']}.html")
     assert "The learned judge says SHORT_T1. Most like" in page
     assert page.rindex('id="t-11"') < page.rindex('id="t-10"')
+    to_label = next(taught.root.glob("_site/label/CheckT1-*")).read_text("utf-8")
+    assert to_label.index("Judges disagree") < to_label.index("Enlarge r11") < to_label.index("Enlarge r10")
 
     monkeypatch.setenv("QVERDICT_WEIGHTS", str(tmp_path / "none"))
     assert by_target(taught.json("show", "latest"))["11"]["second_opinion"] is None
@@ -159,6 +164,20 @@ def test_the_morning_run_judges_again_only_after_a_new_label(taught):
     taught.json(*every)
     [cell] = (cell for cell in taught.json("chip")["cells"] if cell["target"] == "10")
     assert cell["change"] == "new_failure"
+
+
+def test_a_reason_names_figures_of_its_own_status_where_another_is_nearest(taught, monkeypatch):
+    classify = Classifier.classify
+    monkeypatch.setattr(Classifier, "classify", lambda *given: replace(classify(*given), status="SHORT_T1"))
+    notes = by_target(taught.evaluate(*LEARNED, "--target", "10"))["10"]["notes"]
+    assert re.findall(r"\((\w+)\)", notes) == ["SHORT_T1"] * 3 + ["SUCCESS"]
+
+
+def test_with_no_model_and_no_knowledge_the_default_judge_shows_the_way(lab):
+    lab.write("qverdict.toml", "")
+    lab.git("rm", "-r", "knowledge")
+    lab.commit()
+    assert "Label page of `qverdict site serve`, and pass --model learned" in lab.refused("evaluate", "--all", "--yes")
 
 
 def test_with_too_few_labels_it_says_what_to_label_before_any_download(lab):

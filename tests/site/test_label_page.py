@@ -9,8 +9,9 @@ import httpx
 from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
+from qverdict.site import label_pages
 from qverdict.verdicts.comment_syntax import commands_in, parse_labelling
-from support.lab import encoded, plot
+from support.lab import TASK_FILE, encoded, plot
 from support.pages import check_links
 from support.reviewer import built, is_saved, labels_of, save_file, served
 
@@ -99,6 +100,34 @@ def test_under_serve_labels_are_saved_as_given_and_only_from_its_own_pages(page,
     assert "r6/" not in lab.stored_text("runs/labels")
     lab.run("share", *lab.json("sync")["held"])
     assert "r6/" in lab.stored_text("runs/labels")
+
+
+def test_an_undo_after_a_rebuild_shows_the_label_that_the_record_goes_back_to(page, lab):
+    page.goto(built(lab, "label/CheckT1-*"))
+    for key in "31":
+        tile(page, "r2").click()
+        page.keyboard.press(key)
+        lab.run("import", "verdicts", save_file(page, lab))
+    page.goto(built(lab, "label/CheckT1-*"))
+    for status in ("NO_SIGNAL", "SHORT_T1"):
+        page.keyboard.press("u")
+        expect(page.locator(".qv-pick", has=tile(page, "r2"))).to_have_attribute("data-label", status)
+        lab.run("import", "verdicts", save_file(page, lab))
+        assert labels_of(lab)["r2"] == status
+
+
+def test_labels_that_the_task_has_lost_come_first_and_good_figures_crowd_out_none(lab, monkeypatch):
+    monkeypatch.setattr(label_pages, "OFFERED", 3)
+    lab.run("label", "r0", "--status", "NO_SIGNAL")
+    for qubit in range(3, 7):
+        lab.add_result(qubit, plot(40, qubit), label={"status": "SUCCESS"}, finished_at=f"2026-02-0{qubit}T00:00:00Z")
+    lab.edit(TASK_FILE, "- No signal", "- Flat")
+    lab.commit()
+    assert groups_in(page_of(lab)) == [
+        ("NO_SIGNAL, which CheckT1 does not have", {"r0"}),
+        ("SUCCESS", {"r6"}),
+        ("SHORT_T1", {"r2"}),
+    ]
 
 
 def test_it_offers_first_what_teaches_most_and_shows_no_answer(lab, server):

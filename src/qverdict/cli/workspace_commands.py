@@ -44,10 +44,12 @@ def init(folder: Path, update: bool, as_json: bool) -> None:
             else "\nThe workflows are up to date."
         )
     return to_stdout(
-        "\nName your model in qverdict.toml. Then, in the workspace:\n"
-        "  qverdict doctor\n"
+        "\nNext, in the workspace:\n"
         "  qverdict add FOLDER_OF_PLOTS --task CheckT1\n"
-        "  qverdict evaluate CheckT1\n\n"
+        "  qverdict weights\n"
+        "  qverdict site serve    # label some figures under Label\n"
+        "  qverdict evaluate CheckT1 --model learned\n\n"
+        "For a vision model, name it in qverdict.toml, check it with `qverdict doctor`, and leave out --model.\n"
         "Runs and verdicts commit themselves. These files, your results and your knowledge are yours to commit.\n"
         "On GitHub, add your model's key as a repository secret, under the name that `api_key_env` gives."
     )

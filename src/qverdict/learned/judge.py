@@ -105,10 +105,9 @@ class LearnedJudge:
         return Classifier(self._features[places], statuses, [self._values[at] for at in places]) if places else None
 
     def _reason(self, found: Classified, places: list[int], values: Values) -> str:
-        alike = [self._lessons[places[at]] for at in found.nearest[:_NAMED]]
-        if not alike:
+        if not (alike := [self._lessons[places[at]] for at in found.nearest]):
             return "Every labelled figure is a copy of this one."
-        named = ", ".join(f"{lesson.title} ({lesson.status})" for lesson in alike)
+        named = _named(alike)
         if (rule := found.rule) and rule.name in values:
             unit = f" {self._fitted.units[rule.name]}".rstrip()
             return (
@@ -119,4 +118,10 @@ class LearnedJudge:
             return f"It has no fitted {rule.name}, which alone tells {rule.status} from good. Most like {named}."
         if found.status == OTHER and alike[0].status != OTHER:
             return f"Unlike the labelled figures of any one status. The nearest are {named}."
-        return f"Most like {named}."
+        if alike[0].status == found.status or not (own := [one for one in alike if one.status == found.status]):
+            return f"Most like {named}."
+        return f"It has what sets apart {_named(own)}, though as a whole it is nearest to {_named(alike[:1])}."
+
+
+def _named(lessons: Sequence[Lesson]) -> str:
+    return ", ".join(f"{lesson.title} ({lesson.status})" for lesson in lessons[:_NAMED])

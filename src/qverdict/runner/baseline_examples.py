@@ -16,7 +16,8 @@ def baseline_exemplars(run: RunInProgress) -> list[Exemplar]:
     if not knowledge.labelled_examples:
         raise Refusal(
             f"The baseline copies labels from examples, and {plan.task} ({plan.origin}) has no labelled example. "
-            f"Add a model to {CONFIG_FILE}, or an example with a `status` and a figure to the task's examples/."
+            "Label figures on the Label page of `qverdict site serve`, and pass --model learned. Or add a model to "
+            f"{CONFIG_FILE}, or an example with a `status` and a figure to the task's examples/."
         )
     exemplars = []
     for example in knowledge.labelled_examples:

@@ -7,14 +7,17 @@ from itertools import islice
 
 import numpy as np
 
+from qverdict.core.errors import Refusal
 from qverdict.history import History
 from qverdict.labelled_set import KnownResult, TaskResults
 from qverdict.learned.likeness import unit_vectors
 from qverdict.questions.table import answer_fields
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.knowledge import StatusNames
+from qverdict.records.run import Subject
 from qverdict.records.task_result import Figure
 from qverdict.reports.consensus import readable_values
+from qverdict.second_opinions import second_opinions
 from qverdict.site.look_alikes import distances, grouped, most_novel
 
 OFFERED = 120
@@ -57,7 +60,7 @@ def offer(
     known = [candidate.figure for candidate in labelled[:CONSIDERED]]
     every = unit_vectors([*(c.figure for c in unlabelled), *known], read, history.workspace.local_folder)
     vectors, known_vectors = every[: len(unlabelled)], every[len(unlabelled) :]
-    split = _split_judges(history, results)
+    split = _split_judges(history, results, {candidate.key for candidate in unlabelled})
 
     def kind_of(row: int) -> int:
         candidate = unlabelled[row]
@@ -81,16 +84,23 @@ def offer(
     return groups
 
 
-def _split_judges(history: History, results: TaskResults) -> set[str]:
-    """The keys of the figures to which the latest runs of two models gave different statuses."""
+def _split_judges(history: History, results: TaskResults, keys: set[str]) -> set[str]:
+    """Those of some figures to which the latest runs of two models, or one and a second opinion, give two statuses."""
     names = StatusNames.of(results.knowledge)
     said: dict[str, dict[str, str]] = {}
+    by_a_model: dict[str, tuple[Subject, str]] = {}
     for folder, _ in islice(history.store.runs_of(results.task), _RECENT_RUNS):
         with suppress(DamagedRecord):
             run = history.store.load(folder)
             plan, answers = run.plan, run.current_answers()
             for subject in plan.subjects:
-                if status := answer_fields(readable_values(answers, subject.key))["status"]:
-                    by_model = said.setdefault(plan.judged(subject).key, {})
-                    by_model.setdefault(plan.settings.model.name, names.offered_as(status))
-    return {key for key, by_model in said.items() if len(set(by_model.values())) > 1}
+                key = plan.judged(subject).key
+                if key in keys and (status := answer_fields(readable_values(answers, subject.key))["status"]):
+                    said.setdefault(key, {}).setdefault(plan.settings.model.name, names.offered_as(status))
+                    if not plan.settings.model.is_learned:
+                        by_a_model.setdefault(key, (subject, status))
+    split = {key for key, by_model in said.items() if len(set(by_model.values())) > 1}
+    with suppress(Refusal):
+        opinions = second_opinions(history, results.task, list(by_a_model.values()))
+        split.update(key for key, opinion in zip(by_a_model, opinions, strict=True) if opinion)
+    return split

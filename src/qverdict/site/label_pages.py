@@ -1,7 +1,8 @@
 """Each task's Label page, which needs no run and shows no model's answer, and the list of them."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,10 @@ from qverdict.knowledge.sources import KnowledgeSource
 from qverdict.labelled_set import KnownResult, TaskResults
 from qverdict.learned.weights import has_weights
 from qverdict.questionnaires import questionnaire_of
+from qverdict.records.knowledge import StatusNames
 from qverdict.records.task_result import Figure, TaskResult, chip_of
 from qverdict.records.verdict import GivenLabel
-from qverdict.reports.labelling import LabelEvidence
+from qverdict.reports.labelling import LabelEvidence, settle
 from qverdict.results.selection import in_reading_order, reason_to_skip, recency
 from qverdict.site import addresses
 from qverdict.site.catalogue import Catalogue
@@ -122,10 +124,12 @@ class _LabelPage:
         offered = offer(self._history, results, unlabelled, labelled, read)
         tiles = partial(self._tiles, results, is_of_one_chip=len({chip_of(path) for path in paths}) == 1)
         groups = [(group.title, shown) for group in offered if (shown := list(tiles(group.members)))]
-        by_status: dict[str, list[_Tile]] = {code: [] for code in results.knowledge.reference.codes}
-        for tile in tiles(sorted(labelled[:OFFERED], key=lambda candidate: in_reading_order(candidate.known.result))):
-            by_status.setdefault(str(tile.status), []).append(tile)
-        by_status = {status: shown for status, shown in by_status.items() if shown}
+        codes, newest = results.knowledge.reference.codes, _newest_of_each_status(labelled)
+        titles = {
+            status: status if status in codes else f"{status}, which {self._task} does not have"
+            for status in (*sorted(newest.keys() - set(codes)), *codes)
+        }
+        by_status = {title: shown for code, title in titles.items() if (shown := list(tiles(newest.get(code, []))))}
 
         waiting = len(unlabelled) + len(others[CONSIDERED:])
         notes = self._notes(
@@ -147,6 +151,8 @@ class _LabelPage:
                 f"{self._task} has no knowledge yet, so these are the general statuses. "
                 f"`qverdict knowledge new {self._task}` starts a file in which you can name your own."
             )
+        if not has_weights():
+            yield "Look-alikes are found by thumbnails. `qverdict weights` gets an image model that finds them better."
         if not_offered:
             yield f"Still to come: {counted(not_offered, 'figure')}. They come forward as these are recorded."
         if not_shown:
@@ -160,12 +166,13 @@ class _LabelPage:
                 return
             result, status = candidate.known.result, candidate.known.status
             judged, chip = result.judged(candidate.figure), chip_of(result.path)
-            evidence = self._history.evidence_on(judged, None)
+            evidence = self._history.evidence_on(judged, self._history.trusted.label_of(result))
+            given = [event for event in evidence.events if isinstance(event, GivenLabel)]
             self._facts["figures"][judged.key] = {
                 "figure": judged,
                 "name": f"{chip}/{result.task}/{result.id}",
-                "status": status,
-                **_last_word(evidence),
+                "states": list(_states(evidence, given, StatusNames.of(results.knowledge))),
+                "after": given[-1].at if given else None,
             }
             for label in sorted((label for label in evidence.given if label.choice), key=lambda label: label.version):
                 self._facts["recorded"][label.choice] = label.retracted
@@ -195,9 +202,25 @@ def _candidates(results: Sequence[KnownResult]) -> list[Candidate]:
     return list({candidate.key: candidate for candidate in every}.values())
 
 
-def _last_word(evidence: LabelEvidence) -> dict[str, object]:
-    labels = [event for event in evidence.events if isinstance(event, GivenLabel)]
-    return {"choice": labels[-1].choice, "after": labels[-1].at} if labels else {}
+def _newest_of_each_status(newest_first: Sequence[Candidate]) -> dict[str, list[Candidate]]:
+    """The statuses take turns, so that many good figures do not crowd out a rare failure."""
+    counts, turns = Counter[str | None](), []
+    for at, candidate in enumerate(newest_first):
+        counts[candidate.known.status] += 1
+        turns.append((counts[candidate.known.status], at))
+    chosen, by_status = (newest_first[at] for _, at in sorted(turns)[:OFFERED]), dict[str, list[Candidate]]()
+    for candidate in sorted(chosen, key=lambda candidate: in_reading_order(candidate.known.result)):
+        by_status.setdefault(str(candidate.known.status), []).append(candidate)
+    return by_status
+
+
+def _states(evidence: LabelEvidence, given: Sequence[GivenLabel], names: StatusNames) -> Iterator[dict[str, object]]:
+    """A figure's status with the choice that gave it, and then what each undo in turn would leave."""
+    for kept in range(len(given), -1, -1):
+        label, choice = settle(replace(evidence, given=given[:kept]), names).label, kept and given[kept - 1].choice
+        yield {"status": label and label.status, "choice": choice or None}
+        if not choice:
+            return
 
 
 def _sent_image(results: TaskResults, figure: Figure) -> bytes:

@@ -92,6 +92,7 @@ def serve_site(
             build_site(History(Workspace(root)), out)
         return build_site(History(Workspace(root)), folder, is_served=True)
 
+    say("Building the site. Each new figure takes a moment, once.")
     first, desk = build(), ReviewDesk(root)
     for line in first.messages():
         say(line)
