@@ -10,7 +10,8 @@ from statistics import fmean
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.simulated_plots import UNSEEN, plot, statuses_of
+from benchmarks.other_plots import OTHER_KINDS
+from benchmarks.simulated_plots import UNSEEN, statuses_of
 from qverdict.figures import prepare
 from qverdict.learned.classifier import Classifier
 from qverdict.learned.feature_cache import model_features
@@ -33,7 +34,7 @@ class Pool:
     def of(cls, task, scratch):
         counts = {status: GOOD_PLOTS if status == GOOD else PLOTS_OF_A_FAULT for status in statuses_of(task)}
         made = [(status, seed) for status, count in counts.items() for seed in range(count)]
-        pictures = [prepare(plot(task, status, 1000 + seed), "plot.png") for status, seed in made]
+        pictures = [prepare(task.plot(status, 1000 + seed), "plot.png") for status, seed in made]
         contents = {picture.figure.sent: picture.sent_bytes for picture in pictures}
         features = model_features([p.figure for p in pictures], lambda figure: contents[figure.sent], scratch)
         looks = [_Look.of(Image(picture.figure.sent, picture.sent_bytes)) for picture in pictures]
@@ -94,13 +95,14 @@ def measure(pools):
 
 
 def print_table(found):
-    print("| Labels | Right | Bad accepted | Good flagged |\n|---|---|---|---|")
+    print("\n| Labels | Right | Bad accepted | Good flagged |\n|---|---|---|---|")
     for case, by_judge in found.items():
         learned, baseline = (np.mean(by_judge[judge], axis=0) for judge in ("learned", "baseline"))
         print(f"| {case} |", *(f"{ours:.1%} ({bar:.1%}) |" for ours, bar in zip(learned, baseline, strict=True)))
 
 
 def run(scratch):
-    pools = {task.name: Pool.of(task, scratch) for task in UNSEEN}
-    with threadpool_limits(1, "blas"):
-        print_table(measure(pools))
+    for tasks in (UNSEEN, OTHER_KINDS):
+        pools = {task.name: Pool.of(task, scratch) for task in tasks}
+        with threadpool_limits(1, "blas"):
+            print_table(measure(pools))

@@ -32,6 +32,9 @@ class SimulatedTask:
     x_label: str
     styles: tuple[Style, ...]
 
+    def plot(self, status: str, seed: int) -> bytes:
+        return plot(self, status, seed)
+
 
 def decay(status, x, rng):
     lifetime = rng.uniform(*{"TOO_FAST": (0.012, 0.04), "WINDOW_TOO_SHORT": (0.9, 3)}.get(status, (0.12, 0.3)))

@@ -77,6 +77,9 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
         request.getfixturevalue("weights")
     if page == "docs/importing.md":
         lab.write("qverdict.toml", f'knowledge_folder = "."\n{lab.read("qverdict.toml")}')
+    if page == "README.md":
+        for qubit, lifetime in enumerate((5, 40, 45)):
+            lab.write(f"../plots/Q0{qubit}.png", plot(lifetime))
     if page == "docs/python.md":
         (lab.root / "t1.csv").unlink()
     if page == "docs/scores.md":
@@ -100,6 +103,9 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
             match shlex.split(line):
                 case _ if line.startswith(NOT_RUN):
                     pass
+                case ["qverdict", "site", "serve"]:  # its Label page has tests of its own
+                    for result in lab.json("results"):
+                        lab.run("label", result["id"], "--status", "OTHER" if result["target"] == "0" else "SUCCESS")
                 case ["qverdict", *words]:
                     asks_first = any(parameter.name == "yes" for parameter in resolved(words)[0].params)
                     lab.run(*words, *["--yes"] * asks_first)
@@ -113,10 +119,11 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
                     for setting in settings:
                         monkeypatch.setenv(*setting.split("="))
                 case ["$EDITOR", "qverdict.toml"]:
-                    model = re.sub(
-                        r"^# (?=\[\[|(name|provider|base_url|model) =)", "", lab.read("qverdict.toml"), flags=re.M
-                    )
-                    lab.write("qverdict.toml", model.replace("http://127.0.0.1:8080/v1", server.url))
+                    # The first entry alone: the others name servers that are not this test's.
+                    entry = re.search(r"^# \[\[models]]\n(# .*\n)+", lab.read("qverdict.toml"), re.M)[0]
+                    model = re.sub(r"^# ", "", entry, flags=re.M).replace("http://127.0.0.1:8080/v1", server.url)
+                    assert re.findall(r'base_url = "(.*)"', model) == [server.url]
+                    lab.edit("qverdict.toml", entry, model)
                 case ["$EDITOR", path]:
                     is_written = (lab.root / path).exists() and "Short T1" in lab.read(path)
                     lab.edit(path, "ends", "plainly ends") if is_written else lab.write(path, TASK_TEXT)

@@ -57,7 +57,9 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
         yield DoctorFinding(CONFIG_FILE, "ok", f"{counted(len(models), 'model')} to check.")
     else:
         yield DoctorFinding(
-            CONFIG_FILE, "warning", "There is only the baseline and the learned judge. Add a [[models]] entry for a model."
+            CONFIG_FILE,
+            "warning",
+            "Only the built-in judges are here. Add a [[models]] entry to judge with a model.",
         )
     for entry in models:
         is_only_planner = entry.name == config.planner and entry is not config.models[0]
