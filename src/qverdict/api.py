@@ -14,6 +14,7 @@ import msgspec
 
 from qverdict.ai_review.notes import NoteBatch, review_results
 from qverdict.ai_review.review_settings import ModelChoice
+from qverdict.chip_state import chip_reports
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, Unfinished, refuse_if_any
 from qverdict.core.vocabulary import ExampleMode
@@ -23,6 +24,7 @@ from qverdict.knowledge.drafts import open_draft
 from qverdict.knowledge.sources import working_tree
 from qverdict.models.caller import Progress, ignore_progress
 from qverdict.notebook.displayed import (
+    DisplayedChip,
     DisplayedComparison,
     DisplayedEvaluation,
     DisplayedReport,
@@ -31,6 +33,7 @@ from qverdict.notebook.displayed import (
 )
 from qverdict.questions.table import questions_named
 from qverdict.records.task_result import chip_of
+from qverdict.reports.chip_report import ChipReport
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.run_report import Report
@@ -196,6 +199,13 @@ class Lab:
         """`qverdict retry --yes`: asks what is missing, failed, cut off or unreadable."""
         runner = Runner(self._history(), _Watcher(progress), push=push)
         return self._displayed(self._history().report(runner.retry(_id(run), allow_remote=allow_remote)))
+
+    def chip(self, name: str | None = None) -> ChipReport:
+        """`qverdict chip`, of this chip or the one measured last. See `.headline`, `.needing_attention` and `.cells`.
+
+        A task that cannot be read is left out, and named in `.problems`.
+        """
+        return DisplayedChip.of(chip_reports(self._history(), name)[0])
 
     def runs(self, task: str | None = None, *, limit: int | None = None) -> list[Report]:
         """The runs' reports, newest first. Raises Refusal if a run that it passes is damaged."""

@@ -3,52 +3,85 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from typing import NamedTuple
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.core.targets import Target
+from qverdict.core.vocabulary import SUCCESS
 from qverdict.core.wording import counted, listed, suggestion
 from qverdict.history import History
 from qverdict.judged_results import EarlierJudgment, judged_results
 from qverdict.labelled_set import KnownResult, TaskResults
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.knowledge import NextAction, StatusNames
+from qverdict.records.model_config import ModelConfig
+from qverdict.records.run import Subject
 from qverdict.records.task_result import TaskResult
 from qverdict.reports.changes import GivenStatus, News, RatedResult, news_of
 from qverdict.reports.chip_report import Cell, ChipReport
-from qverdict.reports.evaluation import Evaluation
+from qverdict.reports.evaluation import Evaluation, SecondOpinion
 from qverdict.results.portable_names import as_spelled_in
 from qverdict.results.selection import reason_to_skip, recency
+from qverdict.second_opinions import second_opinions
 from qverdict.store.record_paths import RunFolder
 
 # A time without a zone can be this far ahead of UTC's. One beyond it is a wrong clock's.
 _CLOCK_SLACK = timedelta(days=1)
 _ONLY_A_DRAFT = "Only a draft has judged it."
+_ONE_NIGHT = timedelta(hours=18)
+_LOOK = NextAction("request_human", note="Look at the figure, and label it.")
+
+
+class _Answered(NamedTuple):
+    model: ModelConfig
+    subject: Subject
+    evaluation: Evaluation
 
 
 class TaskState:
     """One task on one chip."""
 
     def __init__(self, history: History, chip: str, task: str, *, with_ignored: bool) -> None:
-        self._history, self.task = history, task
+        self._history, self.task, self._with_ignored = history, task, with_ignored
         self.results = TaskResults.as_shared(history, task, chip)
         self._names = StatusNames.of(self.results.knowledge)
         self._judged = judged_results(history.store, task)
-        self._evaluations_in = cache(self._evaluate)
+        self._answered_in = cache(self._read_run)
+        self.notes: list[str] = []
         self.model_of_run: dict[str, str] = {}  # for the runs that a cell has read
         by_target: dict[Target, list[TaskResult]] = {}
-        for result in sorted(self.results.every if with_ignored else self._shared_results(), key=recency):
+        for result in sorted(self.results.every if with_ignored else self.results.not_ignored(), key=recency):
             by_target.setdefault(result.target, []).append(result)
         opened = [*self.results.with_any_evidence, *self.results.known([each[-1] for each in by_target.values()])]
         self.known = {known.result.path: known for known in opened}
         self.measurements = {target: list(map(self._measurement, by_target[target])) for target in sorted(by_target)}
 
-    def cell(self, target: Target, newest: datetime | None, stale_days: float) -> Cell:
+    def cells(self, newest: datetime | None, stale_days: float) -> list[Cell]:
         """`newest` is the time of the chip's newest result."""
-        latest, news = self.measurements[target][-1], news_of(self.measurements[target])
-        result, known = latest.result, self.known[latest.result.path]
-        evaluation = self.evaluation_of(latest)
+        latest = {target: each[-1] for target, each in self.measurements.items()}
+        news = {target: news_of(each) for target, each in self.measurements.items()}
+        lags = {t: newest - m.result.finished_at for t, m in latest.items() if newest and m.result.finished_at}
+        stale = {target for target, lag in lags.items() if lag > timedelta(stale_days)}
+        to_check = {t: self._to_check(m, news[t]) for t, m in latest.items() if t not in stale}
+        opinions = self._opinions({target: found for target, found in to_check.items() if found})
+        cells = []
+        for target, measurement in latest.items():
+            its_news, opinion = news[target], opinions.get(target)
+            if opinion and to_check[target] is not measurement:
+                if (opinion.status == SUCCESS) == measurement.is_good:
+                    its_news = News("judge_changed", its_news.was)
+                opinion = None
+            cells.append(self._cell(measurement, its_news, opinion, lags.get(target), is_stale=target in stale))
+        return cells
+
+    def _cell(
+        self, latest: RatedResult, news: News, opinion: SecondOpinion | None, lag: timedelta | None, *, is_stale: bool
+    ) -> Cell:
+        result, evaluation = latest.result, self._answered(latest).evaluation if latest.given else None
         by_model = None if latest.label else evaluation
+        disputes = list(_disputes(by_model, news, opinion)) if by_model else []
+        is_earlier = lag and lag > _ONE_NIGHT and news.change in ("new_failure", "recovered")
         return Cell(
             target=result.target.key,
             task=self.task,
@@ -56,29 +89,43 @@ class TaskState:
             result_path=result.path,
             finished_at=result.finished_at,
             status=latest.status,
-            stale=bool(newest and result.finished_at and newest - result.finished_at > timedelta(stale_days)),
+            stale=is_stale,
             change=news.change,
             decided_by="label" if latest.label else "model" if by_model else None,
             was=news.was,
-            news=_in_words(news),
-            reason=self._reason(latest, known, evaluation),
-            next_action=self._next_action(latest, by_model),
-            doubts=_doubts(by_model) if by_model else [],
+            news=_in_words(news) + (f" Measured {result.finished_at:%Y-%m-%d}." if is_earlier else ""),
+            reason=self._reason(latest, self.known[result.path], evaluation),
+            next_action=_LOOK if disputes and latest.is_good else self._next_action(latest, by_model),
+            doubts=disputes + (_faults(by_model) if by_model else []),
+            second_opinion=opinion,
             run=latest.given[-1].run if latest.given else None,
         )
 
-    def evaluation_of(self, measurement: RatedResult) -> Evaluation | None:
+    def _to_check(self, latest: RatedResult, news: News) -> RatedResult | None:
+        """What the learned judge is asked about: another model's latest, or the one before its own latest.
+
+        Labels make it another judge by the day, so a change that it reports may be one in what it was taught.
+        """
+        if latest.label or not latest.given:
+            return None
+        if not self._answered(latest).model.is_learned:
+            return latest
+        return news.previous if news.previous and not news.previous.label else None
+
+    def _opinions(self, asked: dict[Target, RatedResult]) -> dict[Target, SecondOpinion | None]:
+        judged = [(self._answered(each).subject, each.status) for each in asked.values()]
+        try:
+            found = second_opinions(self._history, self.task, judged, with_ignored=self._with_ignored)
+        except Refusal as refusal:
+            self.notes.append(f"There is no second opinion. {refusal}")
+            return {}
+        return dict(zip(asked, found, strict=True))
+
+    def _answered(self, measurement: RatedResult) -> _Answered:
         """In the newest shared run that gave it a status."""
         path = measurement.result.path
-        if not measurement.given:
-            return None
         folder = next(judged.run for judged in self._judged[path] if judged.run.id == measurement.given[-1].run)
-        return self._evaluations_in(folder)[path]
-
-    def _shared_results(self) -> list[TaskResult]:
-        files = {result.path: (result.path, *result.figures) for result in self.results.every}
-        ignored = self._history.store.holds.ignored_among(path for paths in files.values() for path in paths)
-        return [result for result in self.results.every if ignored.isdisjoint(files[result.path])]
+        return self._answered_in(folder)[path]
 
     def _measurement(self, result: TaskResult) -> RatedResult:
         known = self.known.get(result.path)
@@ -94,11 +141,12 @@ class TaskState:
         judged, known = self._judged.get(result.path, []), self.known.get(result.path)
         return [each for each in judged if not (known and known.figure) or each.is_of_file(known.figure.source)]
 
-    def _evaluate(self, folder: RunFolder) -> dict[str, Evaluation]:
+    def _read_run(self, folder: RunFolder) -> dict[str, _Answered]:
         run = self._history.store.load(folder)
         self.model_of_run[folder.id] = run.plan.settings.model.title
         evaluations = self._history.report(run, check_figures=False).evaluations
-        return {subject.result_path: found for subject, found in zip(run.plan.subjects, evaluations, strict=True)}
+        pairs = zip(run.plan.subjects, evaluations, strict=True)
+        return {subject.result_path: _Answered(run.plan.settings.model, subject, found) for subject, found in pairs}
 
     def _reason(self, latest: RatedResult, known: KnownResult, evaluation: Evaluation | None) -> str | None:
         if not latest.status:
@@ -154,7 +202,7 @@ class ChipState:
         ahead = [path for path, time in times.items() if time > now + _CLOCK_SLACK]
         newest = max((time for time in times.values() if time <= now + _CLOCK_SLACK), default=None)
         age = max(0.0, (now - newest) / timedelta(days=1)) if newest else None
-        cells = [task.cell(target, newest, days) for task in self.tasks.values() for target in task.measurements]
+        cells = [cell for task in self.tasks.values() for cell in task.cells(newest, days)]
         return ChipReport(
             chip=self.chip,
             newest=newest,
@@ -163,7 +211,7 @@ class ChipState:
             stale_days=days,
             models=sorted({self.tasks[c.task].model_of_run[c.run] for c in cells if c.run and c.decided_by == "model"}),
             cells=sorted(cells, key=lambda cell: (Target(cell.target), cell.task)),
-            notes=list(_notes(cells, ahead)),
+            notes=[*_notes(cells, ahead), *dict.fromkeys(note for task in self.tasks.values() for note in task.notes)],
             problems=self._problems,
         )
 
@@ -178,12 +226,26 @@ def chip_states(history: History, typed_chip: str | None = None, *, with_ignored
     return sorted(states, key=lambda state: (state.report.age_days is None, state.report.age_days))
 
 
+def chip_reports(history: History, typed_chip: str | None = None, *, with_ignored: bool = True) -> list[ChipReport]:
+    """Of `chip_states`. It refuses where there is none."""
+    if not with_ignored:
+        # A store that leaves runs out is only for reading, so the caller's is left as it is.
+        history = History(history.workspace)
+        history.store.leave_out_held()
+    if not (states := chip_states(history, typed_chip, with_ignored=with_ignored)):
+        shared = "" if with_ignored else " that Git does not ignore"
+        raise Refusal(
+            f"{TASK_RESULTS}/ has no results{shared}. Bring some in with `qverdict add` or `qverdict import`."
+        )
+    return [state.report for state in states]
+
+
 def _in_words(news: News) -> str:
     match news.change:
         case "judge_changed" if news.is_same_figure:
-            return f"The same figure was {news.was} before. The judge changed, not the measurement."
+            return f"An earlier run called the same figure {news.was}. The judgment changed, not the measurement."
         case "judge_changed":
-            return f"Was {news.was} under other knowledge or another model, so this may be no news about the qubit."
+            return f"Was {news.was} under other knowledge, labels or model, so this may be no news about the qubit."
         case "still_failing" if news.failing_since:
             return f"Failing since {news.failing_since:%Y-%m-%d}."
         case "ok":
@@ -191,13 +253,20 @@ def _in_words(news: News) -> str:
     return f"Was {news.was}." if news.was else "" if news.change == "not_judged" else "No earlier status."
 
 
-def _doubts(evaluation: Evaluation) -> list[str]:
-    doubts = list(evaluation.warnings)
-    if evaluation.missing:
-        doubts.append(f"The model left {counted(len(evaluation.missing), 'question')} without a usable answer.")
+def _disputes(evaluation: Evaluation, news: News, opinion: SecondOpinion | None) -> Iterable[str]:
+    """What speaks against the model's status."""
+    if opinion:
+        yield str(opinion)
     if evaluation.verdict and not evaluation.verdict.agree:
-        doubts.append(f"{evaluation.verdict.reviewer} disagrees with the model.")
-    return doubts
+        yield f"{evaluation.verdict.reviewer} disagrees with the model."
+    if news.overruled:
+        yield f"The model also called the measurement before {news.overruled}, and its label says otherwise."
+
+
+def _faults(evaluation: Evaluation) -> list[str]:
+    """What is amiss in the model's own answers."""
+    missing = f"The model left {counted(len(evaluation.missing), 'question')} without a usable answer."
+    return [*evaluation.warnings, *([missing] if evaluation.missing else [])]
 
 
 def _notes(cells: Sequence[Cell], ahead: Sequence[str]) -> Iterable[str]:

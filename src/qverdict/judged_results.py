@@ -48,13 +48,17 @@ class EarlierJudgment:
     _of_run: _RunDigest
     _of_subject: _SubjectDigest
 
+    @property
+    def setup(self) -> str:
+        return self._of_run.setup
+
     def is_of_file(self, content_name: str) -> bool:
         return content_name.startswith(self._of_subject.figure)
 
     def answers(self, subject: Subject, setup: str, questions: list[str]) -> bool:
         """Whether it has these answers about this very subject, under this `setup_of` a plan."""
         answered = set(self._of_run.questions) - set(self._of_subject.lacking)
-        return self._of_run.setup == setup and self._of_subject.shown == _shown(subject) and answered >= {*questions}
+        return self.setup == setup and self._of_subject.shown == _shown(subject) and answered >= {*questions}
 
 
 def judged_results(store: Store, task: str) -> dict[str, list[EarlierJudgment]]:

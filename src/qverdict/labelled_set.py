@@ -73,6 +73,12 @@ class TaskResults:
         chips = [self._only_chip] if self._only_chip else self.files.chips_by_task().get(self.task, [])
         return [result for chip in chips for result in load_results(self.files, chip, self.task)]
 
+    def not_ignored(self) -> list[TaskResult]:
+        """Those of which Git ignores no file."""
+        files = {result.path: (result.path, *result.figures) for result in self.every}
+        ignored = self._history.store.holds.ignored_among(path for paths in files.values() for path in paths)
+        return [result for result in self.every if ignored.isdisjoint(files[result.path])]
+
     def labelled(self) -> list[KnownResult]:
         """The labelled set. A figure that several results show with one label is in it once."""
         return _once_each(known for known in self.with_any_evidence if known.settled.label)

@@ -22,7 +22,7 @@ from qverdict.teaching import lessons_from, revision_of
 
 
 def second_opinions(
-    history: History, task: str, judged: Sequence[tuple[Subject, str | None]]
+    history: History, task: str, judged: Sequence[tuple[Subject, str | None]], *, with_ignored: bool = True
 ) -> list[SecondOpinion | None]:
     """For each of some stored runs' subjects, with the status that it got: the learned judge's, if that is another.
 
@@ -36,6 +36,10 @@ def second_opinions(
 
     results, inputs = TaskResults.as_shared(history, task), shared_knowledge(history.workspace).load(task)
     of_results = lessons_from(results)
+    if not with_ignored:
+        # A reason names the lessons.
+        shared = {result.path for result in results.not_ignored()}
+        of_results = [lesson for lesson in of_results if lesson.result_path in shared]
     if labels_lacking(lessons := with_examples(of_results, inputs.knowledge)):
         return found
     labelled = {lesson.figure.sent for lesson in of_results}

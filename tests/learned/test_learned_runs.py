@@ -154,6 +154,44 @@ def test_it_is_a_second_opinion_on_a_model(taught, monkeypatch, tmp_path):
     assert "The learned judge says" not in taught.read(address)
 
 
+def test_a_second_opinion_moves_a_figure_up_the_chip(taught):
+    taught.server.script = lambda asked: "Status: NO_SIGNAL\nNotes: Flat." if asked.about(10) else None
+    taught.add_result(12, plot(46), label={"status": "NO_SIGNAL"})
+    taught.evaluate("--questions", "status")
+    cells = {cell["target"]: cell for cell in taught.json("chip")["cells"]}
+    opinions = {key: cell["second_opinion"]["status"] for key, cell in cells.items() if cell["second_opinion"]}
+    assert opinions == {"10": "SUCCESS", "11": "SHORT_T1"}
+    assert (cells["11"]["status"], cells["11"]["next_action"]["action"]) == ("SUCCESS", "request_human")
+    taught.run("site", "build")
+    for text in (taught.run("chip").stdout, taught.run("chip", "--markdown").stdout, taught.read("_site/index.html")):
+        failing, _, flagged = text.replace("\\", "").partition("Flagged by the learned judge")
+        assert failing.index("The learned judge says SUCCESS") < failing.index("Labelled")
+        assert "The learned judge says SHORT_T1. Most like" in flagged
+
+    taught.run("label", "r11", "--status", "SUCCESS")
+    assert "Flagged" not in taught.run("chip").stdout
+
+
+def test_a_posted_opinion_names_no_ignored_result(taught):
+    taught.add_result(1, plot(5.2), id="secret", chip="private", label={"status": "SHORT_T1"})
+    taught.write(".gitignore", "task_results/private/\n")
+    taught.evaluate("--questions", "status", "--chip", "chip")
+    assert "secret" in taught.run("chip", "chip").stdout
+    posted = taught.run("chip", "--markdown").stdout
+    assert ("The learned judge says" in posted, "secret" in posted) == (True, False)
+
+
+def test_what_new_labels_taught_it_is_no_news_about_a_qubit(taught):
+    def morning():
+        taught.json("evaluate", "--all", *LEARNED, "--yes")
+        return next((c["status"], c["change"]) for c in taught.json("chip")["cells"] if c["target"] == "11")
+
+    assert morning() == ("SHORT_T1", "new_failure")
+    taught.run("label", "r2", "r7", "r8", "r9", "--status", "SUCCESS")
+    taught.add_result(11, plot(6.5), id="later", finished_at="2026-01-02T00:00:00Z")
+    assert morning() == ("SUCCESS", "judge_changed")
+
+
 def test_the_morning_run_judges_again_only_after_a_new_label(taught):
     every = ("evaluate", "--all", *LEARNED, "--yes")
     assert [len(taught.json(*every)), len(taught.json(*every))] == [1, 0]

@@ -2,9 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
-from support.lab import TASK_FILE, plot
+import qverdict
+from support.lab import TASK_FILE, plot, shared_runs
 from support.model_server import Raw
 from support.mornings import BAD, GOOD, MORNING, Chip
 
@@ -25,7 +27,7 @@ def test_each_new_result_costs_one_call_and_an_old_one_none(chip, lab, revision)
     (run,) = lab.json(*MORNING)
     assert ([e["result_id"] for e in run["evaluations"]], len(lab.server.take())) == (["CheckT1-n2-q1"], 1)
 
-    lab.run("evaluate", "--all", "--yes")
+    assert "not asked before" in lab.run("evaluate", "--all", "--yes").output
     assert (len(lab.server.take()), chip.judge()) == (5 * 5, 0)
     lab.edit(TASK_FILE, "ends early", "ends soon")
     lab.commit()
@@ -171,6 +173,89 @@ def test_an_edit_that_the_status_question_never_sees_is_no_change_of_judge(chip,
     chip.measure(2, [BAD])
     chip.judge()
     assert chip.cells("change") == ["new_failure"]
+
+
+@pytest.mark.parametrize("what", ["knowledge", "model"])
+def test_going_back_to_an_earlier_judge_brings_its_statuses_back_for_nothing(chip, lab, what):
+    chip.measure(1, [GOOD, GOOD])
+    lab.commit()
+    chip.judge()
+    chip.edit() if what == "knowledge" else lab.configure(model="other")
+    lab.commit()
+    mistake = lab.git("rev-parse", "HEAD")
+    chip.draft = chip.shared = {"CheckT1-n1-q0": BAD}
+    assert (chip.judge(), chip.cells("status")) == (2, [BAD, GOOD])
+    lab.git("revert", "--no-edit", mistake)
+    assert (chip.judge(), chip.cells("status", "change")) == (0, [(GOOD, "ok")] * 2)
+    assert lab.json(*MORNING) == []
+
+
+def test_two_models_that_differ_settle_in_one_morning(chip, lab):
+    chip.measure(1, [GOOD])
+    config = lab.read("qverdict.toml")
+    lab.write("qverdict.toml", config + config.replace('"lab"', '"big"').replace('"m"', '"large"'))
+    chip.shared["CheckT1-n1-q0"] = lambda asked: f"Status: {BAD if asked.body['model'] == 'large' else GOOD}"
+    both = (*MORNING, "--model", "lab", "--model", "big")
+    assert [len(lab.json(*both)), len(lab.json(*both))] == [2, 0]
+
+
+def test_a_new_fault_stays_news_when_another_judge_renames_it(chip, lab):
+    for night, status in enumerate([GOOD, BAD], 1):
+        chip.measure(night, [status])
+        chip.judge()
+    lab.configure(model="other")
+    chip.shared["CheckT1-n2-q0"] = "NO_SIGNAL"
+    chip.judge()
+    assert chip.cells("status", "change") == [("NO_SIGNAL", "new_failure")]
+
+
+def test_a_model_that_repeats_a_corrected_mistake_is_doubted(chip, lab):
+    chip.measure(1, [GOOD, BAD])
+    chip.judge()
+    for qubit in (0, 1):
+        lab.run("label", f"CheckT1-n1-q{qubit}", "--status", BAD)
+    chip.measure(2, [GOOD, GOOD])
+    chip.judge()
+    doubt = "The model also called the measurement before SUCCESS, and its label says otherwise."
+    assert chip.cells("change", "doubts") == [("recovered", [doubt]), ("recovered", [])]
+    assert "1 qubit needs attention" in lab.run("chip").stdout
+
+
+def test_older_news_has_its_date_and_a_stale_doubt_needs_nobody(chip, lab):
+    chip.measure(1, [GOOD])
+    chip.judge()
+    lab.run("disagree", "latest", "Q0", "--category", "diagnosis")
+    chip.measure(4, [None, BAD])
+    chip.measure(5, [None, None, BAD])
+    chip.judge()
+    assert chip.cells("news")[1:] == ["No earlier status. Measured 2026-09-04.", "No earlier status."]
+    assert "2 qubits need attention" in lab.run("chip").stdout
+
+
+def test_a_posted_report_shares_the_runs_that_were_made_on_a_branch(chip, lab):
+    chip.measure(1, [BAD])
+    lab.commit()
+    with lab.branch():
+        chip.judge()
+    assert "1 qubit needs attention" in lab.run("chip", "--markdown").stdout
+    assert len(shared_runs(lab.root)) == 1
+
+
+def test_python_gets_the_same_report(chip, lab):
+    opened = qverdict.open_workspace(lab.root)
+    with pytest.raises(qverdict.Refusal, match="has no results"):
+        opened.chip()
+    chip.measure(2, [GOOD, BAD])
+    chip.shared["CheckT1-n2-q1"] = f"Status: {BAD}\nNotes: Under <20 & falling."
+    chip.judge()
+    lab.add_result(0, plot(9), chip="older", finished_at="2026-01-01")
+    report = opened.chip()
+    assert msgspec.json.decode(msgspec.json.encode(report.cells)) == lab.json("chip", "chip")["cells"]
+    assert (list(map(str, report.needing_attention)), opened.chip("older").headline) == (
+        ["Q01"],
+        "Nothing is judged yet.",
+    )
+    assert all(words in report._repr_html_() for words in ("1 qubit needs attention", "Under &lt;20 &amp; falling"))
 
 
 def test_markdown_keeps_text_as_text_and_ignored_results_at_home(chip, lab):

@@ -15,30 +15,20 @@ def chip(name: str | None, as_json: bool, as_markdown: bool) -> None:
 
     It calls no model. Without CHIP it shows every chip, and --json then prints a list if there are several.
     """
-    from qverdict.chip_state import chip_states
-    from qverdict.core.errors import Refusal
-    from qverdict.core.layout import TASK_RESULTS
+    from qverdict.chip_state import chip_reports
     from qverdict.views import chip_text
 
     if as_json and as_markdown:
         raise click.UsageError("Choose --json or --markdown.")
     # Markdown is made to be posted, so like a built site it leaves out what Git ignores.
-    history = options.history_here()
-    if as_markdown:
-        history.store.leave_out_held()
-    reports = [state.report for state in chip_states(history, name, with_ignored=not as_markdown)]
-    if not reports:
-        shared = " that Git does not ignore" if as_markdown else ""
-        raise Refusal(
-            f"{TASK_RESULTS}/ has no results{shared}. Bring some in with `qverdict add` or `qverdict import`."
-        )
+    reports = chip_reports(options.history_here(), name, with_ignored=not as_markdown)
     if as_json:
         print_json(reports if len(reports) > 1 else reports[0])
     elif as_markdown:
         to_stdout("\n\n".join(map(chip_text.chip_markdown, reports)))
     else:
         for report in reports:
-            to_stdout(f"{report.chip}: {report.headline} {report.freshness} {report.credit}\n")
+            to_stdout(f"{report.summary}\n")
             to_stdout("\n".join([*chip_text.grid_lines(report), "", chip_text.legend(report)]))
             for title, table in chip_text.listed_groups(report):
                 to_stdout(f"\n{title}")

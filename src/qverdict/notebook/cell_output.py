@@ -11,7 +11,7 @@ from qverdict.figures import fit_to_send, scaled
 from qverdict.models.exchange import Image
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.run_report import CAVEAT
-from qverdict.views import tables
+from qverdict.views import chip_text, tables
 
 
 def render(macro: str, shown: object) -> str:
@@ -23,7 +23,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    names = {"tables": tables, "counted": counted, "caveat": CAVEAT, "image_url": _image_url}
+    names = {"tables": tables, "chip_text": chip_text, "counted": counted, "caveat": CAVEAT, "image_url": _image_url}
     return environment.from_string(Path(__file__).with_name("cell_output.html.j2").read_text("utf-8"), names)
 
 

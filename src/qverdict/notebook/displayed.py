@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from qverdict.notebook.cell_output import render
 from qverdict.records.task_result import Figure
+from qverdict.reports.chip_report import ChipReport
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.run_report import Report
@@ -68,6 +69,20 @@ class DisplayedComparison(Comparison, frozen=True, kw_only=True):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(f"<Comparison of {self.a} and {self.b}: {self.headline}>")
+
+
+class DisplayedChip(ChipReport, frozen=True, kw_only=True):
+    """A chip's report that displays as its headline and a table for each group."""
+
+    @classmethod
+    def of(cls, report: ChipReport) -> "DisplayedChip":
+        return cls(**asdict(report))
+
+    def _repr_html_(self) -> str:
+        return render("chip", self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(f"<{self.summary}>")
 
 
 @dataclasses.dataclass(frozen=True)

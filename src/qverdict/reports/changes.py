@@ -45,6 +45,14 @@ class News:
     was: str | None = None  # the status that it is held against
     is_same_figure: bool = False  # `was` is an earlier run's status for this very result
     failing_since: datetime | None = None
+    previous: RatedResult | None = None  # the measurement before, where the change is from that
+
+    @property
+    def overruled(self) -> str | None:
+        """The model's status for the measurement before, if a person turned that from good to bad or back."""
+        if (before := self.previous) and before.given and (before.given[-1].status == SUCCESS) != before.is_good:
+            return before.given[-1].status
+        return None
 
 
 def news_of(measurements: Sequence[RatedResult]) -> News:
@@ -55,14 +63,17 @@ def news_of(measurements: Sequence[RatedResult]) -> News:
     was = previous.status if previous else None
     if not latest.status:
         return News("not_judged", was)
-    if not latest.label and latest.given[0].status != latest.status:
-        return News("judge_changed", latest.given[0].status, is_same_figure=True)
+    first = latest.label or latest.given[0].status
+    # Judges that differ only on the name of a new fault agree that it is one.
+    is_new_to_all = previous and previous.is_good and SUCCESS not in (first, latest.status)
+    if first != latest.status and not is_new_to_all:
+        return News("judge_changed", first, is_same_figure=True)
     was_good = previous is None or previous.is_good
     if latest.is_good == was_good:
         return News("ok", was) if was_good else News("still_failing", was, failing_since=_failing_since(earlier))
     if previous and not (latest.label or previous.label or _one_judge_sees_a_change(previous, latest)):
         return News("judge_changed", was)
-    return News("recovered" if latest.is_good else "new_failure", was)
+    return News("recovered" if latest.is_good else "new_failure", was, previous=previous)
 
 
 def _one_judge_sees_a_change(previous: RatedResult, latest: RatedResult) -> bool:

@@ -9,13 +9,15 @@ import msgspec
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.core.wording import counted, listed
-from qverdict.records.knowledge import NextAction
+from qverdict.records.knowledge import OTHER, NextAction
 from qverdict.reports.changes import Change
+from qverdict.reports.evaluation import SecondOpinion
 
 # A cell is shown in one group: its change, unless it is stale, or good with a doubt.
-Group = Change | Literal["stale", "doubtful"]
+Group = Change | Literal["stale", "flagged", "doubtful"]
 GROUP_TITLES: dict[Group, str] = {
     "new_failure": "Newly failing",
+    "flagged": "Flagged by the learned judge",
     "still_failing": "Still failing",
     "judge_changed": "Changed with the judge",
     "doubtful": "Passed with a doubt",
@@ -43,6 +45,7 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     reason: str | None
     next_action: NextAction | None
     doubts: list[str]  # why the model's status should get a person's look
+    second_opinion: SecondOpinion | None  # the learned judge's, where that differs. It is the first of `doubts`
     run: str | None  # the newest shared run that gave it a status
 
     @property
@@ -57,12 +60,20 @@ class Cell(msgspec.Struct, frozen=True, kw_only=True):
     def group(self) -> Group:
         if self.stale:
             return "stale"
+        if self.second_opinion and not self.is_failing:
+            return "flagged"
         return "doubtful" if self.doubts and self.change in ("ok", "recovered") else self.change
 
     @property
-    def rank(self) -> tuple[bool, int, bool]:
+    def needs_attention(self) -> bool:
+        return self.is_failing or (bool(self.doubts) and not self.stale)
+
+    @property
+    def rank(self) -> tuple[bool, int, bool, bool, bool]:
         """Sorts the most pressing first."""
-        return not self.is_failing, list(GROUP_TITLES).index(self.group), not self.doubts
+        opinion, place = self.second_opinion, list(GROUP_TITLES).index(self.group)
+        is_vague = not opinion or opinion.status == OTHER
+        return not (self.is_failing or opinion), place, is_vague, not opinion, not self.doubts
 
 
 class ChipReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -92,7 +103,7 @@ class ChipReport(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def needing_attention(self) -> list[Target]:
         """The targets with a failure or a doubt in any task."""
-        return sorted({Target(cell.target) for cell in self.cells if cell.is_failing or cell.doubts})
+        return sorted({Target(cell.target) for cell in self.cells if cell.needs_attention})
 
     @property
     def headline(self) -> str:
@@ -104,6 +115,10 @@ class ChipReport(msgspec.Struct, frozen=True, kw_only=True):
         kinds = Counter("qubit" if t.is_qubit else "coupling" if t.is_coupling else "plot" for t in targets)
         named = " and ".join(counted(count, kind) for kind, count in kinds.items())
         return f"{named} {'needs' if len(targets) == 1 else 'need'} attention."
+
+    @property
+    def summary(self) -> str:
+        return f"{self.chip}: {self.headline} {self.freshness} {self.credit}".strip()
 
     @property
     def credit(self) -> str:

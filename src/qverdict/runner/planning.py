@@ -10,6 +10,7 @@ from qverdict.history import History
 from qverdict.judged_results import EarlierJudgment, judged_results, setup_of
 from qverdict.labelled_set import TaskResults
 from qverdict.questionnaires import questionnaire_of
+from qverdict.records.run import Subject
 from qverdict.results.checked_figures import CheckedFigures
 from qverdict.results.portable_names import as_spelled_in
 from qverdict.results.result_files import ResultFiles
@@ -65,9 +66,11 @@ def plan_every_task(history: History, options: RunOptions, draft: str | None) ->
         for chip in [selection.chip] if selection.chip or selection.labelled else list(chips):
             of_chip = replace(options, selection=replace(selection, chip=chip))
             try:
-                for run in plan_runs(history, task, of_chip, draft, planned.problems):
+                runs = plan_runs(history, task, of_chip, draft, planned.problems)
+                setups = {setup_of(run.plan) for run in runs}
+                for run in runs:
                     # A run of the labelled set is scored as a whole, so it holds every result.
-                    needed = _for_new_results(run, judged, keep_all=selection.labelled or options.fresh)
+                    needed = _for_new_results(run, judged, setups, keep_all=selection.labelled or options.fresh)
                     planned.already_judged += len(run.plan.subjects) - len(needed.plan.subjects)
                     planned.runs += [needed] if needed.plan.subjects else []
             except NothingSelected as nothing:
@@ -92,19 +95,26 @@ def _those_that_open(selected: SelectedResults, figures: CheckedFigures, problem
     )
 
 
-def _for_new_results(run: RunInProgress, judged: dict[str, list[EarlierJudgment]], *, keep_all: bool) -> RunInProgress:
-    """The run without the results that have their answers, and with the earlier runs that may have some of the rest."""
+def _for_new_results(
+    run: RunInProgress, judged: dict[str, list[EarlierJudgment]], setups: set[str], *, keep_all: bool
+) -> RunInProgress:
+    """The run without the results that have their answers, and with the earlier runs that may have some of the rest.
+
+    The chip shows the newest shared status. So a shared run takes over, at no cost, the answers of a draft, and those
+    that a run of another setup than these `setups` has since overruled.
+    """
     plan, setup = run.plan, setup_of(run.plan)
-    # A draft's answers never reach the chip's state, so a shared run takes them over, at no cost.
-    subjects = [
-        subject
-        for subject in plan.subjects
-        if keep_all
-        or not any(
-            (earlier.is_shared or plan.origin.kind == "draft") and earlier.answers(subject, setup, plan.questions)
-            for earlier in judged.get(subject.result_path, ())
-        )
-    ]
+
+    def is_settled(subject: Subject) -> bool:
+        earlier = judged.get(subject.result_path, [])
+        alike = [each for each in earlier if each.answers(subject, setup, plan.questions)]
+        if plan.origin.kind == "draft":
+            return bool(alike)
+        statuses = [each.status for each in alike if each.is_shared]
+        shown = next((each for each in reversed(earlier) if each.is_shared and each.status), None)
+        return bool(statuses) and (not shown or shown.setup in setups or statuses[-1] in (None, shown.status))
+
+    subjects = [subject for subject in plan.subjects if keep_all or not is_settled(subject)]
     folders = {earlier.run for subject in subjects for earlier in judged.get(subject.result_path, ())}
     plan = msgspec.structs.replace(plan, subjects=subjects)
     newest_first = sorted(folders, key=lambda folder: folder.path, reverse=True)

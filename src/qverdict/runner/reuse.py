@@ -168,7 +168,7 @@ def what_changed(a: Plan, of_a: Subject, b: Plan, of_b: Subject, question: str) 
 
     old, new = a.knowledge.reference, b.knowledge.reference
     if a.prompt(of_a, question) == b.prompt(of_b, question):
-        return "no readable earlier answer"
+        return "no readable earlier answer" if question in a.questions else "not asked before"
     changed = {part for part in QUESTIONS[question].depends_on if getattr(old, part) != getattr(new, part)}
     causes = {
         "changed template": template(a) != template(b),

@@ -20,7 +20,7 @@ from qverdict.site import addresses
 from qverdict.site.chip_map import lay_out
 from qverdict.site.renderer import Renderer
 from qverdict.site.value_charts import ValueChart, value_charts
-from qverdict.views.chip_text import SIGNS, by_target, rows_by_task
+from qverdict.views.chip_text import SIGNS, by_target, remarks, rows_by_task
 from qverdict.workspace.checkout import Workspace
 
 _DAYS_SHOWN = 30
@@ -134,6 +134,7 @@ class ChipPages:
         helpers = {
             "image_of": image_of,
             "page_of": lambda key: addresses.qubit(state.chip, Target(key)),
+            "remarks": remarks,
             "rows_by_task": rows_by_task,
             "signs": SIGNS,
             "success": SUCCESS,

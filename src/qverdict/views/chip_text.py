@@ -7,10 +7,12 @@ from qverdict.core.wording import counted, listed
 from qverdict.reports.chip_report import GROUP_TITLES, Cell, ChipReport, Group
 from qverdict.reports.run_report import CAVEAT
 from qverdict.views import markdown
+from qverdict.views.reasons import one_line
 from qverdict.views.tables import TextTable, time_text
 
 SIGNS: dict[Group, str] = {
     "new_failure": "!",
+    "flagged": "≠",
     "still_failing": "✕",
     "judge_changed": "~",
     "doubtful": "?",
@@ -19,7 +21,7 @@ SIGNS: dict[Group, str] = {
     "stale": "…",
     "ok": "✓",
 }
-_REASON_CHARACTERS = 140
+_REASON_CHARACTERS = 160
 # So that a post stays under GitHub's 65,536 characters, whatever the chip's size.
 _POSTED_ROWS, _POSTED_CELLS = 25, 3000
 
@@ -85,8 +87,13 @@ def chip_markdown(report: ChipReport) -> str:
 
 def _row(cell: Cell) -> tuple[str, ...]:
     status = f"{cell.status} (label)" if cell.decided_by == "label" else str(cell.status)
-    note = " ".join(filter(None, [cell.news, *cell.doubts[:1], cell.reason if cell.is_failing else None]))
-    return cell.title, cell.task, status, _cut(str(cell.next_action)), _cut(note)
+    return cell.title, cell.task, status, _cut(str(cell.next_action)), " ".join(filter(None, remarks(cell)))
+
+
+def remarks(cell: Cell) -> tuple[str, str, str]:
+    """Its news, its reason and its first doubt, each short. Any may be empty."""
+    reason = one_line(cell.reason) if cell.is_failing or cell.decided_by == "label" else ""
+    return cell.news, reason, _cut(cell.doubts[0]) if cell.doubts else ""
 
 
 def rows_by_task(cells: Sequence[Cell]) -> Iterator[tuple[str, ...]]:
