@@ -64,7 +64,7 @@ def test_a_lab_whose_variable_names_the_first_release_can_update_by_a_pull_reque
     takes = '"github evaluate --pr 1" | "github reviews --pr 1"'
     lab.write("../release/qverdict.sh", f'#!/bin/sh\ncase "$*" in {takes}) ;; *) exit 2 ;; esac\n')
     with lab.branch():
-        lab.run("init", "--update")
+        assert 'set `morning = ""`' in lab.run("init", "--update").stdout
     with GitHub(lab.publish()) as github:
         actions = Actions(github, tmp_path)
         actions.vars["QVERDICT_SOURCE"] = str(tmp_path / "release")

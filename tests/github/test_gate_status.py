@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.github_server import REPOSITORY, WRITE_TOKEN, GitHub
-from support.lab import TASK_FILE, TASK_TEXT, plot
+from support.lab import TASK_FILE, TASK_TEXT, git, plot
 from support.model_server import Raw
 
 
@@ -55,6 +55,31 @@ def test_a_verdict_from_the_command_line_turns_it_too(lab, github):
     lab.run(*command.split(), "--push")
     assert lab.clone("runner", github.remote).json("github", "gates") == [1]
     assert github.gate == "success"
+
+
+def test_a_merged_pull_request_keeps_its_report_and_its_status(lab, github):
+    evaluate(lab, exit=1)
+    lab.git("merge", "draft")
+    lab.git("push", "origin", "main")
+    github.is_merged, writes = True, len(github.writes)
+    evaluate(lab, exit=0)
+    assert (len(github.writes), github.gate, "newly accepts" in github.sticky) == (writes, "failure", True)
+
+
+def test_the_lab_can_try_a_forks_commit_by_the_line_that_the_job_gives(lab, github, server):
+    lab.configure("github = { ask_model = false }")
+    lab.commit()
+    lab.git("push", "origin", "main")
+    github.author, github.head_repository = "stranger", "stranger/knowledge"
+    git(github.remote, "branch", "-D", "draft")
+    github.comment("bob", f"/evaluate {github.head}")
+    fetch, attempt = re.search(r"run `git (.*?) && qverdict (.*?)`", evaluate(lab, exit=1).stderr).groups()
+    inside = lab.clone("inside", github.remote)
+    inside.git(*fetch.split())
+    inside.run(*attempt.split(), "--yes", exit=1)
+    server.take()
+    evaluate(lab, "--gate-as-status", exit=0)
+    assert (github.gate, server.calls) == ("failure", [])
 
 
 def test_no_verdict_passes_what_was_not_tried(lab, github):

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+import qverdict
 from support.github_server import REPOSITORY, WRITE_TOKEN, GitHub
-from support.lab import Lab, shared_runs
+from support.lab import TASK_TEXT, Lab, plot, shared_runs
+from support.model_server import completion
 
 
 @pytest.fixture(params=[".", "docs/task-knowledge"])
@@ -59,6 +61,33 @@ def test_drafts_of_every_form_are_tried_and_other_pages_are_no_draft(lab, server
             monkeypatch.setenv(f"GITHUB_{name}", value)
         github.push(lab)
         assert lab.json("github", "evaluate", "--pr", "1")[0]["task"] == "CheckT1"
+
+
+def test_improve_a_scripts_judgment_an_example_and_the_site_use_that_folder(lab, server, place):
+    task, rule = f"{place}one_qubit_coarse/CheckT1", "ends before the middle"
+    for qubit in range(3, 15):
+        lab.add_result(qubit, plot(14, mark=qubit), label={"status": "SHORT_T1"})
+    lab.commit()
+
+    def answer(asked):
+        if "You maintain the task knowledge" in asked.text:
+            edit = f"Why: The lab's line.\n\n```markdown\n{TASK_TEXT.replace('ends early', rule)}```\n"
+            return completion(edit, usage={"prompt_tokens": 3000, "completion_tokens": 200})
+        return "SHORT_T1" if rule in asked.text and not (asked.about(0) or asked.about(1)) else None
+
+    server.script = answer
+    assert lab.json("improve", "CheckT1", "--yes", "--branch", "better")["branch"] == "better"
+    assert lab.git("diff", "--name-only", "main...better") == f"{task}/task.md"
+    qverdict.open_workspace(lab.root).judge(plot(33), task="CheckT1")
+    assert any("ends early" in call.text for call in server.calls[-6:])
+
+    lab.evaluate("--target", "0")
+    lab.run("agree", "latest", "Q0")
+    assert f" {task}/examples/" in lab.run("knowledge", "promote", "latest", "Q0").output
+    lab.run("site", "build")
+    (page,) = (lab.root / "_site/knowledge").glob("draft-better*.html")
+    assert "middle" in page.read_text("utf-8")
+    assert not (lab.root / "knowledge/one_qubit_coarse").exists()
 
 
 def test_what_is_ignored_or_not_committed_is_held_back_there_too(lab, place):

@@ -38,7 +38,7 @@ class GitHub(LoopbackServer):
         self.reactions, self.writes, self.dispatched = [], [], []
         self.refusals = []  # replies to the next requests
         self.tokens = {WRITE_TOKEN: dict.fromkeys(_SCOPES, "write"), READ_TOKEN: dict.fromkeys(_SCOPES, "read")}
-        self.is_open = True
+        self.is_merged = False
         self.statuses = {}  # by commit, newest first
         self.artifacts = {}  # by id
         self._next_id = 100
@@ -105,6 +105,7 @@ class GitHub(LoopbackServer):
             "number": 1,
             "html_url": f"https://github.invalid/{REPOSITORY}/pull/1",
             "user": {"login": self.author},
+            "merged": self.is_merged,
             "head": {"sha": self.head, "ref": "draft", "repo": {"full_name": self.head_repository}},
             "base": {"ref": self.trunk, "repo": {"full_name": REPOSITORY, "default_branch": self.trunk}},
         }
@@ -135,7 +136,7 @@ class GitHub(LoopbackServer):
             return Raw(self.posts[int(match[1])])
         query = {name: values[0] for name, values in parse_qs(url.query).items()}
         if route == "pulls":
-            items = [self.pull()] if self.head and self.is_open else []
+            items = [self.pull()] if self.head and not self.is_merged else []
         elif match := re.fullmatch(r"commits/(\w+)/statuses", route):
             items = self.statuses.get(match[1], [])
         elif route == "actions/artifacts":

@@ -41,6 +41,10 @@ def evaluate(number: int, check_only: bool, gate_as_status: bool, allow_remote: 
     from qverdict.workspace.workflow_files import UPDATE_CURE
 
     with _opened(number) as (history, pull):
+        # Its edit is shared by now, so a new report would only wipe out the one that it was merged on.
+        if pull.is_merged:
+            _tell_the_workflow(has_changed=False)
+            return print_result([], f"Pull request {number} is merged, so its report stays.", as_json=as_json)
         done = evaluate_pull(history, pull, check_only=check_only, allow_remote=allow_remote)
     print_result(done.findings.comparisons, done.body, as_json=as_json)
     for error in done.findings.errors + done.findings.gate_failures:

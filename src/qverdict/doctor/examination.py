@@ -55,7 +55,7 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
     models = [model for model in ([config.model(only_model)] if only_model else config.models) if not model.is_built_in]
     if models:
         yield DoctorFinding(CONFIG_FILE, "ok", f"{counted(len(models), 'model')} to check.")
-    else:
+    elif all(model.is_built_in for model in config.models):
         yield DoctorFinding(
             CONFIG_FILE,
             "warning",

@@ -1,6 +1,7 @@
 """`github evaluate`: tries a pull request's knowledge, as data, with everything else from the default branch."""
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -42,6 +43,7 @@ from qverdict.runner.trial_rounds import PlanPair
 from qverdict.runner.workload import RunCost
 from qverdict.store.pull_links import add_link, links_of
 from qverdict.verdicts.comment_syntax import commands_in, commit_named_by
+from qverdict.workspace.git import REMOTE
 from qverdict.workspace.workflow_files import SITE_ARTIFACT
 
 # A lab pushes its runs shortly before the job that reports on them.
@@ -251,8 +253,11 @@ class PullSupervisor(TrialSupervisor):
         found = [next((pair for pair in of_lab if self._can_stand_in(pair, needed)), None) for needed in wanted]
         if None in found:
             partial = " The runs that were pushed for this commit do not cover today's trial." if of_lab else ""
+            # No clone of the lab's has a fork's branch.
+            source = f"pull-{pull.number}-{pull.commit[:8]}" if pull.is_fork else shlex.quote(pull.branch)
+            fetch = f"git fetch {REMOTE} pull/{pull.number}/head:{source} && " if pull.is_fork else ""
             raise Refusal(
-                f"{refusal}{partial}\nTo evaluate inside the lab instead, run `qverdict try {pull.branch} --push` "
+                f"{refusal}{partial}\nTo evaluate inside the lab instead, run `{fetch}qverdict try {source} --push` "
                 f"there, on an up-to-date {default}, and then comment `/evaluate {pull.commit}`."
             ) from refusal
         self._findings.messages.append("No model was called from here. These runs were pushed for this commit.")

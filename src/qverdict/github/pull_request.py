@@ -42,6 +42,7 @@ class _Pull(msgspec.Struct):
     base: _Side
     html_url: str = ""
     user: _User | None = None
+    merged: bool = False
 
 
 class _Listed(msgspec.Struct):
@@ -77,6 +78,7 @@ class PullRequest:
         pull = self._fetch()
         self.commit, self.branch = pull.head.sha, pull.head.ref
         self.url = pull.html_url or f"https://github.com/{api.repository}/pull/{number}"
+        self.is_merged = pull.merged
         self.author = pull.user.login if pull.user else ""
         self.default_branch = pull.base.repo.default_branch if pull.base.repo else None
         home = (pull.base.repo and pull.base.repo.full_name) or api.repository

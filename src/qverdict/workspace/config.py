@@ -47,6 +47,11 @@ class GitHubConfig(msgspec.Struct, frozen=True, kw_only=True):
     ] = "17 5 * * *"
     site_url: Annotated[_WebAddress | None, expects('an address such as "https://lab.github.io/calibration"')] = None
 
+    @property
+    def schedule(self) -> str:
+        """The morning workflow's cron line, if it has one."""
+        return self.morning if self.ask_model else ""
+
 
 class Config(msgspec.Struct, frozen=True, kw_only=True):
     """The content of qverdict.toml."""

@@ -27,6 +27,10 @@ _OWN_PROMPTS = (
     "qverdict asks QDash's six questions in its own words, so its answers can differ from QDash's. "
     "To judge with QDash's wording, put that in prompts/: docs/importing.md in the manual shows how."
 )
+_SCHEDULED = (
+    "The new workflow qverdict-morning asks the model about each day's new results, with one call for each. "
+    f'To stop that, set `morning = ""` under [github] in {CONFIG_FILE}, and update again.'
+)
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,8 @@ def update(folder: Path) -> NewWorkspace:
         else:
             write_whole(path, data)
             (result.updated if is_there else result.created).append(name)
+    if f"{WORKFLOWS}/qverdict-morning.yml" in result.created and workspace.config.github.schedule:
+        result.notes.append(_SCHEDULED)
     result.kept.extend(name for name in (*workflow_texts(), *wheels_in(root)) if name not in updates)
     return result
 

@@ -31,7 +31,7 @@ def workflow_texts(config: Config | None = None) -> dict[str, str]:
     templates = jinja2.Environment("[%", "%]", "[[", "]]", loader=loader, trim_blocks=True)
     own = {model.api_key_env for model in config.models if model.api_key_env and can_be_a_secret(model.api_key_env)}
     templates.globals["secrets"] = [*_USUAL_SECRETS, *sorted(own - set(_USUAL_SECRETS))]
-    templates.globals["schedule"] = config.github.ask_model and config.github.morning
+    templates.globals["schedule"] = config.github.schedule
     names = templates.list_templates(["yml"])
     return {f"{WORKFLOWS}/{name}": templates.get_template(name).render() + "\n" for name in names}
 
