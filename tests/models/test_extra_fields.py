@@ -87,6 +87,13 @@ def test_a_field_that_the_server_rejects_stops_the_run_and_is_named(lab, server)
     assert ("Change `extra_body`" in lab.evaluate(exit=1)["notes"][0], len(server.calls)) == (True, 1)
 
 
+def test_an_option_that_ollama_rejects_as_a_fault_of_its_own_is_named_too(lab, server):
+    configure(lab, 'extra_body = { options = { top_p = "0.9" } }', provider="ollama", concurrency=1)
+    server.pages["/api/show"] = {}
+    server.script = lambda asked: Raw({"error": 'option "top_p" must be of type float32'}, 500)
+    assert ("Change `extra_body`" in lab.evaluate(exit=1)["notes"][0], len(server.calls)) == (True, 1)
+
+
 @pytest.mark.parametrize(
     ("table", "provider", "cure"),
     [

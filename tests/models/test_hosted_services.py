@@ -79,6 +79,7 @@ def test_the_wait_that_a_service_names_is_taken(lab, server, waits, refusal, wai
             "interrupted",
             "Change `max_output_tokens`",
         ),
+        (Raw({"error": "the input length exceeds the context length"}, 400), "completed", "does not fit"),
         (Raw({"error": "the prompt is longer than the context length"}, 400), "completed", "does not fit"),
     ],
 )

@@ -10,7 +10,7 @@ from qverdict.cli.output import print_json, print_result, to_stderr, to_stdout
 _MOST_REFUSALS = 20
 
 
-@click.group()
+@click.group(epilog="Example: qverdict batch export latest --out requests.jsonl")
 def batch() -> None:
     """Finish a planned run through files, with `vllm run-batch` or OpenAI's Batch API."""
 

@@ -156,7 +156,10 @@ def _wait_asked_for(response: httpx.Response, text: str) -> float | None:
 
 def _settings_named(complaint: str, model: ModelConfig) -> list[str]:
     """In the order of mention, since a server may go on to quote the whole request."""
-    extra = "|".join(rf"\b{re.escape(name.lower())}\b" for name in model.extra_body)
+    # Ollama names one of its options without the table that holds it.
+    options = model.extra_body.get("options")
+    names = [*model.extra_body, *(options if isinstance(options, dict) else ())]
+    extra = "|".join(rf"\b{re.escape(name.lower())}\b" for name in names)
     patterns = ({"extra_body": extra} if extra else {}) | _FIELDS_OF
     places = {name: found.start() for name, fields in patterns.items() if (found := re.search(fields, complaint))}
     return sorted(places, key=places.__getitem__)
