@@ -126,6 +126,14 @@ def test_a_runner_that_keeps_its_checkout_asks_the_workflows_model_about_each_ni
     assert len(lab.clone("reader", actions.github.remote).json("runs")) == 2
 
 
+def test_a_morning_with_no_model_only_reports(lab, actions):
+    lab.write("qverdict.toml", "")
+    lab.commit()
+    lab.git("push", "origin", "main")
+    assert actions.trigger("schedule") == {"morning": "success"}, actions.log
+    assert ("Name a model" in actions.log, "## chip" in actions.summaries[-1]) == (True, True)
+
+
 def test_a_morning_with_no_results_passes_and_nothing_is_asked_where_that_is_forbidden(lab, server, actions):
     lab.git("rm", "-r", "task_results/chip")
     lab.configure("github = { ask_model = false }")

@@ -39,6 +39,11 @@ jobs:
 [[ parts.keys() ]]
         run: |
           model=$(qverdict github model)
+          # The baseline's statuses would take the place of those that the lab got from a better judge.
+          if [ "$model" = baseline ]; then
+            echo '::notice::Nothing was judged. Name a model in qverdict.toml, or set model = "learned" under [github].'
+            exit 0
+          fi
           exec qverdict evaluate --all --model="$model" --questions status --yes --push
       # One task's trouble fails the step above, but the report is still worth having.
       - name: Report on every chip
