@@ -175,7 +175,8 @@ def scoreboards(history: History, task: str | None) -> list[Scoreboard]:
 
 
 def _payment_for(plan: Plan, answer: Answer) -> Payment:
-    return Payment(answer.seconds, answer.reply.cost_at(plan.settings.model) if answer.reply else None)
+    seconds = None if answer.reused_from else answer.seconds
+    return Payment(seconds, answer.reply.cost_at(plan.settings.model) if answer.reply else None)
 
 
 def _setup(plan: Plan) -> str:

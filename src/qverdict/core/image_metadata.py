@@ -21,7 +21,7 @@ def without_metadata(data: bytes) -> bytes:
     """A PNG, JPEG or WebP file with only what its pixels need. Any other bytes come back as they are.
 
     Tags, text, colour profiles, thumbnails and whatever follows the image all go. So does an orientation tag, so turn
-    the image upright first.
+    the image upright first. A run may store only the file, and makes its sent image again by this, to the byte.
     """
     if data.startswith(_PNG_SIGNATURE):
         return _png(data)

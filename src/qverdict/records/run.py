@@ -220,7 +220,20 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
             read[subject.result_path] = [*others, *subject.figures]
         return read
 
+    def sources_of_sent(self) -> dict[str, str]:
+        """The file of each sent image that need not be stored, if it is only that file less its metadata.
+
+        A draft's run has none, since a pull request's comment links to its images. Nor has an example's figure.
+        """
+        if self.origin.kind == "draft":
+            return {}
+        of_examples = {figure.sent for example in self.knowledge.examples for figure in example.figures}
+        of_examples |= {part.figure.sent for prompts in self.prompt_sets for part in example_figures(prompts)}
+        sources = {figure.source for figure in self.stored_figures()}
+        return {f.sent: f.source for f in self.stored_figures() if f.sent not in sources and f.sent not in of_examples}
+
     def object_names(self) -> list[str]:
+        """Every file that the run read or sent."""
         names = [name for figure in self.stored_figures() for name in (figure.source, figure.sent)]
         return sorted({*names, *self.knowledge.files.values(), *filter(None, [self.origin.zip])})
 
@@ -304,6 +317,7 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     reused_from: str | None = None
     reply: Reply | None = None  # None where the call failed
     value: Any = None
+    tail: tuple[str, int] | None = None  # only in a file: the value's last key, and where in the reply its text starts
     problem: str | None = None  # why there is no value
     obstacle: Obstacle | None = None
 
@@ -344,6 +358,13 @@ class PlannerTrace(msgspec.Struct, frozen=True, kw_only=True, tag="planning"):
     output_tokens: int = 0
 
 
+class UsualReply(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the replies of one file have, unless they say otherwise."""
+
+    ending: str | None = None
+    served_model: str | None = None
+
+
 class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     """What one command added to a run. A long one is filed in several parts."""
 
@@ -355,6 +376,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     cause: str | None = None  # of an interruption
     shard: Shard
     context_window: int | None
+    usual: UsualReply | None = None  # only in a file, whose answers are then abridged
     plannings: list[PlannerTrace] = []
     answers: list[Answer] = []
 

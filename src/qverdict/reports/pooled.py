@@ -15,7 +15,7 @@ from qverdict.reports.score import NO_ANSWER, Accuracy, confusion_of
 class Payment:
     """What one answer took when it was asked."""
 
-    seconds: float
+    seconds: float | None  # None where the run that paid is gone
     cost: float | None
 
 
@@ -93,6 +93,7 @@ def model_scores(task: str, models: Sequence[PooledModel]) -> list[ModelScore]:
         figures = [model.figures[key] for key in common]
         accuracy = Accuracy.of([figure.status == figure.label for figure in figures])
         paid = [[model.payments[key][question] for question in asked[key]] for key in common]
+        timed = [each for each in paid if all(payment.seconds is not None for payment in each)]
         is_priced = paid and all(payment.cost is not None for each in paid for payment in each)
         scores.append(
             ModelScore(
@@ -106,7 +107,7 @@ def model_scores(task: str, models: Sequence[PooledModel]) -> list[ModelScore]:
                 interval=accuracy.interval,
                 false_accepts=sum(figure.status == SUCCESS != figure.label for figure in figures),
                 cost_per_figure=fmean(sum(p.cost or 0 for p in each) for each in paid) if is_priced else None,
-                seconds_per_figure=fmean(sum(p.seconds for p in each) for each in paid) if paid else None,
+                seconds_per_figure=fmean(sum(p.seconds or 0 for p in each) for each in timed) if timed else None,
             )
         )
     return sorted(scores, key=lambda score: (-(score.accuracy or 0), score.false_accepts, score.model))

@@ -1,11 +1,12 @@
 """runs/objects/: figures, knowledge files and zips, each stored once under its hash."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import read_bytes
 from qverdict.core.hashing import is_content_of
+from qverdict.core.image_metadata import without_metadata
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.figures import Picture, prepare
 from qverdict.records.encoding import DamagedRecord
@@ -21,11 +22,16 @@ class ObjectFiles:
     def __init__(self, workspace: Workspace, files: RecordFiles) -> None:
         self._workspace, self._files = workspace, files
 
-    def add(self, names: Sequence[str], content_of: Callable[[str], bytes]) -> None:
+    def add(
+        self, names: Sequence[str], content_of: Callable[[str], bytes], sources: Mapping[str, str] | None = None
+    ) -> None:
+        """An image in `sources` is left out if it is just that file less its metadata."""
         by_path = {object_path(name): name for name in names}
         with self._files.lock:
             for path in self._files.not_kept(list(by_path)):
-                self._files.add(path, content_of(by_path[path]))
+                name = by_path[path]
+                if not (sources and name in sources and _stripped(content_of(sources[name]), name)):
+                    self._files.add(path, content_of(name))
 
     def read(self, name: str) -> bytes:
         path = object_path(name)
@@ -37,8 +43,10 @@ class ObjectFiles:
 
     def sent_image(self, figure: Figure) -> bytes:
         """The image that models got. One that was too large to store is made again from its source, if unchanged."""
-        if figure.is_stored or self._files.exists(object_path(figure.sent)):
+        if self._files.exists(object_path(figure.sent)):
             return self.read(figure.sent)
+        if figure.is_stored:
+            return _stripped(self.read(figure.source), figure.sent) or self.read(figure.sent)
         return prepare(self.unstored_source(figure), figure.path).sent_bytes
 
     def unstored_source(self, figure: Figure) -> bytes:
@@ -63,3 +71,9 @@ class ObjectFiles:
 
     def stamp_of(self, name: str) -> str:
         return self._files.stamp(f"{OBJECTS}/{name[:2]}/{name}")
+
+
+def _stripped(source: bytes, sent: str) -> bytes | None:
+    """A file less its metadata, if that is the image of this name."""
+    image = without_metadata(source)
+    return image if is_content_of(sent, image) else None

@@ -19,11 +19,11 @@ from qverdict.core.files import stamp, write_whole
 from qverdict.core.hashing import sha256_of_json
 from qverdict.core.layout import RUNS
 from qverdict.records.encoding import DamagedRecord, Record, decode_record
-from qverdict.store.record_paths import ATTRIBUTES, ATTRIBUTES_FILE, is_record, shown
+from qverdict.store.record_paths import ATTRIBUTES, ATTRIBUTES_FILE, OBJECTS, is_record, kind_of, shown
 from qverdict.store.removals import Removals
 from qverdict.store.runs_branch import RunsBranch
 from qverdict.workspace.checkout import Workspace
-from qverdict.workspace.git import TreeEntry
+from qverdict.workspace.git import FILE_MODE, TreeEntry
 
 RECORD_REF = "refs/qverdict/record"
 
@@ -76,7 +76,7 @@ class RecordFiles:
 
     def exists(self, path: str) -> bool:
         is_plain_file = any(os.path.isfile(f"{top}/{path}") for top in (self._on_disk, self._incoming))  # noqa: PTH113
-        return is_plain_file or path in self._current().entries
+        return is_plain_file or self._entry_of(path) is not None
 
     def read(self, path: str) -> bytes:
         """Raises DamagedRecord if the file cannot be read."""
@@ -98,7 +98,7 @@ class RecordFiles:
         """Changes when the file does. For disposable caches only."""
         if found := stamp(f"{self._on_disk}/{path}") or stamp(f"{self._incoming}/{path}"):
             return found
-        entry = self._current().entries.get(path)
+        entry = self._entry_of(path)
         return entry.blob if entry else ""
 
     def folder_stamp(self, folder: str) -> str:
@@ -152,9 +152,17 @@ class RecordFiles:
         for top in (self._on_disk, self._incoming):
             with suppress(FileNotFoundError):
                 return Path(top, path).read_bytes()
-        if entry := self._current().entries.get(path):
+        if entry := self._entry_of(path):
             return self._branch.read(entry)
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+
+    def _entry_of(self, path: str) -> TreeEntry | None:
+        """Where Git has a file that is not on disk. A sparse checkout may leave out runs/objects/."""
+        snapshot = self._current()
+        if path in snapshot.entries or not (snapshot.on_disk and kind_of(path) == OBJECTS and is_record(path)):
+            return snapshot.entries.get(path)
+        blob = self._git.object_at(f"{snapshot.on_disk}:{path}")
+        return TreeEntry(FILE_MODE, blob, path) if blob else None
 
     def _current(self) -> "_Snapshot":
         with self._looking:
@@ -176,7 +184,7 @@ class RecordFiles:
             while path:
                 path, _, name = path.rpartition("/")
                 children.setdefault(path, set()).add(name)
-        return _Snapshot(signal, entries, children, removals)
+        return _Snapshot(signal, on_disk, entries, children, removals)
 
 
 @dataclass(frozen=True)
@@ -184,6 +192,7 @@ class _Snapshot:
     """The part of the record that Git holds and this checkout's runs/ does not."""
 
     signal: str
+    on_disk: str | None  # the tree that runs/ was made from
     entries: dict[str, TreeEntry]
     children: dict[str, set[str]]
     removals: Removals

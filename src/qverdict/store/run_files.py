@@ -16,6 +16,7 @@ from qverdict.core.hashing import sha256
 from qverdict.core.wording import listed, suggestion
 from qverdict.knowledge.archive import task_zip
 from qverdict.questions.table import QUESTIONS
+from qverdict.records.abridging import abridged, fill_in
 from qverdict.records.encoding import DamagedRecord, decode_record, encode_record
 from qverdict.records.note import Note
 from qverdict.records.run import Attempt, Plan, Shard, StoredRun
@@ -111,7 +112,7 @@ class Store:
         # Journals first: one that is filed meanwhile is then seen twice under one name, rather than not at all.
         parts = {name: part for path in self._journals(folder) for name, part in read_journal(path).items()}
         for path in self.records_in(folder.attempts_path):
-            parts[posixpath.basename(path)] = self.files.read_record(path, Attempt)
+            parts[posixpath.basename(path)] = fill_in(self.files.read_record(path, Attempt))
         return [parts[name] for name in sorted(parts, key=lambda name: (parts[name].started_at, name))]
 
     def load(self, folder: RunFolder) -> StoredRun:
@@ -131,7 +132,7 @@ class Store:
     def create(self, plan: Plan, content_of: Callable[[str], bytes]) -> None:
         """Writes a new run. run.json comes last, so that a run which can be seen has all that it read."""
         self.holds.place(Hold(id=plan.id, kind="run", files=self.holds.private_files_of(plan, content_of)))
-        self.objects.add(plan.object_names(), content_of)
+        self.objects.add(plan.object_names(), content_of, plan.sources_of_sent())
         self.files.add(RunFolder.of(plan).plan_path, encode_record(plan))
 
     def adopt(self, plan: Plan) -> None:
@@ -277,7 +278,7 @@ class Store:
                 continue
             for name, part in parts.items():
                 if not self.files.exists(filed := f"{folder.attempts_path}/{name}"):
-                    self.files.add(filed, encode_record(part), durably=True)
+                    self.files.add(filed, encode_record(abridged(part)), durably=True)
             discard_journal(path)
 
     def _journals(self, folder: RunFolder) -> list[Path]:

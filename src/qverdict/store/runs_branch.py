@@ -108,6 +108,7 @@ class RunsBranch:
                 with suppress(OSError):
                     os.removedirs(file.parent)
             raise
+        self._checkout.keep_sparse()
 
     def commit_apart(self, base: str | None, delivery: Delivery) -> str:
         """Makes a commit of records on top of another, with no checkout, and moves no branch."""

@@ -34,6 +34,7 @@ class _Verifier:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._objects: set[str] = set()
+        self._sent: set[str] = set()  # the images that may be stored only as their sources
         self._problems: dict[str, str] = {}  # by path, so that a file is named once
 
     def verify(self) -> Verification:
@@ -44,7 +45,7 @@ class _Verifier:
                 self._check_run(folder)
         with self._noting("notes"):
             self._objects.update(name for note in all_notes(store) for name in note.object_names())
-        needed = set(self._objects)
+        needed = self._objects | self._sent
         files = [path for path in store.files.files_under("") if kind_of(path) not in (HOLDS, RELEASES)]
         for path in files:
             self._check_file(path)
@@ -64,7 +65,13 @@ class _Verifier:
     def _check_run(self, folder: RunFolder) -> None:
         run = self._store.load(folder)
         plan = run.plan
-        self._objects.update(plan.object_names())
+        remade = plan.sources_of_sent()
+        self._objects.update(name for name in plan.object_names() if name not in remade)
+        for figure in plan.stored_figures():
+            if figure.sent in remade and figure.sent not in self._sent:
+                self._sent.add(figure.sent)
+                with self._noting(figure.sent):
+                    self._store.objects.sent_image(figure)
         for figure in (figure for read in plan.figures_by_result().values() for figure in read if not figure.is_stored):
             with self._noting(figure.path):
                 self._store.objects.unstored_source(figure)

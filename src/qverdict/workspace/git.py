@@ -394,6 +394,11 @@ class Git:
         if gone := self._paths("ls-files", "--deleted"):
             self._run("checkout-index", "-z", "--stdin", stdin=_listing(gone))
 
+    def keep_sparse(self) -> None:
+        """Takes committed files off the disk again, where a sparse checkout leaves them out."""
+        if (self.git_dir / "info/sparse-checkout").exists():
+            self._ask("sparse-checkout", "reapply")
+
     def fast_forward(self, commit: str) -> bool:
         return self._ask("merge", "--quiet", "--ff-only", commit) is not None
 
