@@ -29,6 +29,7 @@ nav:
   - Program formats: program-formats.md
   - Commands: commands.md
   - The record: record.md
+  - A year of nights: storage.md
   - Stored formats: formats.md
   - Limits: limits.md
   - Performance: performance.md

@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from qverdict.records.abridging import fill_in
+from qverdict.records.encoding import decode_record, encode_record
+from qverdict.records.run import Attempt
 from support.model_server import ModelServer
 from support.planner import planning
 
@@ -13,7 +16,7 @@ DECLINED = {"problem": "the model declined"}
 def as_stored_earlier(lab, question, reply, **outcome):
     """Gives each stored answer to a question the form in which an earlier version would have left it."""
     for path in lab.root.glob("runs/*/*/*/attempts/*.json"):
-        attempt = json.loads(path.read_bytes())
+        attempt = json.loads(encode_record(fill_in(decode_record(path.read_bytes(), Attempt, path.name))))
         for answer in (answer for answer in attempt["answers"] if answer["question"] == question):
             del answer["value"]
             answer |= {"reply": {"served_model": "weights-1", **reply}, **outcome}

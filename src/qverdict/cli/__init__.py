@@ -11,6 +11,7 @@ import click
 from qverdict import __version__
 from qverdict.cli import (
     ai_review_commands,
+    archive_commands,
     batch_commands,
     chip_commands,
     completion,
@@ -67,6 +68,7 @@ _SECTIONS: dict[str, tuple[click.Command, ...]] = {
         workspace_commands.sync,
         workspace_commands.share,
         workspace_commands.verify,
+        archive_commands.archive,
         github_commands.github,
         report_commands.export,
     ),

@@ -161,7 +161,7 @@ def review_added(added: "AddedResults", *, as_json: bool, push: bool, **model: A
     print_warnings(added.warnings)
     new = f"Added {counted(sum(result.is_new for result in added.results), 'result')} to the chip {added.chip}"
     try:
-        noted = _review(tuple(result.folder for result in added.results), model, push=push)
+        noted = _review(tuple(result.folder for result in added.results if not result.is_archived), model, push=push)
     except Refusal as refusal:
         if as_json:
             print_json({**asdict(added), "review": None})

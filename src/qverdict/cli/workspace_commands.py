@@ -138,7 +138,7 @@ def add(
     added = add_figures(workspace, paths, task, chip, target, pattern, known)
     tasks = sorted({result.task for result in added.results})
     added.warnings.extend(filter(None, (near_miss_warning(name, known) for name in tasks)))
-    if review:
+    if review and not all(result.is_archived for result in added.results):
         return review_added(added, as_json=as_json, **review)
     if as_json:
         return print_json(added)
@@ -146,7 +146,7 @@ def add(
         (
             Target(r.target).label + " (a guess)" * r.is_target_guessed,
             " + ".join([r.source, *(Path(other).suffix for other in r.also_saved_as)]),
-            r.folder if r.is_new else "already added",
+            r.folder if r.is_new else "archived" if r.is_archived else "already added",
             r.finished_at
             and f"{r.finished_at.astimezone():%Y-%m-%d %H:%M}"
             + (" (the file's time)" if r.is_time_the_files else " (a guess)" * r.is_time_guessed),
@@ -164,10 +164,12 @@ def add(
 @options.as_json
 def sync(as_json: bool) -> None:
     """Exchange runs and verdicts with origin. Your own commits are never pushed."""
+    from qverdict.archiving.way_back import settle_archive
     from qverdict.store.sync_report import sync_and_report
 
     history = options.history_here()
     report = sync_and_report(history.workspace, history.store)
+    report.lines.extend(settle_archive(options.workspace_here()))
     print_warnings(report.warnings)
     print_result(report, "\n".join(report.lines), as_json=as_json)
 

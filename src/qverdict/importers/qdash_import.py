@@ -1,6 +1,6 @@
 """Copies a task's results, with their figures and the chip's topology, out of QDash."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -28,7 +28,8 @@ from qverdict.importers.qdash_client import (
     segment,
 )
 from qverdict.records.task_result import UNFINISHED, TaskResult
-from qverdict.results.portable_names import chip_folder_name, respelling_warnings, task_folder_name
+from qverdict.results.archived_results import archived_in
+from qverdict.results.portable_names import chip_folder_name, folder_name_of_id, respelling_warnings, task_folder_name
 from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import (
     editing,
@@ -118,7 +119,7 @@ def import_qdash(workspace: Workspace, wanted: QDashQuery, progress: Callable[[i
         found = only_targets(found or last_results(qdash, wanted.chip, wanted.task, day), wanted.targets)
         distinct = {result.task_id: result for result in found}.values()
 
-        puller = _Puller(workspace, qdash, imported, present)
+        puller = _Puller(workspace, qdash, imported, present, archived_in(workspace.root, imported.chip, imported.task))
         for pulled in pool.map(puller.pull, distinct):
             imported.results.append(pulled)
             progress(len(imported.results), len(distinct))
@@ -149,6 +150,7 @@ class _Puller:
     qdash: QDashClient
     imported: QDashImport
     present: dict[str, TaskResult]
+    archived: Collection[str]  # the names of their folders
 
     def pull(self, result: QDashResult) -> PulledResult:
         result_id, root = str(result.task_id), self.workspace.root
@@ -156,6 +158,8 @@ class _Puller:
         here = self.present.get(result_id)
         if here and all((root / figure).is_file() for figure in here.figures):
             return outcome("present", here.folder)
+        if folder_name_of_id(result_id) in self.archived:
+            return outcome("present")
         # It would count as its target's latest result for ever.
         if result.status in UNFINISHED:
             return outcome("unfinished", problem=f"it is still {result.status}")

@@ -10,6 +10,7 @@ from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import HOW_TO_WRITE, Target
 from qverdict.figures import Picture
 from qverdict.records.task_result import TaskResult
+from qverdict.results.archived_results import ARCHIVED
 from qverdict.results.figure_files import find_figure_files
 from qverdict.results.file_readings import read_paths
 from qverdict.results.given_figures import GivenFigure
@@ -92,7 +93,8 @@ class GivenResult:
             is_target_guessed, is_time_guessed = reading.is_target_guessed, reading.time_source != "path"
         shelf = TaskShelf(workspace, chip, task)
         known = next((result for result in shelf.with_digest(new.digest) if result.target == new.target), None)
-        if known and self.parameters:
+        is_archived = known is not None and known.status == ARCHIVED
+        if known and self.parameters and not is_archived:
             encode_result(record_of(new, chip, task), self.figure.shown_as)
             with editing(workspace.root, known) as record:
                 record |= self.parameters
@@ -101,7 +103,8 @@ class GivenResult:
             id=result.id,
             task=task,
             target=result.target.key,
-            figure=str(path or result.figures[-1]),
+            figure=str(path or (new.name if is_archived else result.figures[-1])),
+            is_archived=is_archived,
             folder=result.folder,
             is_new=not known,
             finished_at=result.finished_at,

@@ -20,6 +20,7 @@ from qverdict.drawing.plotly_files import NotAFigure
 from qverdict.drawing.saved_figures import draw_file, needs_drawing
 from qverdict.figures import BlankFigure, how_many_at_once, prepare
 from qverdict.records.task_result import TaskResult
+from qverdict.results.archived_results import ARCHIVED
 from qverdict.results.figure_files import FORMATS, find_figure_files, no_figure_in
 from qverdict.results.file_readings import FileReading, given_target, read_paths
 from qverdict.results.measurement_time import file_time
@@ -41,6 +42,7 @@ class AddedResult:
     figure: str
     folder: str
     is_new: bool
+    is_archived: bool = False  # it was added before, and its folder is now only in Git's history
     finished_at: datetime | None = None
     is_time_guessed: bool = False  # the path of a new result gives none for certain
     is_time_the_files: bool = False
@@ -234,6 +236,7 @@ def _shelved(opened: _OpenedFile, shelf: TaskShelf, warnings: list[str]) -> Iter
             figure=str(path),
             folder=result.folder,
             is_new=is_new,
+            is_archived=result.status == ARCHIVED,
             finished_at=result.finished_at,
             is_time_guessed=is_new and reading.time_source != "path",
             is_time_the_files=is_new and reading.time_source != "path" and reading.measured == file_time(path),

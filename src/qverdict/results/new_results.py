@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from qverdict.core.archive_lists import Archived
 from qverdict.core.errors import Refusal
 from qverdict.core.hashing import sha256
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
@@ -16,6 +17,7 @@ from qverdict.core.targets import Target
 from qverdict.core.wording import listed
 from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.records.task_result import TaskResult
+from qverdict.results.archived_results import archived_in, stand_in
 from qverdict.results.portable_names import (
     LONGEST_FILE_NAME,
     chip_folder_name,
@@ -92,9 +94,14 @@ class TaskShelf:
         with suppress(FileNotFoundError):
             for name in sorted(os.listdir(self._root / self._path)):
                 self._index(name)
+        self._archived: dict[str, list[Archived]] = {}
+        for name, entry in archived_in(self._root, chip, task).items():
+            self._archived.setdefault(name.rpartition("-")[2], []).append(entry)
 
     def with_digest(self, digest: str) -> list[TaskResult]:
-        return list(self._results(self._by_digest.get(digest, [])))
+        """Archived ones too, so that adding a folder again does not bring them back."""
+        archived = (stand_in(entry, self._chip, self._task) for entry in self._archived.get(digest, []))
+        return [*self._results(self._by_digest.get(digest, [])), *archived]
 
     def add(self, figure: NewFigure) -> TaskResult:
         record = record_of(figure, self._chip, self._task)

@@ -15,6 +15,7 @@ from qverdict.core.hashing import sha256
 from qverdict.core.layout import RESULT_FILE
 from qverdict.core.targets import Target
 from qverdict.records.task_result import TaskResult
+from qverdict.results.archived_results import archived_in
 from qverdict.results.portable_names import folded
 from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import parse_result, with_figures_as_spelled
@@ -73,8 +74,7 @@ class ResultIndex:
                 if not heading or heading.stamp != stamp:
                     heading = self._parse(folder, stamp, chip, task)
             except Refusal as refusal:
-                # Git leaves empty folders behind.
-                if any(not file.startswith(f"{folder}/.") for file in files.files_in(folder)):
+                if not _is_left_behind(files, folder):
                     problems.append(str(refusal))
                 continue
             if (first := by_id.setdefault(heading.id, heading)) is not heading:
@@ -104,6 +104,14 @@ class ResultIndex:
 def load_results(files: ResultFiles, chip: str, task: str) -> list[TaskResult]:
     """Every result of a task on a chip."""
     return ResultIndex(files).load(chip, task)
+
+
+def _is_left_behind(files: ResultFiles, folder: str) -> bool:
+    """Git leaves empty folders behind, and in that of an archived result the files that it does not track."""
+    _, chip, task, name = folder.split("/")
+    if all(file.startswith(f"{folder}/.") for file in files.files_in(folder)):
+        return True
+    return not files.is_file(f"{folder}/{RESULT_FILE}") and name in archived_in(files.workspace.root, chip, task)
 
 
 def _read_cache(file: Path) -> dict[str, ResultHeading]:

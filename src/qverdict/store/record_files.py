@@ -136,6 +136,13 @@ class RecordFiles:
                 with suppress(OSError):
                     os.removedirs(file.parent)
 
+    def forget(self, paths: Sequence[str]) -> None:
+        """Takes files off the ref. Call it only for those that the shared branch's history holds."""
+        with self.lock:
+            self._git.add_to_ref(RECORD_REF, {}, [], without=paths)
+            write_whole(Path(self._signal), b"")
+            self.look_again()
+
     def _to_keep(self) -> dict[str, Path]:
         files = _files_in(Path(self._incoming))
         held = self.held_among(files)

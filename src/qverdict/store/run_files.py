@@ -85,6 +85,9 @@ class Store:
                 others.append(folder)
         if len(matches) > 1:
             raise Refusal(f"Several runs start with {name}: {listed(run.id for run in matches)}. Type more of the id.")
+        archived = (run for run in self.files.removals.archived if wanted and run.startswith(wanted))
+        if not matches and (run := next(archived, None)):
+            raise Refusal(f"The run {run} is archived. Bring it back with `qverdict archive --restore {run}`.")
         if not matches:
             cure = suggestion(name, ["latest", *(run.id for run in others)]) if others else "Run `qverdict evaluate`."
             raise Refusal(f"There is no run {name}. {cure}")
@@ -117,6 +120,13 @@ class Store:
 
     def load(self, folder: RunFolder) -> StoredRun:
         return StoredRun.of(self.plan(folder), self.attempts(folder))
+
+    def unshared_runs(self) -> set[str]:
+        """The runs that have a journal, or a file that the shared branch lacks, here or on the remote."""
+        branch, paths = self.branch, [path for folder in self.folders() for path in self.files.files_under(folder.path)]
+        tips = {branch.local_tip(), branch.remote_tip() or branch.local_tip()}
+        lacking = (path for tip in tips for path in self._workspace.git.lacking(branch.records_at(tip), paths))
+        return self._journalled_runs | {folder.id for folder in map(RunFolder.holding, lacking) if folder}
 
     def records_in(self, folder: str) -> list[str]:
         return [f"{folder}/{name}" for name in self.files.names(folder) if name.endswith(".json")]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from qverdict.core.archive_lists import ARCHIVE_LIST
 from qverdict.core.files import write_whole
 from qverdict.core.hashing import sha256_of_json
 from qverdict.core.layout import RUNS
@@ -55,7 +56,7 @@ class Sharing:
     def push(self, *, over_other_work: bool = False) -> None:
         """Pushes from any checkout. The local branch then follows, but over other people's work only if told to."""
         with self._files.lock:
-            if tip := self._branch.push(self._head_with_all_records, lambda path: path in self._files.removals):
+            if tip := self._branch.push(self._head_with_all_records, self._stays_here):
                 self._branch.advance(tip, over_other_work=over_other_work)
             self._files.look_again()
             # Noted now, so that a shallow clone can tell when one of these goes.
@@ -98,6 +99,10 @@ class Sharing:
             if any(kind_of(path) not in (OBJECTS, ATTRIBUTES_FILE) for path in paths):
                 found[name] = [entries[path] for path in paths]
         return found
+
+    def _stays_here(self, path: str) -> bool:
+        """The list of archived runs goes only with the commit that deletes them, which is the user's to push."""
+        return path == ARCHIVE_LIST or path in self._files.removals
 
     def _take_in(self, remote_tip: str) -> None:
         branch = self._branch

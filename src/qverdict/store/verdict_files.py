@@ -30,6 +30,12 @@ class VerdictFiles:
         """The figures of a task that have verdicts."""
         return [figure for figure in self._figures if figure.task == task]
 
+    def figures(self) -> list[JudgedFigure]:
+        return self._figures
+
+    def every(self) -> list[Verdict]:
+        return [verdict for folder in self._folders() for verdict in self.in_folder(folder)]
+
     def in_folder(self, folder: str) -> list[Verdict]:
         if folder not in self._read:
             self._read[folder] = self._read_folder(folder) if folder.split("/")[1] in self._fan_out else []

@@ -99,10 +99,10 @@ class _Verifier:
                 if not (folder and path == folder.plan_path and branch.has(folder.path)):
                     continue
                 problem = "is missing, but not the rest of its run. Remove the whole folder, or restore this file."
-            elif path in deleted:
+            elif kind_of(path) == OBJECTS and posixpath.basename(path) not in needed_objects and not branch.has(path):
                 # An object may go with the runs that needed it.
-                if kind_of(path) == OBJECTS and posixpath.basename(path) not in needed_objects:
-                    continue
+                continue
+            elif path in deleted:
                 problem = "is missing: a commit deleted it. `qverdict sync` puts it back."
             else:
                 problem = f"{'was changed after it was committed' if files.exists(path) else 'is missing'}. {_RESTORE}"

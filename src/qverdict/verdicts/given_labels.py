@@ -22,6 +22,7 @@ from qverdict.records.run import Plan
 from qverdict.records.subject_names import SubjectNames
 from qverdict.records.task_result import JudgedFigure, TaskResult
 from qverdict.records.verdict import GivenLabel
+from qverdict.results.archived_results import check_is_not_archived
 from qverdict.results.checked_figures import CheckedFigures
 from qverdict.results.result_files import folder_holding
 from qverdict.results.result_folders import read_result
@@ -80,6 +81,7 @@ class Labeller:
         path = figure.result_path
         is_there = path.startswith(f"{TASK_RESULTS}/") and path == f"{folder_holding(path)}/{RESULT_FILE}"
         if not (is_there and self._files.is_file(path)):
+            check_is_not_archived(self._history.workspace.root, path.removesuffix(f"/{RESULT_FILE}"))
             raise Refusal(f"This workspace has no {path[:200]}. Use the workspace that the site was built from.")
         named = self._figure_of(read_result(self._files, path), path)
         if named.figure.key != figure.key:
@@ -113,8 +115,10 @@ class Labeller:
             label = self._history.trusted.label_of_figure(subject.result_path, subject.figure, subject.label)
             return NamedFigure(plan.judged(subject), label.status if label else None)
         # A name may have its chip and task before the id. Where none has that id, all are searched for one like it.
-        likely = [heading for heading in self._headings if name.endswith(heading.id)] or self._headings
-        return self._figure_of(named_result(self._index.open(likely), name, "this workspace"), name)
+        likely = [heading for heading in self._headings if name.endswith(heading.id)]
+        if not likely:
+            check_is_not_archived(self._history.workspace.root, name)
+        return self._figure_of(named_result(self._index.open(likely or self._headings), name, "this workspace"), name)
 
     def _figure_of(self, result: TaskResult, name: str) -> NamedFigure:
         if reason := reason_to_skip(self._files, result):

@@ -39,6 +39,7 @@ _LOST_RACE = re.compile(
 _RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-signature", "--format=")
 # The new mode, the old and the new blob, the kind of change, and the path.
 _RAW_CHANGE = re.compile(r":\d+ (\d+) (\w+) (\w+) (\w+)\0([^\0]+)\0")
+_RAW_DELETION = re.compile(r":(\d+) \d+ (\w+) \w+ D\0([^\0]+)\0")
 _PULL_REFS = "refs/qverdict/pulls"
 # Not a stash, a reflog or a detached HEAD, which hold what people may yet discard.
 _LASTING_REFS = ("--branches", "--tags", "--remotes", f"--glob={_PULL_REFS}")
@@ -268,6 +269,12 @@ class Git:
                 found |= {path: commit for *_, path in _RAW_CHANGE.findall(changes)}
         return found
 
+    def deleted_files(self, tips: Sequence[str], under: str) -> dict[str, TreeEntry]:
+        """Each file that was ever deleted under a folder, as it was the last time."""
+        options = ("-m", "--full-history", "--date-order", "--reverse", "--diff-filter=D")
+        log = self._run("log", *_RAW_LOG, *options, *tips, "--", under) if tips else ""
+        return {path: TreeEntry(mode, blob, path) for mode, blob, path in _RAW_DELETION.findall(log)}
+
     def edits_of(self, commit: str) -> list[FileEdit]:
         """What a commit changed from its first parent."""
         return self.edits_between(f"{commit}^", commit)
@@ -457,7 +464,9 @@ class Git:
         changes = self._run("diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", old_tree, new_tree)
         return [TreeEntry(mode, blob, path) for mode, _, blob, _, path in _RAW_CHANGE.findall(changes)]
 
-    def add_to_ref(self, ref: str, files: Mapping[str, Path], entries: Sequence[TreeEntry]) -> None:
+    def add_to_ref(
+        self, ref: str, files: Mapping[str, Path], entries: Sequence[TreeEntry], without: Sequence[str] = ()
+    ) -> None:
         """Commits files on a ref of our own, byte for byte. It needs no index, identity, signature or filter."""
 
         def commands() -> Iterator[bytes]:
@@ -465,6 +474,8 @@ class Git:
             yield f"commit {ref}\ncommitter {identity} now\ndata 0\n".encode()
             if parent := self.commit_of(ref):
                 yield f"from {parent}\n".encode()
+            for path in without:
+                yield f"D {path}\n".encode()
             for entry in entries:
                 yield f"M {FILE_MODE} {entry.blob} {entry.path}\n".encode()
             for path, file in files.items():
@@ -524,6 +535,12 @@ class Git:
         if self._ask("var", "GIT_COMMITTER_IDENT") and self._ask("var", "GIT_AUTHOR_IDENT"):
             return {}
         return {f"GIT_{role}_{key}": v for role in ("AUTHOR", "COMMITTER") for key, v in _FALLBACK_IDENTITY.items()}
+
+    def commit_entries(self, entries: Sequence[TreeEntry], message: str) -> None:
+        """Commits these entries on HEAD and checks them out. Git refuses if that would overwrite the user's work."""
+        head = str(self.commit_of("HEAD"))
+        commit = self.commit_tree(self.tree_with(head, entries), [head], message)
+        self._run("merge", "--quiet", "--ff-only", "--no-autostash", commit, env=self.identity)
 
     def commit_files(self, paths: Sequence[str], message: str) -> None:
         """Commit these files and no others on HEAD. Hooks do not run: one that rewrote a record would damage it."""

@@ -183,7 +183,7 @@ class _Importer:
     def _is_on_another_chip(self, digest: str, measurements: list[SavedMeasurement]) -> bool:
         """One data folder outlives a chip. Two fridges may also name a folder alike, so the times must agree."""
         others = [result for result in self._taken.get(digest, ()) if self._chip not in ("", result.chip)]
-        if is_whole(others) and (saved := self._table(others[0]).get("finished_at")):
+        if is_whole(others) and (saved := others[0].archived_time or self._table(others[0]).get("finished_at")):
             with suppress(ValueError):
                 # Quantify's time has the zone of whichever machine imported it.
                 clock = datetime.fromisoformat(str(saved)).replace(tzinfo=None)

@@ -10,6 +10,7 @@ from qverdict.core.files import subfolders
 from qverdict.core.hashing import sha256
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import Target
+from qverdict.results.archived_results import archived_in
 
 _ID = re.compile(r"[a-z0-9_-]+-(?P<digest>[0-9a-f]{12})(?:_(?P<number>[0-9]+)of(?P<count>[0-9]+))?")
 _LONGEST_STEM = 24
@@ -23,6 +24,7 @@ class TakenResult(NamedTuple):
     id: str
     number: int
     out_of: int
+    archived_time: str | None  # its `finished_at`, if it is archived
 
     @property
     def path(self) -> str:
@@ -46,11 +48,13 @@ def taken_results(root: Path) -> dict[str, list[TakenResult]]:
     taken = defaultdict(list)
     for chip in subfolders(root / TASK_RESULTS):
         for task in subfolders(chip):
-            for name in os.listdir(task):
+            archived = {name: entry.measured for name, entry in archived_in(root, chip.name, task.name).items()}
+            for name in dict.fromkeys([*os.listdir(task), *archived]):
+                match, time = _ID.fullmatch(name), archived.get(name)
                 # Git leaves empty folders behind.
-                if (match := _ID.fullmatch(name)) and os.access(f"{task}/{name}/{RESULT_FILE}", os.F_OK):
+                if match and (time or os.access(f"{task}/{name}/{RESULT_FILE}", os.F_OK)):
                     number, count = int(match["number"] or 1), int(match["count"] or 1)
-                    taken[match["digest"]].append(TakenResult(chip.name, task.name, name, number, count))
+                    taken[match["digest"]].append(TakenResult(chip.name, task.name, name, number, count, time))
     return taken
 
 
