@@ -20,14 +20,15 @@ from qverdict.results.trusted_side import TrustedSide
 from qverdict.store.label_files import LabelFiles
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
+from qverdict.store.run_index import RunHeading
 from qverdict.store.verdict_files import VerdictFiles
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import branch_named_by
 
 
-def branch_of(plan: Plan) -> str | None:
+def branch_of(run: Plan | RunHeading) -> str | None:
     """The draft branch that a run read, however its name was typed."""
-    origin = plan.origin
+    origin = run.origin
     is_of_a_branch = origin.kind == "draft" and origin.commit
     return branch_named_by(origin.name) if is_of_a_branch else None
 
@@ -67,9 +68,9 @@ class History:
     def latest_runs_of(self, branches: Sequence[str]) -> dict[str, list[Plan]]:
         """For each draft branch, its newest run of each task."""
         latest: dict[str, dict[str, Plan]] = {branch: {} for branch in branches}
-        for plan in self.plans(self.store.folders()) if branches else ():
-            if (name := branch_of(plan)) in latest:
-                latest[name].setdefault(plan.task, plan)
+        for folder, heading in self.store.headings() if branches else ():
+            if (name := branch_of(heading)) in latest and heading.task not in latest[name]:
+                latest[name] |= {plan.task: plan for plan in self.plans([folder])}
         return {branch: list(plans.values()) for branch, plans in latest.items()}
 
     def load(self, name: str) -> StoredRun:
@@ -80,6 +81,12 @@ class History:
 
     def report(self, run: StoredRun, *, check_figures: bool = True) -> Report:
         return build_report(run, self.truth_of(run.plan, check_figures=check_figures), questionnaire_of(run.plan.task))
+
+    def report_without_labels(self, run: StoredRun) -> Report:
+        """Enough for a run's state and its counts of answers. It opens no result."""
+        nothing = {subject.key: LabelEvidence(None, [], []) for subject in run.plan.subjects}
+        truth = GroundTruth(nothing, {}, self.trusted.config.tolerance_of, self.as_of or datetime.now(UTC))
+        return build_report(run, truth, questionnaire_of(run.plan.task))
 
     def truth_of(self, plan: Plan, *, check_figures: bool = True) -> GroundTruth:
         def evidence(subject: Subject) -> LabelEvidence:

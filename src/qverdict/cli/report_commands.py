@@ -25,9 +25,9 @@ def runs(every: bool, as_json: bool) -> None:
 
     history = options.history_here()
     stored = history.runs()
+    report_of = partial(history.report, check_figures=False) if as_json else history.report_without_labels
     reports = [
-        msgspec.structs.replace(history.report(run, check_figures=False), evaluations=[])
-        for run in islice(stored, None if every else _RECENT)
+        msgspec.structs.replace(report_of(run), evaluations=[]) for run in islice(stored, None if every else _RECENT)
     ]
     if as_json:
         print_json([{k: v for k, v in msgspec.to_builtins(report).items() if k != "evaluations"} for report in reports])

@@ -25,10 +25,15 @@ class LineCache(Generic[T]):
 
     def get(self, key: str, find: Callable[[], T | None]) -> T | None:
         """The value of a key. `find` gives one that is not known yet, or None if there is none today."""
+        if key not in self._values and (value := find()) is not None:
+            self.add(key, value)
+        return self.find(key)
+
+    def find(self, key: str) -> T | None:
+        return self._values.get(key)
+
+    def add(self, key: str, value: T) -> None:
         if key not in self._values:
-            if (value := find()) is None:
-                return None
             self._values[key] = value
             with suppress(OSError), self._path.open("ab") as file:
                 file.write(msgspec.json.encode((key, value)) + b"\n")
-        return self._values[key]

@@ -4,7 +4,7 @@ import json
 import math
 import unicodedata
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
@@ -56,7 +56,7 @@ def build(kind: type[S], table: object, where: str, *, allow_extra_keys: bool = 
     values = {}
     for key, value in given.items():
         if key not in fields:
-            if not allow_extra_keys or closest(key, fields.keys() - given.keys(), cutoff=0.8):
+            if not allow_extra_keys or _is_a_typo(key, frozenset(fields.keys() - given.keys())):
                 problems.append(f"{where}: unknown key `{key}`. {suggestion(key, fields)}")
         elif value is not None or fields[key].required:
             try:
@@ -70,6 +70,12 @@ def build(kind: type[S], table: object, where: str, *, allow_extra_keys: bool = 
     ]
     refuse_if_any(problems)
     return kind(**values)
+
+
+@lru_cache(256)
+def _is_a_typo(key: str, missing: frozenset[str]) -> bool:
+    """Cached, since every result that an importer wrote has the same extra keys."""
+    return closest(key, missing, cutoff=0.8) is not None
 
 
 def _plain_key(key: object) -> str:

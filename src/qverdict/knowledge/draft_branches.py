@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
+from qverdict import __version__
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.files import legible
+from qverdict.core.hashing import sha256_of_json
 from qverdict.core.layout import PROMPTS
+from qverdict.core.line_cache import LineCache
 from qverdict.core.wording import listed
 from qverdict.knowledge.drafts import Draft, draft_at_ref, draft_in_zip
 from qverdict.knowledge.file_names import PLAIN_NAMES, UNCATEGORIZED, is_plain_name, place_of_new_task
@@ -15,6 +19,8 @@ from qverdict.knowledge.task_folders import TaskFolder, essence, portable
 from qverdict.knowledge.task_loader import read_task_file
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import REMOTE, GitError, TreeEntry
+
+_CACHE_FILE = "draft-branches.jsonl"
 
 
 @dataclass(frozen=True)
@@ -115,24 +121,38 @@ def draft_branches(workspace: Workspace) -> list[DraftBranch]:
     git, default = workspace.git, workspace.default_branch
     if not default.commit:
         return []
-    found = []
-    for name, commit in git.branches().items():
-        if name in (default.name, workspace.config.runs_branch):
+    trunk, not_drafts = default.commit, (default.name, workspace.config.runs_branch)
+    tips = {name: commit for name, commit in git.branches().items() if name not in not_drafts}
+    forks, known = git.merge_bases(trunk, tips.values()), LineCache(workspace.local_folder / _CACHE_FILE, DraftBranch)
+    edits_on_the_trunk = cache(lambda *folders: sha256_of_json(git.commits_of(trunk, *folders)))
+    setup, found = (__version__, workspace.knowledge_folder.name), []
+    for name, commit in tips.items():
+        if not (fork := forks[commit]):
             continue
-        branch = DraftBranch(legible(name), commit, [], changes_templates=False)
-        try:
-            folders = workspace.knowledge_folder.folders_at(default.commit, commit)
-            if has_unmerged_edits(git, default.commit, commit, [*folders, PROMPTS]):
-                draft = draft_at_ref(workspace, name, commit)
-                branch = replace(branch, tasks=list(map(legible, draft.changed_tasks)))
-                branch = replace(branch, changes_templates=draft.changes_templates)
-                _check_is_readable(draft)
-        # Anyone can push a branch, so what is wrong with one must stop nothing else.
-        except Refusal as refusal:
-            branch = replace(branch, error=legible(str(refusal)))
-        if branch.tasks or branch.changes_templates or branch.error:
+        folders = [*workspace.knowledge_folder.folders_at(trunk, commit), PROMPTS]
+        # Not the trunk's tip, which moves with every run.
+        key = sha256_of_json([setup, legible(name), commit, fork, edits_on_the_trunk(*folders)])
+        branch = known.find(key) or _read_branch(workspace, name, commit, fork, folders)
+        # The fault may be a passing one.
+        if not branch.error:
+            known.add(key, branch)
+        if branch.changes or branch.error:
             found.append(branch)
     return found
+
+
+def _read_branch(workspace: Workspace, name: str, commit: str, fork: str, folders: list[str]) -> DraftBranch:
+    branch = DraftBranch(legible(name), commit, [], changes_templates=False)
+    try:
+        if has_unmerged_edits(workspace.git, str(workspace.default_branch.commit), commit, fork, folders):
+            draft = draft_at_ref(workspace, name, commit)
+            branch = replace(branch, tasks=list(map(legible, draft.changed_tasks)))
+            branch = replace(branch, changes_templates=draft.changes_templates)
+            _check_is_readable(draft)
+    # Anyone can push a branch, so what is wrong with one must stop nothing else.
+    except Refusal as refusal:
+        branch = replace(branch, error=legible(str(refusal)))
+    return branch
 
 
 def _check_is_readable(draft: Draft) -> None:

@@ -6,10 +6,9 @@ from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.workspace.git import FILE_MODE, FileEdit, Git, TreeEntry
 
 
-def has_unmerged_edits(git: Git, trunk: str, branch: str, folders: Sequence[str]) -> bool:
-    """Whether a branch has an edit in these folders that the trunk has at no time held since they parted."""
-    fork = git.merge_base(trunk, branch)
-    if not fork or not (edits := git.edits_between(fork, branch, *folders)):
+def has_unmerged_edits(git: Git, trunk: str, branch: str, fork: str, folders: Sequence[str]) -> bool:
+    """Whether a branch has an edit in these folders that the trunk has at no time held since their fork."""
+    if not (edits := git.edits_between(fork, branch, *folders)):
         return False
     versions: dict[str, set[str | None]] = {}
     for later in git.edits_on_the_way(fork, trunk, *folders):

@@ -74,10 +74,14 @@ class ResultFiles:
 
     def figure(self, path: str, folder: str) -> bytes:
         # A link could put any image on this machine into a commit. One that is read from Git is never followed.
-        on_disk = self._root / path
-        if not (self._entries_beside(path) or on_disk.resolve().is_relative_to((self._root / folder).resolve())):
+        if not (self._entries_beside(path) or self._lies_in(path, folder)):
             raise Refusal(f"{path}: is a link to a file outside the result's folder. Put the image itself there.")
         return self._read(path, limits.FIGURE_BYTES)
+
+    def _lies_in(self, path: str, folder: str) -> bool:
+        on_disk = self._root / path
+        is_plainly_there = posixpath.dirname(path) == folder and not on_disk.is_symlink()
+        return is_plainly_there or on_disk.resolve().is_relative_to((self._root / folder).resolve())
 
     def _read(self, path: str, limit: int) -> bytes:
         if not (entries := self._entries_beside(path)):

@@ -79,10 +79,11 @@ class TrustedSide:
     def label_of_figure(self, result_path: str, figure: Figure, recorded: Label | None) -> Label | None:
         """A judged figure's label today. The recorded one stands if the result is gone or has lost the figure."""
         result, wanted = self._result_at(result_path), figure.source.partition(".")[0]
+        if not result or (today := self.label_of(result)) == recorded:
+            return recorded
         # The result may have come to judge another of its figures since.
-        if result and any(self._hash_of(path, result.folder) == wanted for path in reversed(result.figures)):
-            return self.label_of(result)
-        return recorded
+        has_the_figure = any(self._hash_of(path, result.folder) == wanted for path in reversed(result.figures))
+        return today if has_the_figure else recorded
 
     def stamp(self) -> object:
         """Changes when anything does that is not read from the working tree."""

@@ -30,20 +30,19 @@ class DraftPages:
     def __init__(self, workspace: Workspace, renderer: Renderer, store: Store) -> None:
         self._workspace, self._renderer = workspace, renderer
         self._searches_of = cache(partial(searches_of, store))
-        tips = {legible(name): commit for name, commit in workspace.git.branches().items()}
-        inputs = (tips, workspace.default_branch.commit, workspace.config.runs_branch)
-        self.branches = renderer.site.unit("drafts", inputs, list[DraftBranch], partial(draft_branches, workspace))
+        self.branches = draft_branches(workspace)
 
     def write(
         self, runs: Sequence[ListedRun], pairs: Sequence[ListedPair], rules: Sequence[GateRule]
     ) -> list[OpenDraft]:
         """Writes the pages and lists the drafts: the worst first, and the latest among equals."""
         workspace, unit = self._workspace, self._renderer.site.unit
-        trials, drafts = tried_tasks(runs, pairs), []
+        trials, drafts, tip = tried_tasks(runs, pairs), [], workspace.default_branch.commit
+        forks = workspace.git.merge_bases(tip, [branch.commit for branch in self.branches]) if tip else {}
         for branch in self.branches:
             own = [tried for tried in trials if tried.names(branch)]
             tasks = sorted({tried.run.task for tried in own})
-            fork = workspace.git.merge_base(str(workspace.default_branch.commit), branch.commit)
+            fork = forks[branch.commit]
             read_state = partial(BranchState.of, workspace, branch, tasks)
             state = unit(f"state of {branch.name}", (branch, fork, tasks), BranchState, read_state)
             draft = OpenDraft(branch, state.edited_at, latest_trial(branch, state, own, rules))

@@ -107,9 +107,11 @@ class Store:
 
     def runs_of(self, task: str) -> Iterator[tuple[RunFolder, RunHeading]]:
         """One task's runs, newest first."""
-        for folder in self.folders():
-            if (heading := self._index.heading_of(folder)) and heading.task == task:
-                yield folder, heading
+        return ((folder, heading) for folder, heading in self.headings() if heading.task == task)
+
+    def headings(self) -> Iterator[tuple[RunFolder, RunHeading]]:
+        """Every run whose plan can be read, newest first."""
+        return ((folder, heading) for folder in self.folders() if (heading := self._index.heading_of(folder)))
 
     def attempts(self, folder: RunFolder) -> list[Attempt]:
         # Journals first: one that is filed meanwhile is then seen twice under one name, rather than not at all.

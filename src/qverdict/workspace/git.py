@@ -6,12 +6,12 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
-from pathlib import Path, PurePosixPath
+from functools import cache, cached_property
+from pathlib import Path
 
 from qverdict.core.errors import Refusal
 
@@ -41,6 +41,9 @@ _RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-s
 _RAW_CHANGE = re.compile(r":\d+ (\d+) (\w+) (\w+) (\w+)\0([^\0]+)\0")
 _RAW_DELETION = re.compile(r":(\d+) \d+ (\w+) \w+ D\0([^\0]+)\0")
 _PULL_REFS = "refs/qverdict/pulls"
+_SCRATCH_REF = "refs/qverdict/scratch"
+_C_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+_FEW_PATHS = 50  # fit on any command line
 # Not a stash, a reflog or a detached HEAD, which hold what people may yet discard.
 _LASTING_REFS = ("--branches", "--tags", "--remotes", f"--glob={_PULL_REFS}")
 _FALLBACK_IDENTITY = {"NAME": "qverdict", "EMAIL": "qverdict@localhost"}
@@ -228,6 +231,23 @@ class Git:
     def merge_base(self, one: str, other: str) -> str | None:
         return self._ask("merge-base", one, other)
 
+    def merge_bases(self, trunk: str, commits: Collection[str]) -> dict[str, str | None]:
+        """Where each commit left the trunk. Git is asked once for all that left it at a single place."""
+        listing = "\n".join([*commits, f"^{trunk}", ""]).encode()
+        lines = map(str.split, self._run("rev-list", "--parents", "--stdin", stdin=listing).splitlines())
+        parents_of = {commit: parents for commit, *parents in lines}
+
+        def fork_of(commit: str) -> str | None:
+            reached, waiting = set(), [commit]
+            while waiting:
+                if (each := waiting.pop()) not in reached:
+                    reached.add(each)
+                    waiting += parents_of.get(each, ())
+            on_the_trunk = [each for each in reached if each not in parents_of]
+            return on_the_trunk[0] if len(on_the_trunk) == 1 else self.merge_base(trunk, commit)
+
+        return {commit: fork_of(commit) for commit in commits}
+
     def paths_between(self, older: str, newer: str, *under: str) -> list[str]:
         """The files that differ between two commits."""
         return self._paths("diff", "--name-only", older, newer, "--", *under)
@@ -362,23 +382,31 @@ class Git:
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Those of these files that Git ignores. A tracked file is never one."""
-        asked = {path: self._as_git_sees(path) for path in paths}
+
+        @cache
+        def cut_off(folder: str) -> str:
+            """The first link or submodule on the way to a folder, if there is one. Git does not look into those."""
+            if not folder:
+                return ""
+            if above := cut_off(folder.rpartition("/")[0]):
+                return above
+            place = f"{self.folder}/{folder}"
+            return folder if os.path.islink(place) or os.access(f"{place}/.git", os.F_OK) else ""  # noqa: PTH114
+
+        asked = {path: cut_off(path.rpartition("/")[0]) or path for path in paths}
+        # Git is slow to look each file up in a large index, so it does that only for those that a rule matches.
+        names = self._check_ignore(self._check_ignore(set(asked.values()), "--no-index"))
+        return {path for path, seen in asked.items() if seen in names}
+
+    def _check_ignore(self, paths: set[str], *options: str) -> set[str]:
         try:
-            found = self._run("check-ignore", "-z", "--stdin", stdin=_listing(set(asked.values()))).split("\0")
+            found = self._run("check-ignore", *options, "-z", "--stdin", stdin=_listing(paths)) if paths else ""
         except GitError as error:
             # It fails in silence where none is ignored.
             if error.output:
                 raise
             return set()
-        names = set(found)
-        return {path for path, seen in asked.items() if seen in names}
-
-    def _as_git_sees(self, path: str) -> str:
-        """A path, cut off at a link or a submodule, which Git does not look into."""
-        for folder in reversed(PurePosixPath(path).parents[:-1]):
-            if (self.folder / folder).is_symlink() or (self.folder / folder / ".git").exists():
-                return str(folder)
-        return path
+        return set(found.split("\0")[:-1])
 
     def unstage(self, paths: Sequence[str]) -> None:
         """Takes new files out of the index again, if it can be written."""
@@ -556,14 +584,27 @@ class Git:
     def _commit_files(self, paths: Sequence[str], message: str) -> None:
         # The real index learns of the files too; otherwise Git would show them as staged deletions.
         self._run("update-index", "--add", "-z", "--stdin", stdin=_listing(paths), env=_NO_COMPRESSION)
-        wanted = set(paths)
-        staged = (line.split(maxsplit=3) for line in self._paths("ls-files", "--stage"))
+        wanted, under = set(paths), paths if len(paths) <= _FEW_PATHS else ()
+        staged = (line.split(maxsplit=3) for line in self._paths("ls-files", "--stage", "--", *under))
         entries = [TreeEntry(mode, blob, path) for mode, blob, _, path in staged if path in wanted]
         head = self.commit_of("HEAD")
-        tree = self.tree_with(head, entries)
+        tree = self._tree_with_staged(head, entries)
         if not head or tree != self.tree_of(head):
             commit = self.commit_tree(tree, [head] if head else [], message)
             self._run("update-ref", "-m", message.partition("\n")[0], "HEAD", commit, head or "", env=self.identity)
+
+    def _tree_with_staged(self, base: str | None, entries: Iterable[TreeEntry]) -> str:
+        """As `tree_with`, but it reads only the folders that change. It checks no path, which the index has done."""
+        identity = "{NAME} <{EMAIL}>".format_map(_FALLBACK_IDENTITY)
+        commands = [
+            f"commit {_SCRATCH_REF}\ncommitter {identity} 0 +0000\ndata 0",
+            *([f"from {base}"] if base else []),
+            *(f'M {entry.mode} {entry.blob} "{entry.path.translate(_C_ESCAPES)}"' for entry in entries),
+            # Prints the tree. The reset keeps the ref from being written.
+            f'ls ""\n\nreset {_SCRATCH_REF}\n\ndone\n',
+        ]
+        stdin = os.fsencode("\n".join(commands))
+        return self._run("fast-import", "--quiet", "--done", "--depth=0", stdin=stdin, env=_NO_COMPRESSION).split()[2]
 
     # The remote
 
