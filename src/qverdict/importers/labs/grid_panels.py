@@ -21,8 +21,8 @@ _PAPER, _TEXT = 245, 170  # levels of 255, above which a pixel is paper, and bel
 _LEAST_AXES = 45  # pixels; any line of text is lower
 _LEAST_LABELS = 12  # pixels beside the axes; less is only tick marks
 _MARGIN = 5
-# The second is what xarray writes where the node gives no title.
-_TITLES = ("{}", "qubit = {}")
+# The second is what xarray writes where the node gives no title, and the third is how newer nodes mark a failed fit.
+_TITLES = ("{}", "qubit = {}", "{}  (FAILED)")
 _LEAST_LIKENESS = 0.8
 
 
@@ -53,25 +53,55 @@ def _boxes(grey: Image.Image, places: Mapping[str, tuple[int, int]]) -> dict[str
     across = _axes(np.concatenate([ink[top:bottom] for top, bottom in down]).max(axis=0))
     if len(across) != len(columns):
         return None
-    # The figure's own title, above the first axes, spans the gaps.
-    xs, ys = _cuts(ink[down[0][0] :].max(axis=0), across), _cuts(ink.max(axis=1), down)
-    occupants, boxes = {place: name for name, place in places.items()}, {}
-    for i, row in enumerate(rows):
-        for j, column in enumerate(columns):
-            (left, right), (top, bottom), (axes_top, axes_bottom) = xs[j], ys[i], down[i]
-            cell = ink[axes_top:bottom, left:right]
-            if not (name := occupants.get((column, row))):
-                if cell.any():
-                    return None
-                continue
-            # A panel that shares its neighbour's axis cannot be read alone.
-            has_y_labels = cell[: axes_bottom - axes_top, : max(0, across[j][0] - left - _LEAST_LABELS)].any()
-            has_x_labels = cell[axes_bottom - axes_top + _LEAST_LABELS :].any()
-            title_top = _top_of_title(grey, (left, top, right, axes_top), name, list(places))
-            if title_top is None or not (has_y_labels and has_x_labels):
-                return None
-            boxes[name] = _snug(ink, (left, title_top, right, bottom), grey.size)
+    axes = {
+        (column, row): (left, top, right, bottom)
+        for column, (left, right) in zip(columns, across, strict=True)
+        for row, (top, bottom) in zip(rows, down, strict=True)
+    }
+    used = [axes.pop(place) for place in places.values()]
+    if any(ink[top:bottom, left:right].any() for left, top, right, bottom in axes.values()):
+        return None
+    boxes = {}
+    for name, own in zip(places, used, strict=True):
+        left, top, right, bottom = _with_labels(ink, own, used)
+        # A panel that shares its neighbour's axis cannot be read alone.
+        if own[0] - left <= _LEAST_LABELS or bottom - own[3] <= _LEAST_LABELS:
+            return None
+        title_top = _top_of_title(grey, (left, top, right, own[1]), name, list(places))
+        if title_top is None:
+            return None
+        boxes[name] = _with_margin(_with_end_ticks(ink, own, (left, title_top, right, bottom)), grey.size)
+        if any(_overlap(boxes[name], other) for other in used if other != own):
+            return None
     return boxes
+
+
+def _with_labels(ink: NDArray[np.bool_], own: Box, used: list[Box]) -> Box:
+    """What belongs to these axes, and the room above them. Beside an empty place, labels pass the grid's lines."""
+    left, top, right, bottom = own
+    column = sorted((each[1], each[3]) for each in used if each[0] == left)
+    row = sorted((each[0], each[2]) for each in used if each[1] == top)
+    in_column, in_row = ink[:, left:right].max(axis=1), ink[top:bottom].max(axis=0)
+    above, below = _cuts(in_column, column)[column.index((top, bottom))]
+    above = max([above, *(each[3] for each in used if each[3] < top)])
+    below = int(np.flatnonzero(in_column[:below])[-1]) + 1
+    before, after = _cuts(in_row, row)[row.index((left, right))]
+    level = before + np.flatnonzero(in_row[before:after])
+    return int(level[0]), above, int(level[-1]) + 1, below
+
+
+def _with_end_ticks(ink: NDArray[np.bool_], own: Box, box: Box) -> Box:
+    """The first and last tick labels, above and below the axes, may hang over their ends."""
+    left, top, right, bottom = box
+    for band in (ink[top : own[1]], ink[own[3] : bottom]):
+        for start, end in _words(band.max(axis=0), gap=_MARGIN):
+            if start < own[2] and end > own[0]:
+                left, right = min(left, start), max(right, end)
+    return left, top, right, bottom
+
+
+def _overlap(one: Box, other: Box) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
 
 
 def _runs(marks: NDArray[np.bool_]) -> list[Span]:
@@ -94,15 +124,9 @@ def _cuts(inked: NDArray[np.bool_], axes: list[Span]) -> list[Span]:
     return list(pairwise([*cuts, len(inked)]))
 
 
-def _snug(ink: NDArray[np.bool_], box: Box, size: tuple[int, int]) -> Box:
-    left, top, right, bottom = box
-    xs, ys = (np.flatnonzero(ink[top:bottom, left:right].max(axis=axis)) for axis in (0, 1))
-    return (
-        max(left, left + int(xs[0]) - _MARGIN),
-        max(0, top - _MARGIN),
-        min(right, left + int(xs[-1]) + 1 + _MARGIN),
-        min(bottom, top + int(ys[-1]) + 1 + _MARGIN, size[1]),
-    )
+def _with_margin(box: Box, size: tuple[int, int]) -> Box:
+    (left, top, right, bottom), (width, height) = box, size
+    return max(0, left - _MARGIN), max(0, top - _MARGIN), min(width, right + _MARGIN), min(height, bottom + _MARGIN)
 
 
 def _top_of_title(grey: Image.Image, above: Box, name: str, names: list[str]) -> int | None:
