@@ -14,14 +14,15 @@ COLOURS = {"qA1": "#ff0000", "qA3": "#00ff00", "qA8": "#0000ff", "qB1": "#ff00ff
 PLACES = {"qA1": (1, 0), "qA3": (2, 0), "qA8": (1, 1), "qB1": (2, 1)}
 
 
-def grid(rows, title="{}", **options):
+def grid(rows, title="{}", failed=None, **options):
     figure = Figure(figsize=(7, 5), layout="tight")
     figure.suptitle("T1 against the idle time")
     for names, row in zip(rows, figure.subplots(len(rows), len(rows[0]), squeeze=False, **options), strict=True):
         for name, axes in zip(names, row, strict=True):
             if name:
                 axes.plot([0, 1, 2], [3, 1, 0], color=COLOURS[name], linewidth=4)
-                axes.set_title(title.format(name))
+                axes.set(xlabel="Idle time [ns]", ylabel="I [mV]")
+                axes.set_title(f"{name}  (FAILED)" if name == failed else title.format(name))
             else:
                 axes.axis("off")
     figure.savefig(saved := io.BytesIO(), bbox_inches="tight")
@@ -47,14 +48,45 @@ def test_each_qubit_gets_its_own_panel(lab, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("rows", "failed"),
+    [
+        ([[None, "qA3", None, None], ["qA1", None, None, "qA8"]], None),
+        ([["qA8", None], [None, None], [None, "qA1"]], None),
+        ([["qA8", "qB1"], ["qA1", "qA3"]], "qA8"),
+    ],
+    ids=["an empty column", "an empty row", "a failed fit"],
+)
+def test_some_of_a_chip_or_a_failed_fit_is_still_cut(rows, failed):
+    places = {name: (x, y) for y, row in enumerate(reversed(rows)) for x, name in enumerate(row) if name}
+
+    panels = grid_panels.panels_of(grid(rows, failed=failed), places)
+
+    assert {name: qubits_in(panel) for name, panel in panels.items()} == {name: [name] for name in places}
+    for panel in panels.values():
+        # No label is cut through.
+        grey = Image.open(io.BytesIO(panel)).convert("L")
+        sides = (0, 0, 1, grey.height), (0, grey.height - 1, grey.width, grey.height)
+        assert [grey.crop(side).getextrema() for side in sides] == [(255, 255)] * 2
+
+
+@pytest.mark.parametrize(
     ("rows", "options"),
     [
+        ([["qA3", "qB1"], ["qA1", "qA8"]], {"failed": "qA3"}),
         ([["qA3", "qB1"], ["qA1", "qA8"]], {}),
         ([["qA8", "qB1"], ["qA1", "qA3"]], {"title": ""}),
         ([["qA8", "qB1"], ["qA1", "qA3"]], {"sharey": True}),
+        ([["qA8", "qB1"], ["qA1", "qA3"]], {"sharex": True}),
         ([["qA8", "qB1", "qA1", "qA3"]], {}),
     ],
-    ids=["two swapped", "no titles", "a shared axis", "another shape"],
+    ids=[
+        "swapped and failed",
+        "two swapped",
+        "no titles",
+        "a shared y axis",
+        "a shared x axis",
+        "another shape",
+    ],
 )
 def test_a_doubtful_layout_is_not_cut(rows, options):
     assert grid_panels.panels_of(grid(rows, **options), PLACES) is None

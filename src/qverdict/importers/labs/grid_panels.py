@@ -19,7 +19,6 @@ Box = tuple[int, int, int, int]
 _MOST_PIXELS = 40_000_000
 _PAPER, _TEXT = 245, 170  # levels of 255, above which a pixel is paper, and below which it is solid ink
 _LEAST_AXES = 45  # pixels; any line of text is lower
-_LEAST_LABELS = 12  # pixels beside the axes; less is only tick marks
 _MARGIN = 5
 # The second is what xarray writes where the node gives no title, and the third is how newer nodes mark a failed fit.
 _TITLES = ("{}", "qubit = {}", "{}  (FAILED)")
@@ -65,7 +64,8 @@ def _boxes(grey: Image.Image, places: Mapping[str, tuple[int, int]]) -> dict[str
     for name, own in zip(places, used, strict=True):
         left, top, right, bottom = _with_labels(ink, own, used)
         # A panel that shares its neighbour's axis cannot be read alone.
-        if own[0] - left <= _LEAST_LABELS or bottom - own[3] <= _LEAST_LABELS:
+        beside, below = ink[own[1] : own[3], left : own[0]].T[::-1], ink[own[3] : bottom, own[0] : own[2]]
+        if not (_starts_with_tick_labels(beside) and _starts_with_tick_labels(below)):
             return None
         title_top = _top_of_title(grey, (left, top, right, own[1]), name, list(places))
         if title_top is None:
@@ -88,6 +88,15 @@ def _with_labels(ink: NDArray[np.bool_], own: Box, used: list[Box]) -> Box:
     before, after = _cuts(in_row, row)[row.index((left, right))]
     level = before + np.flatnonzero(in_row[before:after])
     return int(level[0]), above, int(level[-1]) + 1, below
+
+
+def _starts_with_tick_labels(band: NDArray[np.bool_]) -> bool:
+    """Of rows that lead away from an axis. Its numbers lie apart or fill its length, and its name does neither."""
+    if not (lines := _lines(band)):
+        return False
+    start, end = lines[0]
+    words = _words(band[start:end].max(axis=0), gap=min(end - start, band.shape[1] // 12))
+    return len(words) > 1 or words[0][1] - words[0][0] > 0.85 * band.shape[1]
 
 
 def _with_end_ticks(ink: NDArray[np.bool_], own: Box, box: Box) -> Box:
