@@ -111,6 +111,37 @@ def test_an_svg_loads_no_other_file_and_nothing_from_a_server(lab, outside, tmp_
     assert (BLUE in colours, RED in colours, witness.paths) == (True, False, [])
 
 
+def pdf_with_picture(entries, jpeg=b"", action=""):
+    """A blue square beside a JPEG picture. PDFium finds the objects with no table of them."""
+    content = "0 0 1 rg 0 0 40 40 re f 50 0 0 50 50 0 cm /P Do"
+    picture = "/Subtype/Image/Width 50/Height 50/ColorSpace/DeviceRGB/BitsPerComponent 8"
+    objects = [
+        f"<</Type/Catalog/Pages 2 0 R{action}>>",
+        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
+        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 100 50]/Contents 4 0 R/Resources<</XObject<</P 5 0 R>>>>>>",
+        f"<</Length {len(content)}>>stream\n{content}\nendstream",
+        f"<<{picture}{entries}/Length {len(jpeg)}>>stream\n{jpeg.decode('latin-1')}\nendstream",
+    ]
+    body = "".join(f"{number} 0 obj\n{text}\nendobj\n" for number, text in enumerate(objects, 1))
+    return f"%PDF-1.4\n{body}trailer<</Root 1 0 R>>\n%%EOF".encode("latin-1")
+
+
+def test_a_pdf_loads_no_other_file_and_nothing_from_a_server(lab, outside, tmp_path):
+    png, url, witness = outside
+    with Image.open(png) as red:
+        red.save(file := tmp_path / "red.jpg")
+    witness.image = file.read_bytes()
+    on_opening = f"/OpenAction<</S/URI/URI({url})>>"
+    lab.write("../plots/q1.pdf", pdf_with_picture("/Filter/DCTDecode", file.read_bytes()))
+    lab.write("../plots/q2.pdf", pdf_with_picture(f"/FFilter/DCTDecode/F({file.as_posix()})"))
+    lab.write("../plots/q3.pdf", pdf_with_picture(f"/FFilter/DCTDecode/F<</FS/URL/F({url})>>", action=on_opening))
+
+    drawn = [colours_of(lab, result) for result in lab.json("add", "../plots", *ADD)["results"]]
+
+    assert [any(red > 200 and green < 50 for red, green, _ in colours) for colours in drawn] == [True, False, False]
+    assert ([BLUE in colours for colours in drawn], witness.paths) == ([True] * 3, [])
+
+
 @needs_browser
 def test_plotly_is_drawn_from_its_data_alone(lab, outside):
     file, url, witness = outside
