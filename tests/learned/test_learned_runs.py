@@ -113,7 +113,9 @@ def test_it_learns_a_rule_from_fitted_values_with_no_knowledge(taught):
     assert "t1 is 18 μs, and what is under about 20 μs is labelled ANOMALOUS" in found["20"]["notes"]
 
 
-def test_a_script_judges_one_figure_and_stores_nothing(taught):
+def test_a_script_judges_one_figure_and_stores_nothing(taught, monkeypatch):
+    # One evaluation has no place for the score, so a loop must not pay for it.
+    monkeypatch.delattr("qverdict.learned.judge.LearnedJudge.judge_and_validate")
     judged = qverdict.open_workspace(taught.root).judge(plot(6.5), task="CheckT1", model="learned")
     assert (judged.status, taught.json("runs")) == ("SHORT_T1", [])
 

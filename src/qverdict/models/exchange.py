@@ -160,3 +160,4 @@ class Teaching:
     subjects: Sequence[Subject]
     read: Callable[[Figure], bytes]
     local_folder: Path
+    is_validated: bool = True  # which takes most of the time when one figure is judged

@@ -62,4 +62,5 @@ def teaching_of(history: History, run: RunInProgress) -> Teaching:
         subjects=[subject for subject in plan.subjects if subject.key in wanted],
         read=partial(run.sent_image, history.store),
         local_folder=history.workspace.local_folder,
+        is_validated=not run.notepad,
     )

@@ -31,7 +31,10 @@ class Learned:
         assert teaching
         try:
             judge = LearnedJudge(teaching.lessons, teaching.read, teaching.local_folder, tick)
-            opinions, validation = judge.judge_and_validate([Measured(s.figure, s.fitted) for s in teaching.subjects])
+            results = [Measured(subject.figure, subject.fitted) for subject in teaching.subjects]
+            opinions, validation = (
+                judge.judge_and_validate(results) if teaching.is_validated else (judge.judge(results), None)
+            )
         except Refusal as refusal:
             raise CannotContinue(str(refusal)) from refusal
         for subject, opinion in zip(teaching.subjects, opinions, strict=True):
