@@ -227,6 +227,7 @@ def test_a_report_that_is_written_over_is_new(lab, source):
     ("framework", "count", "task", "target", "time", "name", "value"),
     [
         ("qualibrate", 10, "CheckResonatorSpectroscopy", "1", "2024-04-19T12:04:09+02", "resonator_if", 46.850535),
+        ("qualibrate", 10, "CheckQubitSpectroscopy", "1", "2024-04-19T12:29:22+02", "qubit_if", 253.444725),
         ("quantify", 6, "CheckRamsey", "0", "2021-08-27T17:50:04.087", "t2_star", 10.431854),
         ("laboneq", 2, "CheckT1", "1", "2027-01-02T12:25:33", "t1", 29.340101),
         ("qibocal", 4, "CheckT1", "0", "2027-01-02T12:23:00", "t1", 15.727862),

@@ -1,6 +1,7 @@
 """What holds for every framework: importing again, damage, chips and the table of protocols."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -217,3 +218,18 @@ def test_any_value_in_any_place_is_read_or_refused(source, framework):
             file.write_text(saved[file])
 
     check()
+
+
+def test_a_fit_is_stored_whole_and_shown_to_seven_digits_with_its_panel_named(lab, source):
+    node(source, fits={"qA1": {"t1": 7715.998017410186}, "qA2": {"t1": 12345.67891}})
+
+    first, _ = imported(lab, "qualibrate", source, "--chip", "new")
+    warnings = [each["warnings"] for each in lab.evaluate("--chip", "new")["evaluations"]]
+    lab.run("site", "build")
+
+    assert first["output_parameters"]["t1"]["value"] == 7.715998017410186
+    assert [text.partition(" gives ")[2] for (text,) in warnings] == ["7.715998 μs.", "12.34567891 μs."]
+    pages = {path: re.sub("<[^>]*>", "", path.read_text("utf-8")) for path in (lab.root / "_site").rglob("*.html")}
+    assert [path.name for path, text in pages.items() if "7.7159980" in text] == []
+    (page,) = (text for path, text in pages.items() if path.match("qubits/new-a1-*"))
+    assert ("7.715998 μs" in page, "only the panel qA1" in page) == (True, True)

@@ -105,6 +105,12 @@ class Quantity(msgspec.Struct, frozen=True, omit_defaults=True):
                 return Quantity(value, self.unit).without_error()
         return self
 
+    def rounded(self) -> "Quantity":
+        """For people. A fit's long output keeps seven digits, which is a kilohertz of a qubit's frequency."""
+        if isinstance(self.value, float) and float(f"{self.value:.10g}") != self.value:
+            return Quantity(float(f"{self.value:.7g}"), self.unit)
+        return self
+
     def __str__(self) -> str:
         if self.value is None:
             return "undetermined"

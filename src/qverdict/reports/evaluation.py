@@ -381,8 +381,8 @@ def _answer_warnings(tokens: TokenUse, checks: Sequence[ParameterCheck], flipped
             "Use zero-shot, fewer examples or a larger window."
         )
     for check in checks:
-        if check.matches_fitted is False:
-            yield f"{check.name} was read as {check.extracted}, but the lab's fit gives {check.fitted}."
+        if check.fitted and check.matches_fitted is False:
+            yield f"{check.name} was read as {check.extracted}, but the lab's fit gives {check.fitted.rounded()}."
     for name in flipped:
         yield f"The {name} differs between repeats of the same question."
 

@@ -41,6 +41,7 @@ class TaskOfTarget:
 
     cell: Cell
     figure: Figure | None
+    panel: str
     fitted: Mapping[str, Quantity]
     page: str | None  # of the result
     days: dict[str, DayMark]  # by date, as ISO text
@@ -118,7 +119,8 @@ class ChipPages:
         return TaskOfTarget(
             cell=cell,
             figure=known.figure,
-            fitted=known.result.fitted,
+            panel=known.result.panel,
+            fitted={name: value.rounded() for name, value in known.result.fitted.items()},
             page=self._page_of(cell.result_path),
             days={day.isoformat(): days[day] for day in sorted(days)[-_DAYS_SHOWN:]},
             charts=value_charts(measurements),

@@ -148,7 +148,8 @@ def reading_text(reading: Any) -> str:
 
 def parameter_text(check: ParameterCheck) -> str:
     mismatch = ", mismatch" if check.matches_fitted is False else ""
-    return f"{check.name} = {check.extracted}" + (f" (fitted: {check.fitted}{mismatch})" if check.fitted else "")
+    fitted = f" (fitted: {check.fitted.rounded()}{mismatch})" if check.fitted else ""
+    return f"{check.name} = {check.extracted}{fitted}"
 
 
 def evaluation_rows(evaluation: Evaluation) -> Facts:

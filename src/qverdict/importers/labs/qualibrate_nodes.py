@@ -45,7 +45,10 @@ _PROTOCOLS: dict[str, tuple[str, dict[str, Meaning]]] = {
     "ramsey": ("CheckRamsey", {"decay": T2_STAR, "freq_offset": Meaning("freq_offset", "Hz", "MHz")}),
     **dict.fromkeys(("echo", "t2echo", "t2_echo"), ("CheckT2Echo", {"T2_echo": T2_ECHO})),
     "time_rabi": ("CheckRabi", {}),
-    "qubit_spectroscopy": ("CheckQubitSpectroscopy", {"frequency": QUBIT_FREQUENCY, "fwhm": _WIDTH}),
+    "qubit_spectroscopy": (
+        "CheckQubitSpectroscopy",
+        {"frequency": QUBIT_FREQUENCY, "res_if": Meaning("qubit_if", "Hz", "MHz"), "fwhm": _WIDTH},
+    ),
     **dict.fromkeys(
         ("resonator_spectroscopy", "resonator_spectroscopy_multiplexed"),
         (
