@@ -144,3 +144,8 @@ def test_any_pattern_reads_its_fields_or_is_refused(pieces, parts):
     if facts:
         found = [bool(facts.task), bool(facts.target), bool(facts.measured)]
         assert found == [field in pattern.fields for field in ("task", "target", "date")]
+
+
+def test_a_name_that_another_new_file_gives_for_certain_is_no_guess(lab):
+    results = added(lab, ["T1_qB2.png", "again_B2.png", "T1_B10.png"])["results"]
+    assert sorted((r["target"], r["is_target_guessed"]) for r in results) == [("B10", True), *[("qB2", False)] * 2]

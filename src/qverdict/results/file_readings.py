@@ -85,6 +85,12 @@ def _targets(workspace: Workspace, chip: str, task_of: dict[FigureFile, str]) ->
     known = [*(topology.positions if topology else ()), *(target for each in by_task.values() for target in each)]
     finder = TargetFinder(dict.fromkeys(known), chip)
     found = {file: _in_path(finder, file) for file in task_of}
+    # What these files name for certain counts as it would have, had they been added first.
+    certain = [named.target for named in found.values() if not named.is_guess]
+    finder = TargetFinder(dict.fromkeys([*known, *certain]), chip)
+    for file in [file for file, named in found.items() if named.is_guess]:
+        if (again := _in_path(finder, file)).target == found[file].target:
+            found[file] = again
     for file, named in found.items():
         if not named.or_coupling:
             by_task.setdefault(task_of[file], []).append(named.target)
