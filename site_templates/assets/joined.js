@@ -61,8 +61,10 @@
       stats.push(stat(falseAccepts.join(" → "), "false accepts", newFalseAccepts && "bad"));
     if (scored) stats.push(stat(right.join(" → "), `of ${scored} match their label`));
 
+    const inBoth = rows.filter((row) => row.a && row.b).length;
     const sentences = [
       uncounted,
+      inBoth < rows.length && `The runs have only ${counted(inBoth, "figure")} in common.`,
       lacking && `Answers are missing about ${counted(lacking, "figure")}, and count for neither side.`,
       !uncounted && !labelled && "No scored figure has a label, so nothing shows whether B is better.",
       excluded && `Examples, which count only if they broke: ${excluded}.`,
