@@ -188,7 +188,7 @@ def test_going_back_to_an_earlier_judge_brings_its_statuses_back_for_nothing(chi
     assert (chip.judge(), chip.cells("status")) == (2, [BAD, GOOD])
     lab.git("revert", "--no-edit", mistake)
     assert (chip.judge(), chip.cells("status", "change")) == (0, [(GOOD, "ok")] * 2)
-    assert lab.json(*MORNING) == []
+    assert (lab.json(*MORNING), len(set(chip.cells("run")))) == ([], 1)
 
 
 def test_two_models_that_differ_settle_in_one_morning(chip, lab):
