@@ -96,12 +96,7 @@
     const note = (properties, ...text) => element("p", { className: "qv-note", ...properties }, ...text);
     const notes = [
       bySource[1].labelled &&
-        note(
-          {},
-          "From result.json and ",
-          element("code", {}, "label"),
-          `: ${filed}. From reviews, whose authors saw the model's answer first: ${reviewed}.`,
-        ),
+        note({}, `From blind labels: ${filed}. From reviews, whose authors saw the model's answer first: ${reviewed}.`),
       notOffered.length &&
         note({}, `B does not offer the labelled status ${notOffered.join(", ")}, so those count as wrong.`),
       ...[...new Set([...a.notes[0], ...b.notes[1]])].map((innerHTML) => note({ innerHTML })),
