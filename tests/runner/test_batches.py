@@ -157,3 +157,14 @@ def test_any_line_is_a_result_or_is_named(tmp_path_factory, lines):
             assert isinstance(result.completion(), dict)
         except CallFailed as failure:
             assert len(str(failure)) < 500  # noqa: PT017
+
+
+def test_results_of_some_megabytes_are_read_though_the_last_line_ends_inside_a_character(tmp_path):
+    line = json.dumps({"custom_id": "a", "response": {"body": "μ" * 1000}}, ensure_ascii=False).encode() + b"\n"
+    (path := tmp_path / "results.jsonl").write_bytes(line * 1500 + line[: line.index("μ".encode()) + 1])
+    problems = []
+    assert len(list(read_results(path, problems))) == 1500
+    assert problems == [f"{path}:1501: is cut short, or is no result with a `custom_id`."]
+    path.write_text(line.decode(), "utf-16")
+    with pytest.raises(Refusal, match="is UTF-16"):
+        list(read_results(path, problems))

@@ -1,5 +1,6 @@
 """OpenAI's batch files, which `vllm run-batch` takes too: one request or one result on each line."""
 
+import codecs
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -11,7 +12,7 @@ import msgspec
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
-from qverdict.core.files import decode_text, read_bytes
+from qverdict.core.files import read_bytes
 from qverdict.models.exchange import CallFailed
 
 BATCH_PROVIDERS = ("openai-compatible", "openai")
@@ -64,10 +65,12 @@ def write_requests(lines: Iterable[bytes], out: Path, most_bytes: int) -> list[P
 
 def read_results(path: Path, problems: list[str]) -> Iterator[BatchResult]:
     """A line that cannot be read is put in `problems`, and hides no other."""
-    text = decode_text(read_bytes(path, str(path), limits.BATCH_RESULTS_BYTES), str(path))
-    for number, line in enumerate(text.split("\n"), 1):
+    data = read_bytes(path, str(path), limits.BATCH_RESULTS_BYTES)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise Refusal(f"{path}: is UTF-16, as PowerShell's `>` saves. Save the file with the UTF-8 encoding.")
+    for number, line in enumerate(data.splitlines(), 1):
         # Files that were joined with `cat` have their byte order marks in the middle.
-        if not (line := line.strip().removeprefix("\ufeff")):
+        if not (line := line.strip().removeprefix(codecs.BOM_UTF8)):
             continue
         place = f"{path}:{number}"
         try:
