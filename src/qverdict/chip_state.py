@@ -110,9 +110,7 @@ class TaskState:
             return None
         if not self._answered(latest).model.is_learned:
             return latest
-        if not (before := news.previous) or before.label:
-            return None
-        return before if {given.judge for given in before.given} == {latest.given[-1].judge} else None
+        return news.previous if news.previous and not news.previous.label else None
 
     def _opinions(self, asked: dict[Target, RatedResult]) -> dict[Target, SecondOpinion | None]:
         judged = [(self._answered(each).subject, each.status) for each in asked.values()]
@@ -145,12 +143,10 @@ class TaskState:
 
     def _read_run(self, folder: RunFolder) -> dict[str, _Answered]:
         run = self._history.store.load(folder)
-        model = run.plan.settings.model
-        # Its revision is a hash of each task's labels.
-        self.model_of_run[folder.id] = model.built_in_name if model.is_learned else model.title
+        self.model_of_run[folder.id] = run.plan.settings.model.title
         evaluations = self._history.report(run, check_figures=False).evaluations
         pairs = zip(run.plan.subjects, evaluations, strict=True)
-        return {subject.result_path: _Answered(model, subject, found) for subject, found in pairs}
+        return {subject.result_path: _Answered(run.plan.settings.model, subject, found) for subject, found in pairs}
 
     def _reason(self, latest: RatedResult, known: KnownResult, evaluation: Evaluation | None) -> str | None:
         if not latest.status:
@@ -159,8 +155,7 @@ class TaskState:
             return evaluation.notes or evaluation.outcome_reason
         source = known.settled.label and known.settled.label.source
         said = f"; the model said {latest.given[-1].status}" if latest.given else ""
-        by = "" if not source else source.removeprefix("label") if source.startswith("label by ") else f" ({source})"
-        return f"Labelled{by}{said}."
+        return f"Labelled{f' ({source})' if source else ''}{said}."
 
     def _why_not_judged(self, known: KnownResult) -> str:
         result, judged = known.result, self._of_todays_figure(known.result)

@@ -110,8 +110,4 @@ def rows_by_task(cells: Sequence[Cell]) -> Iterator[tuple[str, ...]]:
 
 def _cut(text: str) -> str:
     text = " ".join(text.split())
-    if len(text) <= _REASON_CHARACTERS:
-        return text
-    start = text[: _REASON_CHARACTERS - 1]
-    sentences = start[: start.rfind(". ") + 1]
-    return sentences if len(sentences) > _REASON_CHARACTERS / 3 else f"{start.rstrip()}…"
+    return text if len(text) <= _REASON_CHARACTERS else f"{text[: _REASON_CHARACTERS - 1].rstrip()}…"
