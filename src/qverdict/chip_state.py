@@ -1,9 +1,11 @@
 """A chip's state: each target's measurements over time, with the statuses that labels and the shared runs give them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+from typing import NamedTuple, Protocol
+
+import msgspec
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_RESULTS
@@ -22,6 +24,7 @@ from qverdict.reports.changes import GivenStatus, News, RatedResult, news_of
 from qverdict.reports.chip_report import Cell, ChipReport
 from qverdict.reports.evaluation import Evaluation, SecondOpinion
 from qverdict.results.portable_names import as_spelled_in
+from qverdict.results.result_index import ResultHeading
 from qverdict.results.selection import reason_to_skip, recency
 from qverdict.second_opinions import second_opinions
 from qverdict.store.record_paths import RunFolder
@@ -39,6 +42,28 @@ class _Answered(NamedTuple):
     evaluation: Evaluation
 
 
+class TaskReport(msgspec.Struct, frozen=True):
+    """One task's part of a chip's report."""
+
+    cells: list[Cell]
+    models: list[str]
+    notes: list[str]
+
+
+class TaskOnChip(Protocol):
+    """What a chip's report needs of a task: its `TaskState`, or what the site remembers of that."""
+
+    def times_from(self, moment: datetime) -> dict[str, datetime]:
+        """When its results were measured, by path, from the last one before a moment on."""
+
+    def report(self, newest: datetime | None, stale_days: float) -> TaskReport:
+        """`newest` is the time of the chip's newest result."""
+
+
+# From a chip and a task.
+OpenTask = Callable[[str, str], TaskOnChip]
+
+
 class TaskState:
     """One task on one chip."""
 
@@ -48,19 +73,47 @@ class TaskState:
         self._names = StatusNames.of(self.results.knowledge)
         self._judged = judged_results(history.store, task)
         self._answered_in = cache(self._read_run)
-        self.notes: list[str] = []
-        self.model_of_run: dict[str, str] = {}  # for the runs that a cell has read
-        by_target: dict[Target, list[TaskResult]] = {}
-        for result in sorted(self.results.every if with_ignored else self.results.not_ignored(), key=recency):
-            by_target.setdefault(result.target, []).append(result)
-        opened = [*self.results.with_any_evidence, *self.results.known([each[-1] for each in by_target.values()])]
+        self._notes: list[str] = []
+        self._model_of_run: dict[str, str] = {}  # for the runs that a cell has read
+        self._headings = self.results.headings
+        if not with_ignored:
+            shared = {result.folder for result in self.results.not_ignored()}
+            self._headings = [heading for heading in self._headings if heading.folder in shared]
+        by_target, target_of = dict[Target, list[ResultHeading]](), cache(Target)
+        for heading in sorted(self._headings, key=recency):
+            by_target.setdefault(target_of(heading.target), []).append(heading)
+        self._by_target = dict(sorted(by_target.items()))
+        latest = self.results.index.open(headings[-1] for headings in by_target.values())
+        opened = [*self.results.with_any_evidence, *self.results.known(latest)]
         self.known = {known.result.path: known for known in opened}
-        self.measurements = {target: list(map(self._measurement, by_target[target])) for target in sorted(by_target)}
 
-    def cells(self, newest: datetime | None, stale_days: float) -> list[Cell]:
-        """`newest` is the time of the chip's newest result."""
-        latest = {target: each[-1] for target, each in self.measurements.items()}
-        news = {target: news_of(each) for target, each in self.measurements.items()}
+    def measurements(self, target: Target) -> list[RatedResult]:
+        """Oldest first."""
+        return list(map(self._measurement, self.results.index.open(self._by_target[target])))
+
+    def times_from(self, moment: datetime) -> dict[str, datetime]:
+        times = {heading.path: heading.finished_at for heading in self._headings if heading.finished_at}
+        start = max((time for time in times.values() if time <= moment), default=moment)
+        return {path: time for path, time in times.items() if time >= start}
+
+    def report(self, newest: datetime | None, stale_days: float) -> TaskReport:
+        cells = self._cells(newest, stale_days)
+        models = {self._model_of_run[cell.run] for cell in cells if cell.run and cell.decided_by == "model"}
+        return TaskReport(cells, sorted(models), self._notes)
+
+    def _recent(self, target: Target) -> list[RatedResult]:
+        """The measurements that bear on the news: the latest, and those back to the last good one before it."""
+        recent = []
+        for heading in reversed(self._by_target[target]):
+            recent.append(self._measurement(*self.results.index.open([heading])))
+            if len(recent) > 1 and recent[-1].is_good:
+                break
+        return recent[::-1]
+
+    def _cells(self, newest: datetime | None, stale_days: float) -> list[Cell]:
+        recent = {target: self._recent(target) for target in self._by_target}
+        latest = {target: each[-1] for target, each in recent.items()}
+        news = {target: news_of(each) for target, each in recent.items()}
         lags = {t: newest - m.result.finished_at for t, m in latest.items() if newest and m.result.finished_at}
         stale = {target for target, lag in lags.items() if lag > timedelta(stale_days)}
         to_check = {t: self._to_check(m, news[t]) for t, m in latest.items() if t not in stale}
@@ -117,7 +170,7 @@ class TaskState:
         try:
             found = second_opinions(self._history, self.task, judged, with_ignored=self._with_ignored)
         except Refusal as refusal:
-            self.notes.append(f"There is no second opinion. {refusal}")
+            self._notes.append(f"There is no second opinion. {refusal}")
             return {}
         return dict(zip(asked, found, strict=True))
 
@@ -143,7 +196,7 @@ class TaskState:
 
     def _read_run(self, folder: RunFolder) -> dict[str, _Answered]:
         run = self._history.store.load(folder)
-        self.model_of_run[folder.id] = run.plan.settings.model.title
+        self._model_of_run[folder.id] = run.plan.settings.model.title
         evaluations = self._history.report(run, check_figures=False).evaluations
         pairs = zip(run.plan.subjects, evaluations, strict=True)
         return {subject.result_path: _Answered(run.plan.settings.model, subject, found) for subject, found in pairs}
@@ -180,64 +233,58 @@ class TaskState:
         return actions.get(latest.status, usual) if latest.status else None
 
 
-class ChipState:
-    """The tasks of one chip. One that cannot be read is named, and hides no other."""
-
-    def __init__(self, history: History, chip: str, *, with_ignored: bool = True) -> None:
-        self._history, self.chip = history, chip
-        self.tasks: dict[str, TaskState] = {}
-        self._problems: list[str] = []
-        for task, chips in sorted(history.trusted.files.chips_by_task().items()):
-            if chip in chips and questionnaire_of(task).uses_knowledge:
-                try:
-                    self.tasks[task] = TaskState(history, chip, task, with_ignored=with_ignored)
-                except Refusal as refusal:
-                    self._problems.append(f"{task} is left out: {refusal}")
-        self.report = self._report()
-
-    def _report(self) -> ChipReport:
-        now, days = self._history.as_of or datetime.now(UTC), self._history.trusted.config.stale_days
-        results = [m.result for task in self.tasks.values() for each in task.measurements.values() for m in each]
-        times = {result.path: result.finished_at for result in results if result.finished_at}
-        ahead = [path for path, time in times.items() if time > now + _CLOCK_SLACK]
-        newest = max((time for time in times.values() if time <= now + _CLOCK_SLACK), default=None)
-        age = max(0.0, (now - newest) / timedelta(days=1)) if newest else None
-        cells = [cell for task in self.tasks.values() for cell in task.cells(newest, days)]
-        return ChipReport(
-            chip=self.chip,
-            newest=newest,
-            age_days=None if age is None else round(age, 3),
-            stale=age is not None and age > days,
-            stale_days=days,
-            models=sorted({self.tasks[c.task].model_of_run[c.run] for c in cells if c.run and c.decided_by == "model"}),
-            cells=sorted(cells, key=lambda cell: (Target(cell.target), cell.task)),
-            notes=[*_notes(cells, ahead), *dict.fromkeys(note for task in self.tasks.values() for note in task.notes)],
-            problems=self._problems,
-        )
+def _chip_report(history: History, chip: str, open_task: OpenTask) -> ChipReport:
+    """A task that cannot be read is named, and hides no other."""
+    now, days = history.as_of or datetime.now(UTC), history.trusted.config.stale_days
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    tasks, times, problems = [], dict[str, datetime](), []
+    for name, chips in sorted(history.trusted.files.chips_by_task().items()):
+        if chip in chips and questionnaire_of(name).uses_knowledge:
+            try:
+                times |= (task := open_task(chip, name)).times_from(midnight)
+                tasks.append(task)
+            except Refusal as refusal:
+                problems.append(f"{name} is left out: {refusal}")
+    ahead = [path for path, time in times.items() if time > now + _CLOCK_SLACK]
+    newest = max((time for time in times.values() if time <= now + _CLOCK_SLACK), default=None)
+    age = max(0.0, (now - newest) / timedelta(days=1)) if newest else None
+    parts = [task.report(newest, days) for task in tasks]
+    cells = [cell for part in parts for cell in part.cells]
+    return ChipReport(
+        chip=chip,
+        newest=newest,
+        age_days=None if age is None else round(age, 3),
+        stale=age is not None and age > days,
+        stale_days=days,
+        models=sorted({model for part in parts for model in part.models}),
+        cells=sorted(cells, key=lambda cell: (Target(cell.target).sort_key, cell.task)),
+        notes=[*_notes(cells, ahead), *dict.fromkeys(note for part in parts for note in part.notes)],
+        problems=problems,
+    )
 
 
-def chip_states(history: History, typed_chip: str | None = None, *, with_ignored: bool = True) -> list[ChipState]:
-    """The named chip, or else every chip that has results, the one measured last first."""
-    chips = history.trusted.files.chips()
-    if typed_chip and not (chip := as_spelled_in(typed_chip, chips)):
-        raise Refusal(f"{TASK_RESULTS}/ has no chip {typed_chip}. {suggestion(typed_chip, chips)}")
-    states = [ChipState(history, name, with_ignored=with_ignored) for name in ([str(chip)] if typed_chip else chips)]
-    states = [state for state in states if state.report.cells or state.report.problems]
-    return sorted(states, key=lambda state: (state.report.age_days is None, state.report.age_days))
+def reports_of_chips(history: History, chips: Iterable[str], open_task: OpenTask) -> list[ChipReport]:
+    """Of those that have results, the one measured last first."""
+    reports = [report for chip in chips if (report := _chip_report(history, chip, open_task)).cells or report.problems]
+    return sorted(reports, key=lambda report: (report.age_days is None, report.age_days))
 
 
 def chip_reports(history: History, typed_chip: str | None = None, *, with_ignored: bool = True) -> list[ChipReport]:
-    """Of `chip_states`. It refuses where there is none."""
+    """Of the named chip, or else of every chip. It refuses where there is none."""
     if not with_ignored:
         # A store that leaves runs out is only for reading, so the caller's is left as it is.
         history = History(history.workspace)
         history.store.leave_out_held()
-    if not (states := chip_states(history, typed_chip, with_ignored=with_ignored)):
+    chips = history.trusted.files.chips()
+    if typed_chip and not (chip := as_spelled_in(typed_chip, chips)):
+        raise Refusal(f"{TASK_RESULTS}/ has no chip {typed_chip}. {suggestion(typed_chip, chips)}")
+    open_task = partial(TaskState, history, with_ignored=with_ignored)
+    if not (reports := reports_of_chips(history, [str(chip)] if typed_chip else chips, open_task)):
         shared = "" if with_ignored else " that Git does not ignore"
         raise Refusal(
             f"{TASK_RESULTS}/ has no results{shared}. Bring some in with `qverdict add` or `qverdict import`."
         )
-    return [state.report for state in states]
+    return reports
 
 
 def _in_words(news: News) -> str:

@@ -18,7 +18,7 @@ from qverdict.records.task_result import Figure, Label, Quantity, TaskResult, ch
 from qverdict.reports.labelling import LabelEvidence, SettledLabel, settle
 from qverdict.results.checked_figures import CheckedFigures
 from qverdict.results.portable_names import as_spelled_in
-from qverdict.results.result_index import load_results
+from qverdict.results.result_index import ResultHeading, ResultIndex
 from qverdict.results.selection import in_reading_order, reason_to_skip, recency
 
 
@@ -59,6 +59,7 @@ class TaskResults:
         self._only_chip = only_chip
         self._history, self.knowledge, self.task = history, knowledge, knowledge.task
         self.files = history.trusted.files
+        self.index = ResultIndex(self.files)
         self.figures = CheckedFigures(self.files, self.task)
 
     @classmethod
@@ -69,9 +70,13 @@ class TaskResults:
         return cls(history, source.load(task).knowledge, only_chip)
 
     @cached_property
-    def every(self) -> list[TaskResult]:
+    def headings(self) -> list[ResultHeading]:
         chips = [self._only_chip] if self._only_chip else self.files.chips_by_task().get(self.task, [])
-        return [result for chip in chips for result in load_results(self.files, chip, self.task)]
+        return [heading for chip in chips for heading in self.index.headings(chip, self.task)]
+
+    @cached_property
+    def every(self) -> list[TaskResult]:
+        return self.index.open(self.headings)
 
     def not_ignored(self) -> list[TaskResult]:
         """Those of which Git ignores no file."""
@@ -134,15 +139,15 @@ class TaskResults:
         given = (labels[0].figure for labels in self._history.labels.of_task(self.task).values())
         judged = [*self._history.verdicts.figures_of(self.task), *given]
         paths = {figure.result_path for figure in judged}
-        found = self.known([result for result in self.every if result.label or result.path in paths])
+        found = self.known(self.index.open(each for each in self.headings if each.has_label or each.path in paths))
 
         # A label belongs to the figure, which may since have moved to another result of its target.
         in_place = {known.result.judged(known.figure).key for known in found if known.figure}
         moved = {
             (chip_of(figure.result_path), Target(figure.target)) for figure in judged if figure.key not in in_place
         }
-        others = (result for result in self.every if not (result.label or result.path in paths))
-        return found + self.known([result for result in others if (chip_of(result.path), result.target) in moved])
+        others = (each for each in self.headings if moved and not (each.has_label or each.path in paths))
+        return found + self.known(self.index.open(h for h in others if (chip_of(h.path), Target(h.target)) in moved))
 
 
 def tasks_named(history: History, task: str | None) -> list[str]:

@@ -1,7 +1,7 @@
 """The front page of a chip, and the page of each target."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -76,3 +76,13 @@ def test_a_result_that_git_ignores_is_on_no_built_page(chip, lab):
     assert "secret" not in lab.stored_text("_site/qubits") + lab.read("_site/index.html")
     assert len(list((lab.root / "_site/figures").rglob("*.png"))) <= 3
     assert plot(9) not in [path.read_bytes() for path in (lab.root / "_site").rglob("*.png")]
+
+
+def test_a_long_history_is_drawn_as_a_line_with_marks_for_its_failures_and_its_newest_values(lab):
+    for night in range(100):
+        when, status = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(night), BAD if night == 3 else GOOD
+        fitted = {"t1": {"value": 50 + night % 7, "unit": "μs"}}
+        lab.add_result(9, None, f"n{night}", finished_at=str(when), output_parameters=fitted, label={"status": status})
+    page = built(lab, page_of("9"))
+    assert len(re.search(r'<polyline [^>]* points="(.*?)"', page)[1].split()) == 100
+    assert re.findall(r"<title>2026-(\S+) .*?, (\w+)</title>", page)[:2] == [("01-04", BAD), ("03-12", GOOD)]

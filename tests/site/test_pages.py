@@ -134,6 +134,10 @@ def test_an_incremental_build_equals_a_cold_one(lab, server, monkeypatch):
         lambda: lab.run("agree", first, "0"),
         pull,
         lambda: lab.add_result(2, plot(5), label={"status": "NO_SIGNAL"}),
+        lambda: lab.add_result(0, plot(7), "later", finished_at="2027-01-14"),
+        lambda: (lab.root / "task_results/chip/CheckT1/later").rename(lab.root / "task_results/chip/CheckT1/moved"),
+        lambda: lab.run("label", "later", "--status", "SHORT_T1"),
+        lambda: lab.write(".gitignore", "moved/"),
         lambda: lab.write("task_results/chip/topology.yaml", "qubits: {0: {row: 0, col: 0}, 1: {row: 2, col: 1}}"),
         lambda: lab.edit(TASK_FILE, "Ask a colleague", "Ask a friend"),
         # The note is held until the edit that it read is committed.

@@ -116,7 +116,7 @@ def stamps_under(folder: Path | str) -> list[tuple[str, str]]:
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
             if not entry.is_dir():
-                stamps.append((entry.name, stamp(entry.path)))
+                stamps.append((legible(entry.path), stamp(entry.path)))
             elif entry.name != "__pycache__":
                 stamps += stamps_under(entry.path)
     return sorted(stamps)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import parse_result, with_figures_as_spelled
 
 # Raise its number whenever `parse_result` comes to give another TaskResult for some file.
-_CACHE_FOLDER = "results-1"
+_CACHE_FOLDER = "results-2"
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda target: target.key)
 _DECODER = msgspec.json.Decoder(TaskResult, dec_hook=lambda _, key: Target(key))
 
@@ -32,8 +33,15 @@ class ResultHeading(msgspec.Struct, frozen=True, array_like=True, gc=False):
     folder: str
     id: str
     target: str  # its key
+    status: str
+    finished_at: datetime | None
+    has_label: bool
     stamp: str  # of its result.json
     encoded: msgspec.Raw
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/{RESULT_FILE}"
 
 
 class ResultIndex:
@@ -78,8 +86,7 @@ class ResultIndex:
                     problems.append(str(refusal))
                 continue
             if (first := by_id.setdefault(heading.id, heading)) is not heading:
-                paths = f"{folder}/{RESULT_FILE}: has the same `id` as {first.folder}/{RESULT_FILE}"
-                problems.append(f"{paths}. Give each result its own.")
+                problems.append(f"{heading.path}: has the same `id` as {first.path}. Give each result its own.")
         to_keep = [heading for heading in by_id.values() if heading.stamp]
         if len(to_keep) != len(cached) or any(heading.folder in self._parsed for heading in to_keep):
             # A clone that cannot be written to can still be read.
@@ -93,7 +100,8 @@ class ResultIndex:
         if (folded(result.chip), folded(result.task)) != (folded(chip), folded(task)):
             raise Refusal(f"{path}: says {result.task} on {result.chip}, unlike its folder. Mend it, or move it.")
         encoded = _encoded_without_loss(result) if stamp else b""
-        return ResultHeading(folder, result.id, result.target.key, stamp if encoded else "", msgspec.Raw(encoded))
+        facts = (result.id, result.target.key, result.status, result.finished_at, bool(result.label))
+        return ResultHeading(folder, *facts, stamp if encoded else "", msgspec.Raw(encoded))
 
     def _cache_file(self, chip: str, task: str) -> Path:
         workspace = self.files.workspace

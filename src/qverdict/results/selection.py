@@ -12,7 +12,7 @@ from qverdict.core.wording import listed, suggestion
 from qverdict.records.task_result import UNFINISHED, SkippedResult, TaskResult, chip_of
 from qverdict.results.portable_names import as_spelled_in
 from qverdict.results.result_files import ResultFiles
-from qverdict.results.result_index import load_results
+from qverdict.results.result_index import ResultHeading, load_results
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def _targets_and_results(
     return targets, named
 
 
-def recency(result: TaskResult) -> tuple[datetime, int, str]:
+def recency(result: TaskResult | ResultHeading) -> tuple[datetime, int, str]:
     undated = datetime.max if result.status in UNFINISHED else datetime.min  # noqa: DTZ901
     return result.finished_at or undated.replace(tzinfo=UTC), len(result.id), result.id
 

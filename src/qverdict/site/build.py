@@ -9,7 +9,6 @@ from pathlib import Path
 from filelock import FileLock
 
 import qverdict
-from qverdict.chip_state import chip_states
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamps_under
@@ -30,6 +29,7 @@ from qverdict.site.run_pages import RunPages
 from qverdict.site.score_pages import write_score_pages
 from qverdict.site.search_page import HeldTargets, write_search
 from qverdict.site.site_folder import SiteFolder
+from qverdict.site.task_stamps import TaskStamps
 
 DEFAULT_FOLDER = "_site"
 _TABS = {
@@ -99,24 +99,24 @@ def _build(history: History, folder: Path, budget: float, *, is_served: bool) ->
     site.write("assets/as-of.css", f'.qv-as-of::after {{ content: "{as_of:%Y-%m-%d %H:%M} UTC"; }}\n'.encode())
 
     catalogue = read_catalogue(history, renderer)
-    chips = chip_states(history, with_ignored=is_served)
     knowledge, draft_pages = KnowledgePages(workspace, renderer), DraftPages(workspace, renderer, history.store)
-    budget -= write_label_pages(history, renderer, catalogue, knowledge.source, budget / 4, is_served=is_served)
+    stamps = TaskStamps(history, catalogue, knowledge.source, is_served=is_served)
+    budget -= write_label_pages(history, renderer, stamps, knowledge.source, budget / 4)
     noted, notes_left_out = read_noted(history.store, renderer, budget / 4)
     budget -= sum(item.weight for item in noted)
     cards = choose_runs(catalogue, {branch.name for branch in draft_pages.branches}, budget)
     run_pages = RunPages(history, renderer, catalogue, cards)
     runs, pairs = run_pages.write(knowledge.tasks)
     write_result_pages(history, renderer, catalogue, cards, run_pages, noted)
-    pooled = write_score_pages(history, renderer, catalogue, run_pages)
+    pooled = write_score_pages(history, renderer, catalogue, run_pages, stamps)
     drafts = draft_pages.write(runs, pairs, trusted.config.gate)
     tasks = knowledge.write(runs, drafts, pooled)
     left_out = len(catalogue.cards) - len(cards)
     facts = (runs, pairs, tasks, noted, {"run": left_out, "review note": notes_left_out})
     site.unit("overview", facts, type(None), partial(write_overview, renderer, *facts))
-    searched = (runs, tasks, drafts, noted, HeldTargets.of(catalogue, cards, chips))
+    chip_pages = ChipPages(history, renderer, stamps, results_judged_in(catalogue, cards), is_served=is_served)
+    searched = (runs, tasks, drafts, noted, HeldTargets.of(catalogue, cards, chip_pages.reports))
     site.unit("search", searched, type(None), partial(write_search, renderer, *searched))
-    chip_pages = ChipPages(workspace, renderer, chips, results_judged_in(catalogue, cards))
     chip_pages.write_targets()
     chip_pages.write_chips(open_drafts=drafts, damaged=sorted(renderer.damaged))
     return BuiltSite(str(folder / "index.html"), len(cards), left_out, site.finish(), sorted(renderer.damaged))

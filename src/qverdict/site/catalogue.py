@@ -53,6 +53,9 @@ class RunCard(msgspec.Struct, frozen=True):
     weight: int  # a guess at the bytes of its pages
     batch: str  # alike for runs of the same results
 
+    def has_stalled(self, now: datetime | None) -> bool:
+        return bool(self.stalls_at and now and now >= self.stalls_at)
+
 
 @dataclass
 class Catalogue:
@@ -157,8 +160,7 @@ def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[RunCard
     batches = {
         key: sha256_of_json([of_measured(m) for m in catalogue.measured(card)]) for key, card in one_of_each.items()
     }
-    stalled = {card.id for card in cards if card.stalls_at and history.as_of and history.as_of >= card.stalls_at}
-    return {card.id: f"{catalogue.stamps[card.id]} {batches[card.batch]} {card.id in stalled}" for card in cards}
+    return {c.id: f"{catalogue.stamps[c.id]} {batches[c.batch]} {c.has_stalled(history.as_of)}" for c in cards}
 
 
 def result_stamp(history: History, catalogue: Catalogue, item: JudgedResult) -> list[str | None]:

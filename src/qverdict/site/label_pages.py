@@ -10,9 +10,7 @@ from typing import Any
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.core.files import stamps_under
 from qverdict.core.image_metadata import without_metadata
-from qverdict.core.layout import TASK_RESULTS
 from qverdict.core.units import is_number
 from qverdict.core.wording import counted
 from qverdict.figures import scaled
@@ -27,10 +25,9 @@ from qverdict.records.verdict import GivenLabel
 from qverdict.reports.labelling import LabelEvidence, settle
 from qverdict.results.selection import in_reading_order, reason_to_skip, recency
 from qverdict.site import addresses
-from qverdict.site.catalogue import Catalogue
 from qverdict.site.label_offer import CONSIDERED, OFFERED, Candidate, offer
 from qverdict.site.renderer import Renderer
-from qverdict.store.verdict_files import figure_folder
+from qverdict.site.task_stamps import TaskStamps
 from qverdict.views.tables import time_text
 
 _LONGEST_SIDE = 1600
@@ -60,34 +57,15 @@ class _Tile:
 
 
 def write_label_pages(
-    history: History,
-    renderer: Renderer,
-    catalogue: Catalogue,
-    source: KnowledgeSource,
-    budget: float,
-    *,
-    is_served: bool,
+    history: History, renderer: Renderer, stamps: TaskStamps, source: KnowledgeSource, budget: float
 ) -> int:
-    """Returns the bytes of figures that they show. Results that Git ignores are shown only by `site serve`."""
-    workspace, unit = history.workspace, renderer.site.unit
-    with_results = history.trusted.files.chips_by_task()
+    """Returns the bytes of figures that they show."""
     # A benchmark brings its own answers.
-    chips_by_task = {task: chips for task, chips in with_results.items() if questionnaire_of(task).uses_knowledge}
-    private = set() if is_served else history.store.holds.ignored_among(workspace.git.untracked(TASK_RESULTS))
-    tasks = []
-    for task, chips in sorted(chips_by_task.items()):
-        page = _LabelPage(history, renderer, task, private, budget / len(chips_by_task))
-        folder = source.folders.get(task)
-        inputs = (
-            [stamps_under(workspace.root / TASK_RESULTS / chip / task) for chip in chips],
-            sorted(path for path in private if f"/{task}/" in path),
-            folder and stamps_under(workspace.root / folder.path),
-            folder and sorted(folder.listing),
-            [catalogue.stamps[card.id] for card in catalogue.cards.values() if card.task == task],
-            [catalogue.verdict_stamps.get(figure_folder(figure)) for figure in history.verdicts.figures_of(task)],
-            history.labels.of_task(task),
-            (has_weights(), page.room),
-        )
+    names = [task for task in sorted(history.trusted.files.chips_by_task()) if questionnaire_of(task).uses_knowledge]
+    unit, tasks = renderer.site.unit, []
+    for task in names:
+        page = _LabelPage(history, renderer, task, stamps.private, budget / len(names))
+        inputs = (stamps.of(task), page.room)
         tasks.append(unit(f"label {task}", inputs, LabelProgress, partial(page.write, source)))
     unit("labels", tasks, type(None), partial(renderer.page, addresses.LABELS, "Label", "labels.html", tasks=tasks))
     return sum(task.size for task in tasks)

@@ -5,7 +5,6 @@ from functools import partial
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.core.layout import PROMPTS
 from qverdict.history import History
 from qverdict.reports.pooled import ModelScore, TaskMistakes
 from qverdict.scoreboard import Scoreboard
@@ -13,6 +12,7 @@ from qverdict.site import addresses
 from qverdict.site.catalogue import Catalogue
 from qverdict.site.renderer import Renderer
 from qverdict.site.run_pages import RunPages
+from qverdict.site.task_stamps import TaskStamps
 
 
 class PooledTask(msgspec.Struct, frozen=True):
@@ -25,7 +25,7 @@ class PooledTask(msgspec.Struct, frozen=True):
 
 
 def write_score_pages(
-    history: History, renderer: Renderer, catalogue: Catalogue, runs: RunPages
+    history: History, renderer: Renderer, catalogue: Catalogue, runs: RunPages, stamps: TaskStamps
 ) -> dict[str, PooledTask]:
     """Writes the Models page, and gives what was pooled for each task that has runs."""
     workspace, unit = history.workspace, renderer.site.unit
@@ -40,15 +40,13 @@ def write_score_pages(
         shown = {figure.run for cell in mistakes.cells for figure in cell.figures} if mistakes else set()
         return PooledTask(board.scores(), mistakes, sorted(shown & runs.stamps.keys()))
 
-    stamps: dict[str, list[str]] = {}
+    on_site: dict[str, list[str | None]] = {}
     for card in catalogue.cards.values():
-        stamps.setdefault(card.task, []).append(runs.stamps.get(card.id) or catalogue.stamps[card.id])
-    tip = workspace.default_branch.commit
-    folders = (*workspace.knowledge_folder.folders_at(tip), PROMPTS)
-    shared = [workspace.git.object_at(f"{tip}:{path}") for path in folders]
-    setup = (shared, [model.name for model in workspace.config.models])
+        on_site.setdefault(card.task, []).append(runs.stamps.get(card.id))
+    setup = [model.name for model in workspace.config.models]
     pooled = {
-        task: unit(f"pooled {task}", (stamps[task], setup), PooledTask, partial(pool, task)) for task in sorted(stamps)
+        task: unit(f"pooled {task}", (stamps.of(task), on_site[task], setup), PooledTask, partial(pool, task))
+        for task in sorted(on_site)
     }
 
     scores = {task: found.scores for task, found in pooled.items() if found.scores}

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from qverdict.chip_state import ChipState
 from qverdict.core.targets import Target
 from qverdict.core.wording import counted, listed
 from qverdict.records.task_result import chip_of
+from qverdict.reports.chip_report import ChipReport
 from qverdict.runner.previews import CheckedTask
 from qverdict.site import addresses
 from qverdict.site.catalogue import Catalogue, RunCard
@@ -26,13 +26,13 @@ class HeldTargets:
     with_pages: list[tuple[str, str]]
 
     @classmethod
-    def of(cls, catalogue: Catalogue, cards: Sequence[RunCard], chips: Sequence[ChipState]) -> "HeldTargets":
+    def of(cls, catalogue: Catalogue, cards: Sequence[RunCard], chips: Sequence[ChipReport]) -> "HeldTargets":
         numbers: dict[tuple[tuple[str, str], ...], int] = {}
         of_batch = {}
         for batch, card in {card.batch: card for card in cards}.items():
             held = {(chip_of(item.result_path), item.judged.target) for item in catalogue.measured(card)}
             of_batch[batch] = numbers.setdefault(tuple(sorted(held)), len(numbers))
-        with_pages = sorted({(state.chip, cell.target) for state in chips for cell in state.report.cells})
+        with_pages = sorted({(report.chip, cell.target) for report in chips for cell in report.cells})
         return cls(list(numbers), {card.id: of_batch[card.batch] for card in cards}, with_pages)
 
 

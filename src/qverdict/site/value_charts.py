@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from statistics import median_low
 
+import msgspec
+
 from qverdict.core import units
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.reports.changes import RatedResult
 
 _MOST_CHARTS = 8
+# Of older values only the failures get a mark, so that a year of them makes a small page. The line shows them all.
+_NEWEST_MARKED = 30
 # A failed fit can give any number, and one such would flatten all the others.
 _WILD = 30
 
 
-@dataclass(frozen=True)
-class ChartPoint:
+class ChartPoint(msgspec.Struct, frozen=True, array_like=True):
     """One fitted value. `x` and `y` run from 0 to 1, and a wild value is pinned to the edge."""
 
     x: float
@@ -37,6 +40,7 @@ class ValueChart:
     high: str
     first: datetime
     last: datetime
+    line: str  # "x,y" for each value that is not wild
     points: list[ChartPoint]
 
 
@@ -63,18 +67,18 @@ def _chart(name: str, measurements: Sequence[RatedResult]) -> ValueChart | None:
     tame = [value for _, value, _ in values if not usual or abs(value) <= _WILD * usual]
     low, high, first, last = min(tame), max(tame), values[0][0], values[-1][0]
     digits = _digits_to_tell(low, high)
-    points = [
-        ChartPoint(
-            x=(time - first) / (last - first),
-            y=min(1.0, max(0.0, (value - low) / (high - low) if high > low else 0.5 + (value > high) - (value < low))),
-            is_wild=not low <= value <= high,
-            status=status,
-            words=f"{time:%Y-%m-%d %H:%M}: {value:.{digits}g} {unit}".strip() + f", {status or 'not judged'}",
-        )
-        for time, value, status in values
-    ]
+    line, points = [], []
+    for at, (time, value, status) in enumerate(values):
+        x, is_wild = round((time - first) / (last - first), 4), not low <= value <= high
+        y = (value - low) / (high - low) if high > low else 0.5 + (value > high) - (value < low)
+        y = round(min(1.0, max(0.0, y)), 3)
+        if not is_wild:
+            line.append(f"{x},{y}")
+        if is_wild or status not in (SUCCESS, None) or at >= len(values) - _NEWEST_MARKED:
+            words = f"{time:%Y-%m-%d %H:%M}: {value:.{digits}g} {unit}".strip() + f", {status or 'not judged'}"
+            points.append(ChartPoint(x, y, is_wild, status, words))
     latest, lowest, highest = (f"{value:.{digits}g}" for value in (values[-1][1], low, high))
-    return ValueChart(name, unit, latest, lowest, highest, first, last, points)
+    return ValueChart(name, unit, latest, lowest, highest, first, last, " ".join(line), points)
 
 
 def _digits_to_tell(low: float, high: float) -> int:
