@@ -10,7 +10,8 @@ import time
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from benchmarks.labs import TASK_FILE, figures, new_lab
+from benchmarks.lab_figures import figure
+from benchmarks.labs import TASK_FILE, new_lab
 from benchmarks.measuring import QVERDICT, heading, measure, row
 from benchmarks.server import serving
 from support.github_server import REPOSITORY, WRITE_TOKEN, GitHub
@@ -22,11 +23,11 @@ def _on_a_chip(root, server, qubits):
     side = int(qubits**0.5)
     places = "".join(f"  {qubit}: {{row: {qubit // side}, col: {qubit % side}}}\n" for qubit in range(qubits))
     lab.write("task_results/chip/topology.yaml", f"qubits:\n{places}")
-    for qubit, data in enumerate(figures(range(qubits))):
+    for qubit, data in enumerate(map(figure, range(qubits))):
         lab.write(f"../plots/Q{qubit}.png", data)
     with (root.parent / "labels.csv").open("w", newline="") as file:
         csv.writer(file).writerows(
-            [("result_id", "status"), *((f"b0-q{qubit}", "SHORT_T1") for qubit in range(qubits))]
+            [("result_id", "status"), *((f"t1-q{qubit}", "SHORT_T1") for qubit in range(qubits))]
         )
     lab.commit()
     first = lab.evaluate()["id"]
@@ -83,7 +84,7 @@ def _on_other_inputs(root, server, *, pixels, tasks, files, comments):
     lab.commit()
     with lab.branch():
         lab.edit(TASK_FILE, "is clean but", "is smooth but")
-        for number, data in enumerate(figures(range(100, 100 + files // 2))):
+        for number, data in enumerate(map(figure, range(100, 100 + files // 2))):
             lab.add_example(f"x{number}", "SUCCESS", data)
     costs = {
         "`evaluate`, 16 figures of 30 KB or 8 MB": measure(QVERDICT, "evaluate", "Large", "--yes", cwd=root),

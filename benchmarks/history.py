@@ -1,124 +1,140 @@
-"""A year of history against a week of it."""
+"""A lab's thirtieth day against its first. The older workspace is built once, and kept in QVERDICT_BENCH_LAB."""
 
+import itertools
 import os
-import random
-import re
 import sys
-from datetime import UTC, datetime, timedelta
+import tomllib
+from pathlib import Path
+from urllib.parse import urlsplit
 
-from msgspec.structs import replace
-
-from benchmarks.labs import TASK_FILE, add_results, new_lab
-from benchmarks.measuring import QVERDICT, heading, measure, row, size_of
+from benchmarks import PROJECT
+from benchmarks.lab_figures import figure
+from benchmarks.labs import peer_job
+from benchmarks.measuring import PEERS, QVERDICT, heading, measure, row, size_of
+from benchmarks.nights import QUBITS, TASKS, NightlyLab
 from benchmarks.server import serving
-from qverdict.core.files import write_whole
-from qverdict.history import History
-from qverdict.records.encoding import encode_record
-from qverdict.reports.consensus import readable_values
-from qverdict.store.run_files import new_run_id
-from qverdict.verdicts.comment_syntax import Judgment
-from qverdict.verdicts.judgments import events_for
-from qverdict.workspace.checkout import Workspace
-from support.github_server import REPOSITORY, WRITE_TOKEN, GitHub
+from qverdict.learned.weights import FOLDER_VARIABLE
 
-_RUNS_PER_BATCH, _VERDICTS_PER_RUN = 25, 10
-_TASKS = ("CheckT1", "CheckT2Echo", "CheckRamsey", "CheckRabi")
-# MkDocs would take most of an hour over all pages. Outside the navigation its time is linear in them.
-_MKDOCS_SAMPLE = 20
+_NIGHTS = 30
+_TASK = TASKS[0]
 
 
-def _lab_with(runs, root, server):
-    """Each batch of 64 new figures is evaluated for real once; its other runs are copies of that one, reviewed."""
-    lab = new_lab(root, server, 0, revision="1", top="site_megabytes = 5000")
-    rng, moment = random.Random(1), datetime.now(UTC) - timedelta(days=366)
-    for batch in range(-(-runs // _RUNS_PER_BATCH)):
-        task = _TASKS[batch % len(_TASKS)]
-        add_results(lab, range(64 * batch, 64 * batch + 64), batch, task)
-        history = History(Workspace(root))
-        lab.run("evaluate", task, "--yes")
-        real = history.load("latest")
-        lab.git("rm", "-rq", root / "runs" / history.store.folder_of(real.plan).path)
-        values = {
-            subject.target: readable_values(real.current_answers(), subject.target) for subject in real.plan.subjects
-        }
-        for _ in range(min(runs, _RUNS_PER_BATCH)):
-            moment += timedelta(days=365) / 1000
-            plan = replace(real.plan, id=new_run_id(), created_at=moment)
-            folder = history.store.folder_of(plan)
-            history.store.files.add(folder.plan_path, encode_record(plan))
-            history.store.files.add(f"{folder.attempts_path}/a.json", encode_record(real.attempts[0]))
-            judgment = Judgment(True, tuple(rng.sample(sorted(values), _VERDICTS_PER_RUN)))
-            history.verdicts.add(events_for(history, plan, values, judgment, reviewer="bench", at=moment))
-        lab.commit()
-        history.store.commit_records("Record a batch of runs")
-    lab.git("gc", "--quiet")
-    return lab
+def morning(lab):
+    """One more night, from its data folder to the site."""
+    lab.run("site", "build")
+    lab.measure()
+    costs = {"`import`": measure(QVERDICT, "import", "quantify", lab.data, cwd=lab.root)}
+    lab.commit("Add a night")
+    for name, arguments in (
+        ("`evaluate --all`", ("evaluate", "--all", "--questions", "all", "--yes")),
+        ("`site build`", ("site", "build")),
+    ):
+        costs[name] = measure(QVERDICT, *arguments, cwd=lab.root)
+    figures = [str(path) for path in max(lab.data.iterdir()).rglob("*.png")]
+    return costs, measure(sys.executable, PEERS / "floor.py", peer_job(lab, figures=figures), cwd=lab.root)
 
 
-def _daily_work(lab):
-    def timed(*arguments, before=lambda: None):
-        return measure(QVERDICT, *arguments, cwd=lab.root, times=3, before=before)
+def daily_work(lab):
+    """Each piece of work by its name, with a function that gives its command and does what must come before."""
+    older, newer = (lab.evaluate()["id"] for _ in range(2))
+    results, qubits = (each["result_id"] for each in lab.json("show", newer)["evaluations"]), iter(range(QUBITS))
+    numbers = itertools.count(10**6 + 100 * int(lab.git("rev-list", "--count", "HEAD")))
 
-    remote = lab.publish()
-    costs = {"Cold site build": measure(QVERDICT, "site", "build", cwd=lab.root)}
-    costs["Site rebuild after one more run"] = timed("site", "build", before=lab.evaluate)
-    newer, older, *_ = (run["id"] for run in lab.json("runs"))
-    costs |= {"`runs`": timed("runs"), "`show`": timed("show", older), "`compare`": timed("compare", older, newer)}
-    edits = iter(range(100))
+    def command(*arguments):
+        return lambda: [QVERDICT, *arguments]
 
-    def edit():
-        with lab.branch():
-            lab.edit(TASK_FILE, "is clean", f"is clean {next(edits)}")
+    def python(call):
+        return lambda: [sys.executable, "-c", f"import qverdict; lab = qverdict.open_workspace(); {call(new_plot())}"]
 
-    costs["`try`, with its look-up of old answers"] = timed("try", "draft", "--yes", before=edit)
-    costs["`sync` of one more run"] = timed("sync", before=lab.evaluate)
-    with GitHub(remote) as github:
-        os.environ.update(GITHUB_API_URL=github.address, GITHUB_REPOSITORY=REPOSITORY, GITHUB_TOKEN=WRITE_TOKEN)
-        github.push(lab)
-        lab.run("github", "evaluate", "--pr", "1")
-        costs["`github reviews`"] = timed(
-            "github", "reviews", "--pr", "1", before=lambda: github.comment("bob", "/agree Q1")
-        )
-    clone = lab.root.with_name("ci")
-    command = ("git", "clone", "--quiet", "--depth", "1", remote.as_uri(), clone)
-    costs["A shallow clone, as in CI"] = measure(*command, cwd=lab.root)
-    return costs
+    def new_plot():
+        path = lab.root.with_name("T1_Q0.png")
+        path.write_bytes(figure(next(numbers)))
+        return path
+
+    def new_draft():
+        lab.draft(name := f"timed-{next(numbers)}", _TASK)
+        return name
+
+    def site_after_a_verdict():
+        lab.run("site", "build")
+        lab.run("agree", newer, next(qubits))
+        return [QVERDICT, "site", "build"]
+
+    def batch_import():
+        run = lab.evaluate("--fresh", "--plan-only")["id"]
+        requests, answers = (lab.root.with_name(name) for name in ("requests.jsonl", "answers.jsonl"))
+        requests.unlink(missing_ok=True)
+        lab.run("batch", "export", run, "--out", requests)
+        answers.write_text(lab.server.answer_batch(requests.read_text("utf-8")), "utf-8")
+        return [QVERDICT, "batch", "import", run, answers]
+
+    return {
+        "`site build` after one verdict": site_after_a_verdict,
+        "`evaluate`, asking afresh": command("evaluate", _TASK, "--fresh", "--yes"),
+        "`evaluate --all`, with nothing new": command("evaluate", "--all", "--yes"),
+        "`try`": lambda: [QVERDICT, "try", new_draft(), "--yes"],
+        "`preview`": command("preview", _TASK, "--target", "0"),
+        "`agree`": lambda: [QVERDICT, "agree", newer, next(qubits)],
+        "`label`": lambda: [QVERDICT, "label", next(results), "--status", "SUCCESS"],
+        "`runs`": command("runs"),
+        "`show`": command("show", newer),
+        "`compare`": command("compare", older, newer),
+        "`chip`": command("chip"),
+        "`results`, one task": command("results", _TASK),
+        "`scores`": command("scores"),
+        "`draft list`": command("draft", "list"),
+        "`import`, with nothing new": command("import", "quantify", lab.data),
+        "`ai-review note`": lambda: [QVERDICT, "ai-review", "note", next(results)],
+        "`add --review`": lambda: [QVERDICT, "add", new_plot(), "--task", _TASK, "--review"],
+        "`batch import`": batch_import,
+        "`lab.judge`": python(lambda plot: f"lab.judge({str(plot)!r}, task={_TASK!r}, target=0)"),
+        "`lab.add`": python(lambda plot: f"lab.add({str(plot)!r}, task={_TASK!r}, target=0)"),
+        "`lab.rows`": python(lambda _: f"lab.rows({newer!r})"),
+    }
 
 
-def _plain_mkdocs(site, scratch):
-    """The same pages' bodies, as Markdown files. No navigation and no search, which is MkDocs at its quickest."""
-    pages = sorted(site.glob("*/*.html"))
-    for page in pages[::_MKDOCS_SAMPLE]:
-        body = re.search(r"<article[^>]*>(.*)</article>", page.read_text("utf-8"), re.DOTALL)[1]
-        write_whole(scratch / "docs" / page.relative_to(site).with_suffix(".md"), body.encode())
-    write_whole(scratch / "docs/index.md", b"# Runs\n")
-    settings = "site_name: x\nnav: [index.md]\nplugins: []\ntheme: {name: material, font: false}\n"
-    write_whole(scratch / "mkdocs.yml", settings.encode())
-    return len(pages), measure(sys.executable, "-m", "mkdocs", "build", "--quiet", cwd=scratch)
+def _day_of(lab):
+    steps, floor = morning(lab)
+    lab.work([lab.json("show", run["id"]) for run in lab.json("runs")[:4]])
+    return steps, floor, {name: median(prepare, lab) for name, prepare in daily_work(lab).items()}
+
+
+def median(prepare, lab):
+    return sorted(measure(*prepare(), cwd=lab.root) for _ in range(3))[1]
+
+
+def _port_of(root):
+    """A kept workspace must find its server where it was, or its stored answers would be another model's."""
+    settings = root / "qverdict.toml"
+    return urlsplit(tomllib.loads(settings.read_text())["models"][0]["base_url"]).port if settings.exists() else 0
+
+
+def print_site(lab):
+    site, built = lab.root / "_site", lab.json("site", "build")
+    sizes = {folder.name: size_of(folder) for folder in site.iterdir() if folder.is_dir()}
+    of_runs = sum(sizes[name] for name in ("runs", "prompts", "results", "digests", "compare"))
+    print(
+        f"\nThe site holds {built['runs']} runs in {built['size'] / 1e6:,.0f} MB. Figures aside, a run takes "
+        f"{of_runs / built['runs'] / 1e6:.2f} MB, and the qubits' pages {sizes['qubits'] / 1e6:.1f} MB in all."
+    )
 
 
 def run(scratch):
-    costs = []
-    with serving() as server:
-        for runs in (10, 1000):
-            (scratch / str(runs)).mkdir()
-            lab = _lab_with(runs, scratch / str(runs) / "lab", server)
-            costs.append(_daily_work(lab))
-    heading("Work", "At 10 runs", "At 1,000", "CPU", "Peak memory", "Ratio")
-    for name, large in costs[1].items():
-        row(name, f"{costs[0][name].wall:.2f} s", *large.cells(), f"{large.wall / costs[0][name].wall:.1f}")
-
-    site, cold = lab.root / "_site", costs[1]["Cold site build"]
-    count, sampled = _plain_mkdocs(site, scratch / "mkdocs")
-    whole = sampled.wall * _MKDOCS_SAMPLE
-    print(f"\nThe site: {count:,} pages, {size_of(site) / 1e6:,.0f} MB.")
-    print(
-        f"MkDocs on one page in {_MKDOCS_SAMPLE}: {', '.join(sampled.cells())}; so {whole:.0f} s for all, "
-        f"{whole / cold.wall:.1f} times ours."
-    )
-    widest = max(len(folders) + len(files) for _, folders, files in os.walk(lab.root / "runs"))
-    packed, checked_out = size_of(scratch / "1000/remote.git"), size_of(lab.root / "runs")
-    print(
-        f"The repository: {packed / 1e6:.0f} MB packed; runs/ is {checked_out / 1e6:.0f} MB, its widest folder "
-        f"{widest} entries."
-    )
+    # With weights, each new figure is embedded for a second opinion. The `judges` suite times that.
+    os.environ[FOLDER_VARIABLE] = str(scratch / "no-weights")
+    kept = Path(os.environ.get("QVERDICT_BENCH_LAB", PROJECT / ".venv/bench")) / "lab"
+    with serving(port=_port_of(kept)) as server:
+        young, old = (NightlyLab.opened(root, server) for root in (scratch / "lab", kept))
+        old.live_until(_NIGHTS - 1)
+        (first, first_floor, small), (last, last_floor, large) = _day_of(young), _day_of(old)
+        heading("A morning, CPU", "Day 1", f"Day {old.nights}", "Peak memory")
+        for name, cost in last.items():
+            row(name, f"{first[name].cpu:.1f} s", f"{cost.cpu:.1f} s", f"{cost.megabytes:.0f} MB")
+        days = ((first, first_floor), (last, last_floor))
+        row("All ÷ the floor", *(f"{sum(c.cpu for c in costs.values()) / floor.cpu:.0f}" for costs, floor in days), "")
+        heading("Work, CPU", "Day 1", f"Day {old.nights}", "Ratio", "Peak memory")
+        for name, cost in large.items():
+            ratio = f"{cost.cpu / small[name].cpu:.1f}"
+            row(name, f"{small[name].cpu:.2f} s", f"{cost.cpu:.2f} s", ratio, f"{cost.megabytes:.0f} MB")
+        print_site(young)
+        print_site(old)

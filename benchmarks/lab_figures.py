@@ -1,14 +1,16 @@
 """Figures as a lab's framework saves them: matplotlib's RGBA PNGs, with its metadata, each unlike every other."""
 
 import io
+import random
 import struct
 import zlib
 from functools import cache
 
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
-# In inches and dots per inch. The first is like QUAlibrate's and LabOne Q's, about 45 KB; the second like Quantify's.
+# In inches and dots per inch. The first is like QUAlibrate's and LabOne Q's, 42 KB; the second like Quantify's.
 USUAL, LARGE = (6.7, 5.0, 100), (11.5, 7.2, 300)
 _PLOTS = 16
 
@@ -20,6 +22,13 @@ def figure(number, size=USUAL):
     own = compressor.copy()
     last_row = own.compress(b"\0" + marks.ljust(4 * width, b"\xff")) + own.flush()
     return head + _chunk(b"IDAT", compressed + last_row) + _chunk(b"IEND", b"")
+
+
+def stand_in(number):
+    """Noise in a file of the usual size. It has a twentieth of the pixels, so an old night is quick to build."""
+    saved = io.BytesIO()
+    Image.frombytes("RGB", (118, 118), random.Random(number).randbytes(3 * 118**2)).save(saved, "PNG", compress_level=0)
+    return saved.getvalue()
 
 
 @cache

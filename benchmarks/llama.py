@@ -12,8 +12,7 @@ from types import SimpleNamespace
 from urllib.request import urlopen
 
 from benchmarks.labs import new_lab, peer_job
-from benchmarks.measuring import heading, measure, row
-from benchmarks.overhead import PEERS
+from benchmarks.measuring import PEERS, heading, measure, row
 
 _FIGURES, _CAP = 3, 64
 

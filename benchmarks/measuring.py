@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 QVERDICT = str(Path(sys.executable).with_name("qverdict"))
+PEERS = Path(__file__).with_name("peers")
 
 # A child's peak memory starts at its parent's, so a small process does the starting.
 _LAUNCHER = """
@@ -14,15 +15,15 @@ import json, os, subprocess, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL).pid, 0)
 wall, peak = time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-print(json.dumps([wall, usage.ru_utime + usage.ru_stime, peak]))
+print(json.dumps([usage.ru_utime + usage.ru_stime, wall, peak]))
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
 @dataclass(frozen=True, order=True)
 class Cost:
-    wall: float
     cpu: float  # with its children's
+    wall: float
     megabytes: float
 
     def cells(self):
@@ -30,7 +31,7 @@ class Cost:
 
 
 def measure(*command, cwd, times=1, before=lambda: None):
-    """The run with the median wall time. `before` is not timed."""
+    """The run with the median CPU time. `before` is not timed."""
     costs = []
     for _ in range(times):
         before()

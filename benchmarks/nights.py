@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from benchmarks import PROJECT
-from benchmarks.lab_figures import figure
+from benchmarks.lab_figures import figure, stand_in
 from qverdict.core.files import write_whole
 from support.lab import Lab
 from support.lab_folders import ufloat
@@ -58,13 +58,16 @@ class NightlyLab(Lab):
 
     def live_until(self, nights):
         while self.nights < nights:
-            self.run("import", "quantify", self.measure())
-            self.commit("Add a night")
-            # Most mornings ask only for the status.
-            questions = "status" if self.nights % 5 else "all"
-            self.work(self.json("evaluate", "--all", "--questions", questions, "--yes"))
+            self.live_a_night(figure if nights - self.nights <= 2 else stand_in)
 
-    def measure(self):
+    def live_a_night(self, draw):
+        self.run("import", "quantify", self.measure(draw))
+        self.commit("Add a night")
+        # Most mornings ask only for the status.
+        questions = "status" if self.nights % 10 else "all"
+        self.work(self.json("evaluate", "--all", "--questions", questions, "--yes"))
+
+    def measure(self, draw=figure):
         """Saves one more night, and gives its folder."""
         night, dataset = self.nights, _dataset()
         day, rng = f"{_FIRST_NIGHT + timedelta(night):%Y%m%d}", random.Random(night)
@@ -74,12 +77,12 @@ class NightlyLab(Lab):
                 folder = self.data / day / f"{day}-01{at:02}00-{qubit:03}-{number:06x}-{task} q{qubit}"
                 fitted = {"fit_success": True, "T1": ufloat(rng.gauss(5e-5, 4e-6), 9e-7), "offset": rng.gauss(0, 0.01)}
                 write_whole(folder / "dataset.hdf5", dataset)
-                write_whole(folder / f"analysis_{task}Analysis/figs_mpl/fit.png", figure(number))
+                write_whole(folder / f"analysis_{task}Analysis/figs_mpl/fit.png", draw(number))
                 (folder / f"analysis_{task}Analysis/quantities_of_interest.json").write_text(json.dumps(fitted))
         return self.data / day
 
     def work(self, runs):
-        """The day after: 40 verdicts, 20 labels, three or four drafts, and a trial of one."""
+        """The day after these runs: 40 verdicts, 20 labels, three or four drafts, and a trial of one."""
         night = self.nights
         rng = random.Random(night)
         for run in rng.sample(runs, 4):

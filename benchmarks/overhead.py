@@ -1,5 +1,6 @@
 """qverdict's own cost, against a server that answers at once."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,37 +8,45 @@ from functools import partial
 
 from benchmarks import PROJECT
 from benchmarks.labs import new_lab, peer_job
-from benchmarks.measuring import QVERDICT, heading, measure, row, size_of
+from benchmarks.measuring import PEERS, QVERDICT, heading, measure, row, size_of
 from benchmarks.server import serving
+from qverdict.learned.weights import FOLDER_VARIABLE
 
-PEERS = PROJECT / "benchmarks/peers"
 INSPECT = PROJECT / ".venv/inspect/bin"
 
 
+def _start_again(lab, commit):
+    """So that each run is a first one, with every figure still to check and to store."""
+    lab.git("reset", "--hard", commit)
+    lab.git("update-ref", "-d", "refs/qverdict/record")
+    lab.git("reflog", "expire", "--expire=now", "--all")
+    lab.git("gc", "--quiet", "--prune=now")
+    shutil.rmtree(lab.root / ".git/qverdict", ignore_errors=True)
+
+
 def run(scratch):
+    os.environ[FOLDER_VARIABLE] = str(scratch / "no-weights")  # no peer gives a second opinion
     if not (INSPECT / "inspect").exists():
         subprocess.run([sys.executable, "-m", "venv", INSPECT.parent], check=True)
         subprocess.run([INSPECT / "pip", "install", "--quiet", "inspect-ai", "openai"], check=True)
     print("Inspect AI", subprocess.check_output([INSPECT / "inspect", "--version"], text=True))
-    heading("Figures", "Tool", "Wall", "CPU", "Peak memory", "Its wall ÷ ours", "Our CPU ÷ its")
+    heading("Figures", "Tool", "Wall", "CPU", "Peak memory", "Its CPU ÷ ours")
     with serving() as server:
-        for count, times in ((64, 5), (640, 3), (6400, 1)):
+        for count, times in ((64, 5), (640, 3)):
             lab = new_lab(scratch / f"lab{count}", server, count)
-            job, start = peer_job(lab), lab.git("rev-parse", "HEAD")
-            # Each time is a first run, which has every figure still to store.
-            undo = partial(lab.git, "reset", "--hard", start)
+            job, undo = peer_job(lab), partial(_start_again, lab, lab.git("rev-parse", "HEAD"))
             ours = measure(QVERDICT, "evaluate", "CheckT1", "--yes", cwd=lab.root, times=times, before=undo)
             assert server.take()[0] == 6 * count * times
-            row(count, "qverdict", *ours.cells(), "", "")
+            row(count, "qverdict", *ours.cells(), "")
             peers = {
                 "baseline script": ([sys.executable, PEERS / "baseline.py", job], times),
                 "`http.client` floor": ([sys.executable, PEERS / "floor.py", job], times),
                 "Inspect AI": ([INSPECT / "python", PEERS / "with_inspect.py", job, scratch / f"logs{count}"], 1),
             }
-            for name, (command, repeats) in peers.items() if count < 6400 else ():
+            for name, (command, repeats) in peers.items():
                 cost = measure(*command, cwd=scratch, times=repeats)
                 assert server.take()[0] == 6 * count * repeats
-                row(count, name, *cost.cells(), f"{cost.wall / ours.wall:.1f}", f"{ours.cpu / cost.cpu:.2f}")
+                row(count, name, *cost.cells(), f"{cost.cpu / ours.cpu:.2f}")
             if count == 64:
                 before = size_of(lab.root / "runs")
                 lab.evaluate()
@@ -53,4 +62,4 @@ def run(scratch):
         f"{logged / 1e6:.1f} MB",
         f"{logged / stored:.0f}",
     )
-    row("`--help`", f"{ours.wall:.2f} s", f"{theirs.wall:.2f} s", f"{theirs.wall / ours.wall:.0f}")
+    row("`--help`", f"{ours.cpu:.2f} s", f"{theirs.cpu:.2f} s", f"{theirs.cpu / ours.cpu:.0f}")

@@ -17,7 +17,7 @@ _VARIANTS = 250
 
 
 def _answers(seed):
-    """Six answers of 4 KB in all, each by a word of its question. One figure in ten fails."""
+    """Six answers of 4 KB in all, and a review, each by a word of its question. One figure in ten fails."""
     rng = random.Random(seed)
 
     def prose(words):
@@ -26,6 +26,7 @@ def _answers(seed):
     axis = {"label": "Delay (μs)", "scale": "linear", "range": [0, 300]}
     status, outcome = ("SUCCESS", "Expected behavior") if seed % 10 else ("SHORT_T1", "Anomalous behavior")
     return {
+        b"Decision:": f"Decision: PASS\nPrimary reason: {prose(60)}",
         b"Status:": f"Status: {status}\nSuggested range: N/A\nNotes: {prose(80)}",
         b"plot_type": json.dumps({"plot_type": "scatter", "x_axis": axis, "y_axis": axis, "main_features": prose(90)}),
         b"Classification:": f"Classification: {outcome}\nReason: {prose(90)}",
@@ -43,6 +44,15 @@ class Server:
         """The calls since the last look, and the seconds from the first's arrival to the last's answer."""
         with urlopen(f"{self.url}/counts") as reply:
             return json.load(reply)
+
+    def answer_batch(self, lines):
+        """The results of a batch file of requests."""
+        results = []
+        for request in map(json.loads, lines.splitlines()):
+            with urlopen(f"{self.url}/chat/completions", json.dumps(request["body"]).encode()) as reply:
+                response = {"status_code": 200, "body": json.load(reply)}
+            results.append(json.dumps({"custom_id": request["custom_id"], "response": response}))
+        return "\n".join(results)
 
 
 @contextmanager
