@@ -68,9 +68,9 @@ class History:
     def latest_runs_of(self, branches: Sequence[str]) -> dict[str, list[Plan]]:
         """For each draft branch, its newest run of each task."""
         latest: dict[str, dict[str, Plan]] = {branch: {} for branch in branches}
-        for folder, heading in self.store.headings() if branches else ():
-            if (name := branch_of(heading)) in latest and heading.task not in latest[name]:
-                latest[name] |= {plan.task: plan for plan in self.plans([folder])}
+        for folder, heading in self.store.headings(lambda heading: branch_of(heading) in latest):
+            if heading.task not in (of_branch := latest[str(branch_of(heading))]):
+                of_branch |= {plan.task: plan for plan in self.plans([folder])}
         return {branch: list(plans.values()) for branch, plans in latest.items()}
 
     def load(self, name: str) -> StoredRun:

@@ -12,7 +12,7 @@ from qverdict.core.wording import listed, suggestion
 from qverdict.records.task_result import UNFINISHED, SkippedResult, TaskResult, chip_of
 from qverdict.results.portable_names import as_spelled_in
 from qverdict.results.result_files import ResultFiles
-from qverdict.results.result_index import ResultHeading, load_results
+from qverdict.results.result_index import ResultHeading, ResultIndex
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,12 @@ def select_latest(files: ResultFiles, task: str, selection: Selection) -> Select
     chips = chips_with(files, task, selection.chip)
     if len(chips) > 1 and not selection.results:
         raise Refusal(f"Several chips have {task} results. Choose one with --chip: {listed(chips)}.")
-    results = [result for chip in chips for result in load_results(files, chip, task)]
+    index, names = ResultIndex(files), (*selection.targets, *selection.exclude)
+    headings = [heading for chip in chips for heading in index.headings(chip, task)]
+    latest = {(chip_of(each.folder), each.target): each.folder for each in sorted(headings, key=recency)}.values()
+    # No other can be chosen, or left out by name.
+    folders = {*latest, *(each.folder for name in names for each in headings if name.endswith(each.id))}
+    results = index.open(each for each in headings if selection.results or each.folder in folders)
     return narrowed(files, task, results, latest_on_each_chip(results), selection)
 
 

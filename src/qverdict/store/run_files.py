@@ -63,13 +63,16 @@ class Store:
 
     def folders(self) -> Iterator[RunFolder]:
         """Every run's folder, newest first. It lists no more days than the caller reads."""
+        return filter(self._has_files, self._listed_folders())
+
+    def _listed_folders(self) -> Iterator[RunFolder]:
         names = self.files.names
         days = (f"{year}/{day}" for year in reversed(names("")) if year.isdigit() for day in reversed(names(year)))
-        for day in days:
-            for name in reversed(names(day)):
-                # Git leaves empty folders behind.
-                if (folder := RunFolder.holding(f"{day}/{name}")) and names(folder.path):
-                    yield folder
+        return filter(None, (RunFolder.holding(f"{day}/{name}") for day in days for name in reversed(names(day))))
+
+    def _has_files(self, folder: RunFolder) -> bool:
+        """Git leaves empty folders behind."""
+        return bool(self.files.names(folder.path))
 
     def find(self, name: str) -> RunFolder:
         """The run that an id, a unique prefix or `latest` names."""
@@ -94,7 +97,7 @@ class Store:
         return matches[0]
 
     def folder_by_id(self, run_id: str) -> RunFolder | None:
-        return next((folder for folder in self.folders() if folder.id == run_id), None)
+        return next((f for f in self._listed_folders() if f.id == run_id and self._has_files(f)), None)
 
     def folder_of(self, plan: Plan) -> RunFolder:
         return RunFolder.of(plan)
@@ -107,11 +110,13 @@ class Store:
 
     def runs_of(self, task: str) -> Iterator[tuple[RunFolder, RunHeading]]:
         """One task's runs, newest first."""
-        return ((folder, heading) for folder, heading in self.headings() if heading.task == task)
+        return self.headings(lambda heading: heading.task == task)
 
-    def headings(self) -> Iterator[tuple[RunFolder, RunHeading]]:
-        """Every run whose plan can be read, newest first."""
-        return ((folder, heading) for folder in self.folders() if (heading := self._index.heading_of(folder)))
+    def headings(self, is_wanted: Callable[[RunHeading], bool]) -> Iterator[tuple[RunFolder, RunHeading]]:
+        """Newest first. Only the folders of the wanted runs are looked into."""
+        for folder in self._listed_folders():
+            if (heading := self._index.heading_of(folder)) and is_wanted(heading) and self._has_files(folder):
+                yield folder, heading
 
     def attempts(self, folder: RunFolder) -> list[Attempt]:
         # Journals first: one that is filed meanwhile is then seen twice under one name, rather than not at all.

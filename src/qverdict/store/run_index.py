@@ -1,5 +1,6 @@
 """A cache of each run's heading, so that finding some runs does not read every plan."""
 
+from collections.abc import Set
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +21,16 @@ class RunHeading(msgspec.Struct, frozen=True, array_like=True):
     origin: Origin
     knowledge_version: str
     compared_with: str | None
+    figures: str  # the start of each judged figure's name, with spaces between
+
+    def may_have_judged(self, figures: Set[str]) -> bool:
+        """`figures` are from `marks_of`."""
+        return not figures.isdisjoint(self.figures.split())
+
+
+def marks_of(plan: Plan) -> set[str]:
+    """Short names of the figures that a run judges."""
+    return {subject.figure.sent[:8] for subject in plan.subjects}
 
 
 class RunIndex:
@@ -30,14 +41,15 @@ class RunIndex:
 
     def heading_of(self, folder: RunFolder) -> RunHeading | None:
         """None for a run whose plan cannot be read."""
-        return self._cache.get(folder.id, lambda: self._read(folder))
+        return self._cache.get(folder.id, lambda: self._read(folder) if self._files.exists(folder.plan_path) else None)
 
     def _read(self, folder: RunFolder) -> RunHeading | None:
         try:
             plan = self._files.read_record(folder.plan_path, Plan)
         except DamagedRecord:
             return None
-        return RunHeading(plan.task, plan.origin, plan.knowledge_version, plan.compared_with)
+        figures = " ".join(sorted(marks_of(plan)))
+        return RunHeading(plan.task, plan.origin, plan.knowledge_version, plan.compared_with, figures)
 
     @cached_property
     def _cache(self) -> LineCache[RunHeading]:
