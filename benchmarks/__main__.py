@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 SUITES = ("model_time", "overhead", "history", "commands")
-# `llama` needs a server, and `judges` the weights. `survival` and `storage` take minutes, and compare nothing.
-ON_REQUEST = ("llama", "survival", "judges", "storage")
+# `llama` needs a server, and the last two the weights. `survival` and `storage` take minutes, and compare nothing.
+ON_REQUEST = ("llama", "survival", "storage", "judges", "learned_time")
 
 # As an install does. Without it, some environments compile the source at every start.
 compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)

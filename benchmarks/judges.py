@@ -17,6 +17,7 @@ from qverdict.learned.classifier import Classifier
 from qverdict.learned.feature_cache import model_features
 from qverdict.models.exchange import Image
 from qverdict.models.providers.baseline import _Look
+from qverdict.site.look_alikes import grouped
 
 GOOD = "SUCCESS"
 GOOD_PLOTS, PLOTS_OF_A_FAULT, SPLITS = 100, 25, 20
@@ -52,6 +53,20 @@ class Pool:
             answers["baseline"][statuses[at]].append(statuses[taught[self.distances[at, taught].argmin()]])
         return answers
 
+    def actions(self, rng):
+        """To label 36 good plots and 24 bad ones on the Label page: each failure in turn, then the rest."""
+        codes = list(dict.fromkeys(self.statuses))
+        rows = [
+            at for s in codes for at in rng.permutation(np.flatnonzero(self.statuses == s))[: 36 if s == GOOD else 6]
+        ]
+        vectors = self.features / np.linalg.norm(self.features, axis=1, keepdims=True)
+        clicks, groups = 0, [self.statuses[group].tolist() for group in grouped(vectors, rows)]
+        for fault in codes[1:]:
+            # Each figure, or else the group's button and each figure that does not belong.
+            clicks += sum(min(group.count(fault), 1 + len(group) - group.count(fault)) for group in groups)
+            groups = [[status for status in group if status != fault] for group in groups]
+        return clicks + 1 + len(codes)
+
 
 def share(answers, status):
     return answers.count(status) / len(answers)
@@ -79,10 +94,11 @@ def measure(pools):
         for _ in range(SPLITS):
             for count in (3, 5, 10, 15):
                 note(f"{count} of each status", answers := pool.judged(pool.statuses, dict.fromkeys(codes, count), rng))
-            note(f"15 of each status, {name} alone", answers)
+            note(f"{name}: 15 of each status", answers)
             for fault in codes[1:]:
                 answers = pool.judged(pool.statuses, {code: 15 for code in codes if code != fault}, rng)
                 note("15 of each, and a kind of failure with none", answers, only=(GOOD, fault))
+                note(f"{name}: 15 of each, and none of {fault}", answers, only=(GOOD, fault))
             for count in (0, 2, 15):
                 counts = {**dict.fromkeys(codes, count), GOOD: 60}
                 note(f"60 good, and {count} of each failure", pool.judged(pool.statuses, counts, rng))
@@ -96,9 +112,16 @@ def measure(pools):
 
 def print_table(found):
     print("\n| Labels | Right | Bad accepted | Good flagged |\n|---|---|---|---|")
-    for case, by_judge in found.items():
+    for case, by_judge in sorted(found.items(), key=lambda item: ":" in item[0]):
         learned, baseline = (np.mean(by_judge[judge], axis=0) for judge in ("learned", "baseline"))
         print(f"| {case} |", *(f"{ours:.1%} ({bar:.1%}) |" for ours, bar in zip(learned, baseline, strict=True)))
+
+
+def print_actions(pools):
+    print("\n| Task | Actions for 60 labels | At most |\n|---|---|---|")
+    for name, pool in pools.items():
+        counts = [pool.actions(np.random.default_rng(seed)) for seed in range(SPLITS)]
+        print(f"| {name} | {fmean(counts):.1f} | {max(counts)} |")
 
 
 def run(scratch):
@@ -106,3 +129,4 @@ def run(scratch):
         pools = {task.name: Pool.of(task, scratch) for task in tasks}
         with threadpool_limits(1, "blas"):
             print_table(measure(pools))
+        print_actions(pools)
