@@ -120,7 +120,7 @@ class LearnedJudge:
             return f"Unlike the labelled figures of any one status. The nearest are {named}."
         if alike[0].status == found.status or not (own := [one for one in alike if one.status == found.status]):
             return f"Most like {named}."
-        return f"It has what sets apart {_named(own)}, though as a whole it is nearest to {_named(alike[:1])}."
+        return f"It has the marks of {found.status}, like {_named(own)}, but is nearest to {_named(alike[:1])}."
 
 
 def _named(lessons: Sequence[Lesson]) -> str:
