@@ -32,11 +32,20 @@ jobs:
           ref: ${{ github.event.repository.default_branch }}
           fetch-depth: 1
           persist-credentials: true
+          # Only the files that are checked out are fetched. qverdict asks for any other when it needs it.
+          sparse-checkout-cone-mode: false
+          sparse-checkout: |
+            /*
+            !/runs/objects/
+            /task_results/*/*/
       # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.
+      # Nor `git lfs pull`, which also fetches what the checkout leaves out.
       - name: Fetch the files that are in Git LFS
         run: |
           if git lfs version > /dev/null 2>&1; then
-            git lfs install --local && git lfs pull
+            git lfs install --local
+            git ls-files -z ':(attr:filter=lfs)' | xargs -0 rm -f
+            git checkout -- .
           elif git grep --quiet '^[^#]*filter=lfs' -- ':(glob)**/.gitattributes'; then
             echo "::error::This repository keeps files in Git LFS. Install git-lfs on the runner."
             exit 1

@@ -2,6 +2,8 @@
 
 import html
 import re
+import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -142,3 +144,64 @@ def test_a_morning_with_no_results_passes_and_nothing_is_asked_where_that_is_for
     assert actions.trigger("schedule") == {"morning": "success"}, actions.log
     results = actions.trigger("workflow_dispatch", inputs={"task": "CheckT1"}, only="qverdict-improve.yml")
     assert (results, "`ask_model` is false" in actions.log, server.calls) == ({"improve": "failure"}, True, [])
+
+
+def spread_one_task(actions):
+    inputs = {"task": "CheckT1", "chip": "", "shards": "1"}
+    results = actions.trigger("workflow_dispatch", inputs=inputs, only="qverdict-chip.yml")
+    assert results["shard"] == "success", actions.log
+
+
+def fetched(work):
+    return set(git(work, "cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split())
+
+
+def test_a_job_fetches_no_archived_night_and_only_the_task_that_it_works_on(lab, server, actions):
+    lab.add_result(0, plot(21), "old", finished_at="2026-09-01")
+    lab.add_result(0, plot(22), "other", task="CheckOther")
+    lab.commit()
+    with lab.branch():
+        lab.edit(TASK_FILE, "ends early", "ends too early")
+    lab.evaluate("--result", "old")
+    lab.run("evaluate", "CheckOther", "--yes")
+    old, other = (
+        lab.git("rev-parse", f"HEAD:task_results/chip/{at}/plot.png") for at in ("CheckT1/old", "CheckOther/other")
+    )
+    lab.add_result(0, plot(23), "new", finished_at="2026-09-02")
+    lab.commit()
+    lab.git("push", "origin", "main")
+    assert len(lab.json("archive", "--before", "2026-09-02", "--yes")["results"]) == 1
+    lab.git("push", "origin", "main")
+    actions.github.push(lab)
+    actions.vars["QVERDICT_RUNNER"] = "ours"
+
+    spread_one_task(actions)
+    assert not {old, other} & fetched(actions.checkouts[-1])
+    assert actions.trigger("pull_request")["evaluate"] == "success", actions.log
+    assert (actions.checkouts[-1] / "task_results/chip/CheckOther/other/plot.png").exists()
+    assert actions.trigger("push") == {"build": "success"}, actions.log
+    assert not any(old in fetched(work) for work in actions.checkouts)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_with_figures_in_lfs_as_the_manual_has_it_a_job_downloads_only_its_own(lab, server, actions):
+    lab.add_result(0, plot(22), "other", task="CheckOther")
+    lab.add_result(0, plot(21), "old", finished_at="2026-09-01")
+    lab.add_result(0, plot(23), "new", finished_at="2026-09-02")
+    lab.commit()
+    manual = (Path(__file__).parents[2] / "docs/storage.md").read_text("utf-8")
+    for line in re.search(r"```text\n(git lfs install.*?)```", manual, re.DOTALL)[1].splitlines():
+        lab.git(*shlex.split(line)[1:])
+    run = lab.evaluate("--result", "old")["id"]
+    lab.git("push", "origin", "main")
+    assert lab.json("archive", "--before", "2026-09-02", "--yes")["runs"] == [run]
+    lab.git("push", "origin", "main")
+
+    spread_one_task(actions)
+    downloaded = {path.read_bytes() for path in actions.checkouts[-1].glob(".git/lfs/objects/*/*/*")}
+    assert (plot(23) in downloaded, {plot(21), plot(22)} & downloaded) == (True, set())
+
+    reader = lab.clone("reader", actions.github.remote, "--filter=blob:none")
+    reader.run("archive", "--restore", "2026-09-01")
+    assert (reader.root / "task_results/chip/CheckT1/old/plot.png").read_bytes() == plot(21)
+    assert reader.json("verify")["runs"] == 2

@@ -65,7 +65,9 @@ class Actions:
         self.artifacts, self.summaries, self.log = {}, [], ""
         self.vars, self.secrets = {}, {}
         self.has_lfs = bool(shutil.which("git-lfs"))
+        self.checkouts = []  # of each job
         self._runs = 0
+        git(github.remote, "config", "uploadpack.allowFilter", "true")
 
     def trigger(self, event, action=None, inputs=None, only=None, body=""):
         """Returns the result of each job that ran, by name."""
@@ -143,7 +145,7 @@ class Actions:
             if not (evaluate(condition, context) and (has_passed or "cancelled()" in condition)):
                 continue
             if action == "actions/checkout":
-                self._check_out(work, filled(given["ref"], context), given["fetch-depth"], may_write)
+                self._check_out(work, {k: filled(v, context) for k, v in given.items()}, may_write)
                 has_passed = self.has_lfs or given.get("lfs") != "true"
             elif action == "actions/upload-artifact" and (work / given["path"]).exists():
                 self.artifacts[given["name"]] = work / given["path"]
@@ -177,7 +179,9 @@ class Actions:
         script += "; git clean -ffdx; git reset --hard"
         return not subprocess.run(["bash", "-e", "-c", script], cwd=work, capture_output=True).returncode
 
-    def _check_out(self, work, branch, depth, may_write):
+    def _check_out(self, work, given, may_write):
+        branch, depth, patterns = given["ref"], given["fetch-depth"], given.get("sparse-checkout")
+        self.checkouts.append(work)
         if not self._is_reusable(work):
             shutil.rmtree(work)
             work.mkdir()
@@ -185,7 +189,13 @@ class Actions:
             git(work, "remote", "add", "origin", self.github.remote.as_uri())
         shallow = [f"--depth={depth}", "origin", f"+refs/heads/{branch}:refs/remotes/origin/{branch}"]
         whole = ["--unshallow", "origin"] if (work / ".git/shallow").exists() else ["origin"]
-        git(work, "fetch", "--prune", *(whole if depth == "0" else shallow))
+        partial = [f"--filter={given.get('filter', 'blob:none')}"] if patterns or "filter" in given else []
+        git(work, "fetch", "--prune", *partial, *(whole if depth == "0" else shallow))
+        git(work, "config", "core.sparseCheckout", str(bool(patterns)))
+        if patterns:
+            # It adds to the patterns that an earlier job left.
+            with (work / ".git/info/sparse-checkout").open("a") as file:
+                file.write(f"\n{patterns}\n")
         git(work, "checkout", "--force", "-B", branch, f"origin/{branch}")
         if not may_write:
             git(work, "config", "remote.origin.pushurl", work / "forbidden")

@@ -8,7 +8,7 @@ import time
 import weakref
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ except ImportError as error:
 REMOTE = "origin"
 LINK_MODE = "120000"
 FILE_MODE = "100644"
+_FOLDER_MODE = "040000"
 # Images do not shrink, and Git compresses the rest when it packs or pushes. Settings that are passed already stay.
 _PASSED_SETTINGS = os.environ.get("GIT_CONFIG_PARAMETERS", "")
 _NO_COMPRESSION = {"GIT_CONFIG_PARAMETERS": f"'core.looseCompression=0' {_PASSED_SETTINGS}".strip()}
@@ -250,11 +251,12 @@ class Git:
 
     def paths_between(self, older: str, newer: str, *under: str) -> list[str]:
         """The files that differ between two commits."""
-        return self._paths("diff", "--name-only", older, newer, "--", *under)
+        return self._paths("diff", "--name-only", "--no-renames", older, newer, "--", *under)
 
     def paths_changed_on_branch(self, trunk: str, branch: str, *under: str) -> list[str]:
         """The files that a branch has changed since it left the trunk. Empty where the two share no history."""
-        return (self._ask("diff", "-z", "--name-only", f"{trunk}...{branch}", "--", *under) or "").split("\0")[:-1]
+        names = self._ask("diff", "-z", "--name-only", "--no-renames", f"{trunk}...{branch}", "--", *under)
+        return (names or "").split("\0")[:-1]
 
     def reaches(self, newer: Sequence[str], older: Sequence[str]) -> bool:
         """Whether each of the older commits is in the history of a newer one."""
@@ -363,6 +365,11 @@ class Git:
 
     def is_shallow(self) -> bool:
         return self._run("rev-parse", "--is-shallow-repository") == "true"
+
+    @cached_property
+    def is_partial(self) -> bool:
+        """Whether this clone fetches files only when they are read."""
+        return self.setting(f"remote.{REMOTE}.promisor") == "true"
 
     def operation_in_progress(self) -> str | None:
         return next((name for file, name in _OPERATIONS_IN_PROGRESS.items() if (self.git_dir / file).exists()), None)
@@ -502,10 +509,13 @@ class Git:
             yield f"commit {ref}\ncommitter {identity} now\ndata 0\n".encode()
             if parent := self.commit_of(ref):
                 yield f"from {parent}\n".encode()
-            for path in without:
-                yield f"D {path}\n".encode()
-            for entry in entries:
-                yield f"M {FILE_MODE} {entry.blob} {entry.path}\n".encode()
+            if entries and self.is_partial:
+                # Git would fetch each blob that it is given by name, one at a time.
+                tree = self.tree_with(parent, [replace(entry, mode=FILE_MODE) for entry in entries])
+                yield f'M {_FOLDER_MODE} {tree} ""\n'.encode()
+            else:
+                yield from (f"M {FILE_MODE} {entry.blob} {entry.path}\n".encode() for entry in entries)
+            yield from (f"D {path}\n".encode() for path in without)
             for path, file in files.items():
                 data = file.read_bytes()
                 yield f"M {FILE_MODE} inline {path}\ndata {len(data)}\n".encode()
@@ -549,7 +559,8 @@ class Git:
             self._run("read-tree", base or "--empty", env=env)
             listing = "".join(f"{entry.mode} {entry.blob}\t{entry.path}\0" for entry in entries)
             self._run("update-index", "-z", "--index-info", stdin=os.fsencode(listing), env=env)
-            return self._run("write-tree", env=env)
+            # A partial clone would otherwise fetch every blob of the tree.
+            return self._run("write-tree", "--missing-ok", env=env)
 
     def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
         options = [option for parent in parents for option in ("-p", parent)]

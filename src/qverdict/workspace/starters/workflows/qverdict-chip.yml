@@ -28,7 +28,7 @@ jobs:
       run: ${{ steps.plan.outputs.run }}
       shards: ${{ steps.plan.outputs.shards }}
     steps:
-[[ parts.setup(1) ]]
+[[ parts.setup(1, of_one_task=true) ]]
       - name: Plan the run
         id: plan
         env:
@@ -55,7 +55,7 @@ jobs:
       matrix:
         shard: ${{ fromJSON(needs.plan.outputs.shards) }}
     steps:
-[[ parts.setup(1) ]]
+[[ parts.setup(1, of_one_task=true) ]]
       - name: Work off one shard
         env:
           RUN: ${{ needs.plan.outputs.run }}

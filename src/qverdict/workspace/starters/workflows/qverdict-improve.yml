@@ -27,7 +27,7 @@ jobs:
     concurrency:
       group: qverdict-improve-${{ inputs.task }}
     steps:
-[[ parts.setup(0) ]]
+[[ parts.setup(0, of_one_task=true) ]]
 [[ parts.list_branches() ]]
       - name: Search for an edit, and prove it
         env:

@@ -23,7 +23,7 @@ jobs:
     concurrency:
       group: qverdict-site
     steps:
-[[ parts.setup(0) ]]
+[[ parts.setup(0, shows_figures=true) ]]
       # A label or a verdict from the command line, or from another pull request, can change a gate.
       - name: Bring the gates of open pull requests up to date
         env:
