@@ -61,8 +61,10 @@
       stats.push(stat(falseAccepts.join(" → "), "false accepts", newFalseAccepts && "bad"));
     if (scored) stats.push(stat(right.join(" → "), `of ${scored} match their label`));
 
+    const inBoth = rows.filter((row) => row.a && row.b).length;
     const sentences = [
       uncounted,
+      inBoth < rows.length && `The runs have only ${counted(inBoth, "figure")} in common.`,
       lacking && `Answers are missing about ${counted(lacking, "figure")}, and count for neither side.`,
       !uncounted && !labelled && "No scored figure has a label, so nothing shows whether B is better.",
       excluded && `Examples, which count only if they broke: ${excluded}.`,
@@ -94,12 +96,7 @@
     const note = (properties, ...text) => element("p", { className: "qv-note", ...properties }, ...text);
     const notes = [
       bySource[1].labelled &&
-        note(
-          {},
-          "From result.json and ",
-          element("code", {}, "label"),
-          `: ${filed}. From reviews, whose authors saw the model's answer first: ${reviewed}.`,
-        ),
+        note({}, `From blind labels: ${filed}. From reviews, whose authors saw the model's answer first: ${reviewed}.`),
       notOffered.length &&
         note({}, `B does not offer the labelled status ${notOffered.join(", ")}, so those count as wrong.`),
       ...[...new Set([...a.notes[0], ...b.notes[1]])].map((innerHTML) => note({ innerHTML })),

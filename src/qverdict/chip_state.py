@@ -163,7 +163,9 @@ class TaskState:
             return None
         if not self._answered(latest).model.is_learned:
             return latest
-        return news.previous if news.previous and not news.previous.label else None
+        if not (before := news.previous) or before.label:
+            return None
+        return before if {given.judge for given in before.given} == {latest.given[-1].judge} else None
 
     def _opinions(self, asked: dict[Target, RatedResult]) -> dict[Target, SecondOpinion | None]:
         judged = [(self._answered(each).subject, each.status) for each in asked.values()]
@@ -196,10 +198,12 @@ class TaskState:
 
     def _read_run(self, folder: RunFolder) -> dict[str, _Answered]:
         run = self._history.store.load(folder)
-        self._model_of_run[folder.id] = run.plan.settings.model.title
+        model = run.plan.settings.model
+        # Its revision is a hash of each task's labels.
+        self._model_of_run[folder.id] = model.built_in_name if model.is_learned else model.title
         evaluations = self._history.report(run, check_figures=False).evaluations
         pairs = zip(run.plan.subjects, evaluations, strict=True)
-        return {subject.result_path: _Answered(run.plan.settings.model, subject, found) for subject, found in pairs}
+        return {subject.result_path: _Answered(model, subject, found) for subject, found in pairs}
 
     def _reason(self, latest: RatedResult, known: KnownResult, evaluation: Evaluation | None) -> str | None:
         if not latest.status:
@@ -208,7 +212,8 @@ class TaskState:
             return evaluation.notes or evaluation.outcome_reason
         source = known.settled.label and known.settled.label.source
         said = f"; the model said {latest.given[-1].status}" if latest.given else ""
-        return f"Labelled{f' ({source})' if source else ''}{said}."
+        by = "" if not source else source.removeprefix("label") if source.startswith("label by ") else f" ({source})"
+        return f"Labelled{by}{said}."
 
     def _why_not_judged(self, known: KnownResult) -> str:
         result, judged = known.result, self._of_todays_figure(known.result)

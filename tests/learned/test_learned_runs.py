@@ -192,6 +192,9 @@ def test_what_new_labels_taught_it_is_no_news_about_a_qubit(taught):
     taught.run("label", "r2", "r7", "r8", "r9", "--status", "SUCCESS")
     taught.add_result(11, plot(6.5), id="later", finished_at="2026-01-02T00:00:00Z")
     assert morning() == ("SUCCESS", "judge_changed")
+    assert taught.json("chip")["models"] == ["the learned judge"]
+    taught.run("site", "build")
+    assert "revision" not in taught.read("_site/runs.html")
 
 
 def test_the_morning_run_judges_again_only_after_a_new_label(taught):

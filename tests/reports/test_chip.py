@@ -128,6 +128,7 @@ def test_a_person_overrides_the_model(chip, lab):
         (GOOD, "ok", "model"),
         (BAD, "new_failure", "label"),
     ]
+    assert chip.cells("reason")[0] == "Labelled by Test; the model said SUCCESS."
     assert chip.cells("doubts")[2] == ["Test disagrees with the model."]
     assert chip.cells("next_action")[0] == {"action": "run_task", "task": "CheckRabi"}
 
@@ -187,7 +188,7 @@ def test_going_back_to_an_earlier_judge_brings_its_statuses_back_for_nothing(chi
     assert (chip.judge(), chip.cells("status")) == (2, [BAD, GOOD])
     lab.git("revert", "--no-edit", mistake)
     assert (chip.judge(), chip.cells("status", "change")) == (0, [(GOOD, "ok")] * 2)
-    assert lab.json(*MORNING) == []
+    assert (lab.json(*MORNING), len(set(chip.cells("run")))) == ([], 1)
 
 
 def test_two_models_that_differ_settle_in_one_morning(chip, lab):
@@ -239,6 +240,13 @@ def test_a_posted_report_shares_the_runs_that_were_made_on_a_branch(chip, lab):
         chip.judge()
     assert "1 qubit needs attention" in lab.run("chip", "--markdown").stdout
     assert len(shared_runs(lab.root)) == 1
+
+
+def test_a_note_that_several_tasks_share_is_given_once(chip, lab):
+    for task in ("CheckA", "CheckB"):
+        chip.measure(1, [GOOD], task=task)
+    chip.shared |= dict.fromkeys(chip.labels, lambda asked: Raw({"error": "bad"}, 400))
+    assert "Note on CheckA, CheckB: 1 answer missing" in lab.run(*MORNING, exit=1).stderr
 
 
 def test_python_gets_the_same_report(chip, lab):

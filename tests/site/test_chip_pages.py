@@ -42,6 +42,30 @@ def test_the_front_page_leads_with_what_changed_and_every_link_leads_somewhere(c
     check_links(lab.root / "_site")
 
 
+def test_two_nights_compare_as_different_measurements(chip, lab):
+    for night, statuses in enumerate([[GOOD, GOOD], [GOOD, BAD, GOOD]], 1):
+        chip.measure(night, statuses)
+        chip.judge()
+    second, first = (run["id"] for run in lab.json("runs"))
+    headline = "Not tested: the runs judged different measurements. The decision differs on 1 of 2 targets."
+    assert lab.json("compare", first, second)["headline"] == headline
+    page = built(lab, addresses.comparison(first, second))
+    assert (headline in page, re.findall(r'class="qv-tile-name"><b>(\w+)', page)) == (True, ["Q01", "Q02"])
+
+    one = lab.evaluate("--result", "CheckT1-n2-q0")["id"]
+    assert "The runs have only 1 figure in common." in lab.json("compare", second, one)["headline"]
+
+
+def test_a_doubt_shows_on_the_qubits_last_night_with_the_way_to_settle_it(chip, lab):
+    for night in (1, 2):
+        chip.measure(night, [GOOD])
+        chip.judge()
+    lab.run("disagree", "latest", "Q0", "--category", "diagnosis")
+    page = built(lab, page_of("0"))
+    assert re.findall(r'<a class="qv-in-(\w+)"', page) == ["ok", "doubtful"]
+    assert "qverdict label CheckT1-n2-q0 --status" in page
+
+
 def test_a_page_follows_a_label_and_the_chips_age(chip, lab, monkeypatch):
     chip.measure(1, [GOOD])
     chip.judge()

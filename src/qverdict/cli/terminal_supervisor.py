@@ -94,13 +94,16 @@ class TerminalSupervisor(TrialSupervisor):
         elif self._as_list and reports:
             to_stdout()
             print_runs(reports)
+        tasks_of_note: dict[str, set[str]] = {}
         for report in reports:
             if self._as_json or self._as_list:
                 for note in [*report.notes, *(troubles_of(report) if self._as_list else ())]:
-                    to_stderr(f"Note{f' on {report.task}' if self._as_list else ''}: {note}")
+                    tasks_of_note.setdefault(note, set()).add(report.task)
             else:
                 to_stdout()
                 print_run(report)
+        for note, tasks in tasks_of_note.items():
+            to_stderr(f"Note{f' on {listed(sorted(tasks))}' if self._as_list else ''}: {note}")
         self._name_holds([run.plan.id for run in runs])
 
     def see_trial(self, trial: Trial) -> None:

@@ -84,6 +84,10 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
         """`benchmark`, by its key in the JSON."""
         return self.benchmark
 
+    @property
+    def shares_no_figure(self) -> bool:
+        return share_no_figure(self.rows)
+
     def only_differences(self) -> "Comparison":
         return msgspec.structs.replace(self, rows=[row for row in self.rows if row.is_different])
 
@@ -127,7 +131,7 @@ def compare(a: ReportedRun, b: ReportedRun, rules: ScoringRules) -> Comparison:
         b=b.plan.id,
         task=a.plan.task,
         finding="not_tested" if untested else tally.finding,
-        headline=untested or _headline(tally, reports),
+        headline=untested or _headline(tally, reports, sum(bool(row.a and row.b) for row in rows)),
         gate=apply_gate(a, b, rows, rules.gate) if b.plan.compared_with == a.plan.id else None,
         evidence=[] if untested else [*tally.evidence(drafts_tried), *row_evidence(rows, trial, needed)],
         notes=list(comparison_notes(a, b, rows, by_source, not_offered)),
@@ -190,9 +194,19 @@ def _why_untested(a: ReportedRun, b: ReportedRun, rows: Sequence[ComparisonRow],
             f"Not tested. The server cut, or had no room for, {which}, so the two cannot be compared. Use zero-shot, "
             f"fewer examples or shorter knowledge, or {model.how_to_widen}; then ask again."
         )
+    if share_no_figure(rows):
+        both = [row for row in rows if row.a and row.b]
+        changed = sum(row.difference == "decision" for row in both)
+        news = f" The decision differs on {changed} of {counted(len(both), 'target')}." if both else ""
+        return f"Not tested: the runs judged different measurements.{news}"
     if any(row.is_different for row in rows):
         return None
     return why_edit_is_unseen(a.plan, b.plan, reaches_a_prompt=bool(diffs))
+
+
+def share_no_figure(rows: Sequence[ComparisonRow]) -> bool:
+    """As with the runs of two nights, which tell of the chip and not of the judge."""
+    return bool(rows) and all(row.different_results or not (row.a and row.b) for row in rows)
 
 
 def why_edit_is_unseen(a: Plan, b: Plan, *, reaches_a_prompt: bool) -> str | None:
@@ -217,10 +231,12 @@ def example_labels(plan: Plan) -> list[tuple[str | None, ...]]:
     return [(e.figures[-1].pixels, e.status, e.outcome, e.fit) for e in plan.knowledge.labelled_examples]
 
 
-def _headline(tally: Tally, reports: dict[str, Report]) -> str:
+def _headline(tally: Tally, reports: dict[str, Report], in_both: int) -> str:
     sentences = [f"{FINDING_TITLES[tally.finding]}."]
     if stopped := [side.upper() for side, report in reports.items() if report.state in ("cancelled", "interrupted")]:
         sentences.append(f"Unfinished: {' and '.join(stopped)} stopped early.")
+    if in_both < tally.figures:
+        sentences.append(f"The runs have only {counted(in_both, 'figure')} in common.")
     if not tally.lacking and (unfinished := sum(report.totals.unfinished for report in reports.values())):
-        sentences.append(f"Answers are missing: {unfinished:,}, none of which can change this.")
+        sentences.append(f"That holds whatever the {counted(unfinished, 'missing answer')} would have said.")
     return " ".join([*sentences, *tally.headline_sentences()])

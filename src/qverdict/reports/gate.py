@@ -22,8 +22,12 @@ class GateFailure(msgspec.Struct, frozen=True):
     reason: str
     cure: str
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.reason[0].upper()}{self.reason[1:]}."
+
     def __str__(self) -> str:
-        return f"{self.reason[0].upper()}{self.reason[1:]}. {self.cure}"
+        return f"{self.sentence} {self.cure}"
 
 
 class GateResult(msgspec.Struct, frozen=True):

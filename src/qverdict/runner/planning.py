@@ -110,9 +110,9 @@ def _for_new_results(
         alike = [each for each in earlier if each.answers(subject, setup, plan.questions)]
         if plan.origin.kind == "draft":
             return bool(alike)
-        statuses = [each.status for each in alike if each.is_shared]
         shown = next((each for each in reversed(earlier) if each.is_shared and each.status), None)
-        return bool(statuses) and (not shown or shown.setup in setups or statuses[-1] in (None, shown.status))
+        is_overruled = shown is not None and shown.setup not in setups
+        return any(each.is_shared and not (each.status and is_overruled) for each in alike)
 
     subjects = [subject for subject in plan.subjects if keep_all or not is_settled(subject)]
     folders = {earlier.run for subject in subjects for earlier in judged.get(subject.result_path, ())}

@@ -120,10 +120,12 @@ class RunPages:
     @cached_property
     def _opinion_stamps(self) -> dict[str, str]:
         """By the runs that get second opinions. For all of a long history they would take hours."""
-        newer, of_task, stamps = Counter[tuple[str, str]](), cache(partial(opinion_stamp, self._history)), {}
+        newer, of_task, stamps = Counter[tuple[str, str, bool]](), cache(partial(opinion_stamp, self._history)), {}
+        of_trials = {run for c in self._cards.values() if c.compared_with for run in (c.id, c.compared_with)}
         for card in self._cards.values():
-            newer[card.task, card.chip] += 1
-            if newer[card.task, card.chip] <= _RUNS_WITH_OPINIONS:
+            # A day of trials must not take them from last night's run.
+            newer[kind := (card.task, card.chip, card.id in of_trials)] += 1
+            if newer[kind] <= _RUNS_WITH_OPINIONS:
                 stamps[card.id] = of_task(card.task)
         return stamps
 

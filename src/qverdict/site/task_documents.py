@@ -31,6 +31,10 @@ class ShownDocument:
     prose: Markup = field(default_factory=Markup)
     error: str | None = None
 
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        return [(name, _in_words(value)) for name, value in self.front_matter.items()]
+
 
 class TaskDocuments:
     """Renders the files of a task's folder. `tasks` are those that have a page."""
@@ -82,3 +86,9 @@ def _spelled(link: str) -> str:
 
 def _anchor(path: str) -> str:
     return "file-" + re.sub(r"\W", "-", path)
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {_in_words(part)}" for name, part in value.items())
+    return ", ".join(map(_in_words, value)) if isinstance(value, list) else str(value)

@@ -110,4 +110,8 @@ def rows_by_task(cells: Sequence[Cell]) -> Iterator[tuple[str, ...]]:
 
 def _cut(text: str) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= _REASON_CHARACTERS else f"{text[: _REASON_CHARACTERS - 1].rstrip()}…"
+    if len(text) <= _REASON_CHARACTERS:
+        return text
+    start = text[: _REASON_CHARACTERS - 1]
+    sentences = start[: start.rfind(". ") + 1]
+    return sentences if len(sentences) > _REASON_CHARACTERS / 3 else f"{start.rstrip()}…"
