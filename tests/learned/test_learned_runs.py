@@ -153,7 +153,7 @@ def test_it_is_a_second_opinion_on_a_model(taught, monkeypatch, tmp_path):
     monkeypatch.setenv("QVERDICT_WEIGHTS", str(tmp_path / "none"))
     assert by_target(taught.json("show", "latest"))["11"]["second_opinion"] is None
     taught.run("site", "build")
-    assert "The learned judge says" not in taught.read(address)
+    assert "The learned judge says" not in taught.read(address) + taught.read("_site/index.html")
 
 
 def test_a_second_opinion_moves_a_figure_up_the_chip(taught):
@@ -171,7 +171,8 @@ def test_a_second_opinion_moves_a_figure_up_the_chip(taught):
         assert "The learned judge says SHORT_T1. Most like" in flagged
 
     taught.run("label", "r11", "--status", "SUCCESS")
-    assert "Flagged" not in taught.run("chip").stdout
+    taught.run("site", "build")
+    assert "Flagged" not in taught.run("chip").stdout + taught.read("_site/index.html")
 
 
 def test_a_posted_opinion_names_no_ignored_result(taught):
