@@ -5,6 +5,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 
+import msgspec
+
 from qverdict.core.errors import Refusal
 from qverdict.near_copies import is_near_copy
 from qverdict.questionnaires import questionnaire_of
@@ -13,7 +15,7 @@ from qverdict.records.run import Plan, StoredRun, Subject
 from qverdict.records.task_result import Figure, JudgedFigure, Label
 from qverdict.reports.comparison import Comparison, ScoringRules, compare
 from qverdict.reports.comparison_rows import OwnMarks, ReportedRun, RowBuilder
-from qverdict.reports.evaluation import GroundTruth
+from qverdict.reports.evaluation import Evaluation, Evaluator, GroundTruth
 from qverdict.reports.labelling import LabelEvidence
 from qverdict.reports.run_report import Report, build_report
 from qverdict.results.trusted_side import TrustedSide
@@ -87,6 +89,12 @@ class History:
         nothing = {subject.key: LabelEvidence(None, [], []) for subject in run.plan.subjects}
         truth = GroundTruth(nothing, {}, self.trusted.config.tolerance_of, self.as_of or datetime.now(UTC))
         return build_report(run, truth, questionnaire_of(run.plan.task))
+
+    def evaluations(self, run: StoredRun, positions: Sequence[int]) -> list[Evaluation]:
+        """Of some of a run's subjects, without their warnings about figures. The others' results are not opened."""
+        plan = msgspec.structs.replace(run.plan, subjects=[run.plan.subjects[at] for at in positions])
+        evaluator = Evaluator(run, run.current_answers(), self.truth_of(plan, check_figures=False))
+        return [evaluator.evaluate(at, subject) for at, subject in zip(positions, plan.subjects, strict=True)]
 
     def truth_of(self, plan: Plan, *, check_figures: bool = True) -> GroundTruth:
         def evidence(subject: Subject) -> LabelEvidence:

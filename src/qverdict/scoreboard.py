@@ -130,11 +130,12 @@ class Scoreboard:
 
     def _take_in(self, plan: Plan, keys: Sequence[str], model: PooledModel) -> None:
         run = self._store.load(self._store.folder_of(plan))
-        answers, evaluations = run.current_answers(), self._history.report(run, check_figures=False).evaluations
-        for key, evaluation in zip(keys, evaluations, strict=True):
+        answers, labelled = run.current_answers(), [at for at, key in enumerate(keys) if key in self._labelled]
+        for at, evaluation in zip(labelled, self._history.evaluations(run, labelled), strict=True):
+            key = keys[at]
             # An unreadable answer is the model's fault, and an outage is not.
             is_judged = DIAGNOSIS not in evaluation.unanswered and not evaluation.is_example
-            if is_judged and key in self._labelled and key not in model.figures:
+            if is_judged and key not in model.figures:
                 model.figures[key] = self._figure(self._labelled[key], plan, evaluation)
                 own = (answers.get(AnswerId(evaluation.key, question, 0)) for question in evaluation.questions)
                 model.payments[key] = {a.question: self._payment(plan, a) for a in own if a and a.reply}

@@ -8,6 +8,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.history import History
 from qverdict.judged_results import EarlierJudgment, judged_results, setup_of
+from qverdict.knowledge.sources import KnowledgeInputs
 from qverdict.labelled_set import TaskResults
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.run import Subject
@@ -17,7 +18,7 @@ from qverdict.results.result_files import ResultFiles
 from qverdict.results.selection import NothingSelected, SelectedResults, narrowed, select_latest
 from qverdict.runner.in_progress import RunInProgress
 from qverdict.runner.plan_builder import PlanBuilder, RunOptions
-from qverdict.runner.task_names import load_knowledge
+from qverdict.runner.task_names import knowledge_loader, load_knowledge
 
 
 @dataclass
@@ -30,11 +31,16 @@ class AllPlanned:
     problems: list[str] = field(default_factory=list)
 
 
-def plan_runs(
-    history: History, task: str, options: RunOptions, draft: str | None, problems: list[str] | None = None
+def plan_runs(history: History, task: str, options: RunOptions, draft: str | None) -> list[RunInProgress]:
+    """One run of a task for each model."""
+    return _runs_under(history, task, load_knowledge(history.workspace, task, draft), options)
+
+
+def _runs_under(
+    history: History, task: str, inputs: KnowledgeInputs, options: RunOptions, problems: list[str] | None = None
 ) -> list[RunInProgress]:
-    """One run of a task for each model. Given `problems`, a figure that cannot be opened is put there and left out."""
-    inputs, selection = load_knowledge(history.workspace, task, draft), options.selection
+    """Given `problems`, a figure that cannot be opened is put there and left out."""
+    selection = options.selection
     if selection.labelled:
         results = TaskResults(history, inputs.knowledge)
         labelled = [known.result for known in results.labelled()]
@@ -55,7 +61,7 @@ def plan_every_task(history: History, options: RunOptions, draft: str | None) ->
 
     One task's trouble does not stop the others.
     """
-    selection, planned = options.selection, AllPlanned()
+    selection, planned, load = options.selection, AllPlanned(), knowledge_loader(history.workspace, draft)
     for with_one_model in options.for_each_model():
         with_one_model.settings_in(history.workspace, for_draft=bool(draft))
     files = history.trusted.files if selection.labelled else ResultFiles(history.workspace)
@@ -66,7 +72,7 @@ def plan_every_task(history: History, options: RunOptions, draft: str | None) ->
         for chip in [selection.chip] if selection.chip or selection.labelled else list(chips):
             of_chip = replace(options, selection=replace(selection, chip=chip))
             try:
-                runs = plan_runs(history, task, of_chip, draft, planned.problems)
+                runs = _runs_under(history, task, load(task), of_chip, planned.problems)
                 setups = {setup_of(run.plan) for run in runs}
                 for run in runs:
                     # A run of the labelled set is scored as a whole, so it holds every result.

@@ -1,9 +1,12 @@
 """The tasks that a workspace has, by knowledge or by results, and what to say of a name that is none of them."""
 
+from collections.abc import Callable
+from functools import cache
+
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.core.wording import closest, suggestion
-from qverdict.knowledge.drafts import open_draft
+from qverdict.knowledge.drafts import Draft, open_draft
 from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree
 from qverdict.results.result_files import ResultFiles
 from qverdict.workspace.checkout import Workspace
@@ -28,14 +31,20 @@ def near_miss_warning(task: str, known: list[str]) -> str | None:
     return f"{task} is a new task. Did you mean {meant}? If so, delete the new folders and use that name."
 
 
-def load_knowledge(workspace: Workspace, task: str, draft: str | None) -> KnowledgeInputs:
-    if draft:
-        opened = open_draft(workspace, draft)
-        check_task_exists(workspace, opened.source, task)
+def knowledge_loader(workspace: Workspace, draft: str | None) -> Callable[[str], KnowledgeInputs]:
+    """Loads any task of a draft, or else of the checkout. Git is asked once, however many tasks are loaded."""
+    open_once = cache(lambda: open_draft(workspace, draft) if draft else working_tree(workspace))
+
+    def load(task: str) -> KnowledgeInputs:
+        opened = open_once()
+        check_task_exists(workspace, opened.source if isinstance(opened, Draft) else opened, task)
         return opened.load(task)
-    source = working_tree(workspace)
-    check_task_exists(workspace, source, task)
-    return source.load(task)
+
+    return load
+
+
+def load_knowledge(workspace: Workspace, task: str, draft: str | None) -> KnowledgeInputs:
+    return knowledge_loader(workspace, draft)(task)
 
 
 def check_task_exists(workspace: Workspace, source: KnowledgeSource, task: str) -> None:

@@ -32,6 +32,8 @@ _DURABLY = {
     "GIT_CONFIG_PARAMETERS": "'core.compression=0' 'core.fsync=committed,reference' 'core.fsyncMethod=batch' "
     f"{_PASSED_SETTINGS}".strip()
 }
+# `diff-tree` reads the index, which is slow in a large repository, and has no use for it here.
+_NO_INDEX = {"GIT_INDEX_FILE": "qverdict-has-no-index"}
 _LOCK_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 _NO_FILTER = ("unspecified", "unset")
 _LOST_RACE = re.compile(
@@ -302,7 +304,7 @@ class Git:
         return self.edits_between(f"{commit}^", commit)
 
     def edits_between(self, older: str, newer: str, *under: str) -> list[FileEdit]:
-        return _edits_in(self._run("diff-tree", "-r", "-z", "--no-renames", older, newer, "--", *under))
+        return _edits_in(self._run("diff-tree", "-r", "-z", "--no-renames", older, newer, "--", *under, env=_NO_INDEX))
 
     def edits_on_the_way(self, older: str, newer: str, *under: str) -> list[FileEdit]:
         """What each commit changed that the newer one has in its history, and the older one has not."""
@@ -496,7 +498,9 @@ class Git:
         if not old_tree:
             rows = (line.split(maxsplit=3) for line in self._paths("ls-tree", "-r", "--full-tree", new_tree))
             return [TreeEntry(mode, blob, path) for mode, _, blob, path in rows]
-        changes = self._run("diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", old_tree, new_tree)
+        changes = self._run(
+            "diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", old_tree, new_tree, env=_NO_INDEX
+        )
         return [TreeEntry(mode, blob, path) for mode, _, blob, _, path in _RAW_CHANGE.findall(changes)]
 
     def add_to_ref(
