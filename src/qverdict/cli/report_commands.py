@@ -173,6 +173,9 @@ def build(out: Path | None, as_json: bool) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free one.")
 def serve(out: Path | None, port: int) -> None:
     """Serve the site to this machine and rebuild it on every change, until Ctrl-C."""
+    from qverdict.models.caller import signals_cancel
     from qverdict.site.server import serve_site
 
-    serve_site(options.workspace_here(), out, port, lambda address: to_stdout(f"Serving {address}"), to_stderr)
+    # So that a service manager's stop, too, commits the verdicts that are waiting.
+    with signals_cancel():
+        serve_site(options.workspace_here(), out, port, lambda address: to_stdout(f"Serving {address}"), to_stderr)
