@@ -10,6 +10,7 @@ from qverdict.core.typed_yaml import parse_table
 from qverdict.history import History
 from qverdict.questions.prompts import Templates
 from qverdict.questions.table import FIT
+from qverdict.records.verdict import CommentSource
 from qverdict.verdicts.comment_syntax import commands_in
 from qverdict.verdicts.reconciliation import Comment, reconcile
 from qverdict.workspace.checkout import Workspace
@@ -64,7 +65,7 @@ def test_a_long_text_counts_at_each_use_of_its_alias():
 def test_an_overlong_comment_is_pointed_out_and_not_read(lab):
     longest = "/agree Q1\n".ljust(limits.COMMENT_CHARACTERS, "x")
     assert (len(commands_in(longest)), commands_in(longest + "x")) == (1, [])
-    comment = Comment(None, "someone", longest + "x", None, None)
+    comment = Comment(CommentSource(pull=1, kind="comment", id=1), "someone", longest + "x", None, None)
     (mistake,) = reconcile(History(Workspace(lab.root)), 1, [], [comment], lambda author: True).mistakes
     assert (mistake.line, mistake.reason) == (
         "/agree Q1",

@@ -100,7 +100,7 @@ def test_mistakes_become_a_proven_branch_and_nothing_else_is_touched(house, serv
 
     reader = lab.clone("reader")
     reader.run("site", "build")
-    [page] = (reader.root / "_site").glob("drafts/middle*.html")
+    [page] = (reader.root / "_site").glob("knowledge/draft-middle*.html")
     assert all(words in page.read_text() for words in ("How the search went", "draws its line", "&lt;b&gt;", "chosen"))
 
     [record] = (lab.root / "runs/searches").rglob("*.json")

@@ -134,8 +134,9 @@ def test_the_gate_is_not_fooled_in_a_pull_request(nights, trick, tmp_path):
     with GitHub(lab.publish()) as github:
         github.push(lab)
         actions = Actions(github, tmp_path)
-        assert actions.trigger("pull_request")["evaluate"] == "failure", actions.log
-        assert github.sticky.splitlines()[3].startswith("**Worse.")
+        actions.trigger("pull_request")
+        assert github.gate == "failure", actions.log
+        assert "\n**Worse." in github.sticky
         assert "The draft adds 3 false accepts" in github.sticky
 
 
@@ -171,7 +172,8 @@ def test_a_pull_request_into_develop_is_gated(drafted, tmp_path):
     with GitHub(lab.publish()) as github:
         github.trunk = "develop"
         github.push(lab)
-        assert Actions(github, tmp_path).trigger("pull_request")["evaluate"] == "failure"
+        Actions(github, tmp_path).trigger("pull_request")
+        assert github.gate == "failure"
         assert "The draft adds 3 false accepts" in github.sticky
 
 
