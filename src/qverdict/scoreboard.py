@@ -176,7 +176,7 @@ def scoreboards(history: History, task: str | None) -> list[Scoreboard]:
 
 
 def _payment_for(plan: Plan, answer: Answer) -> Payment:
-    seconds = None if answer.reused_from else answer.seconds
+    seconds = None if answer.reused_from else answer.seconds or None
     return Payment(seconds, answer.reply.cost_at(plan.settings.model) if answer.reply else None)
 
 

@@ -58,6 +58,7 @@ def test_a_batch_asks_and_gives_what_a_live_run_does(lab, server):
     assert lab.json("batch", "import", run, file)["recorded"] == 18
     shown = lab.json("show", run)
     assert (shown["state"], shown["evaluations"], server.calls) == ("completed", live["evaluations"], [])
+    assert shown["totals"]["seconds"] == 0 < live["totals"]["seconds"]
 
     head = lab.git("rev-parse", "HEAD")
     assert lab.json("batch", "import", run, file)["already_had"] == 18

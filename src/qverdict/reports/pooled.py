@@ -15,7 +15,7 @@ from qverdict.reports.score import NO_ANSWER, Accuracy, confusion_of
 class Payment:
     """What one answer took when it was asked."""
 
-    seconds: float | None  # None where the run that paid is gone
+    seconds: float | None  # None where the run that paid is gone, or a batch gave no time
     cost: float | None
 
 

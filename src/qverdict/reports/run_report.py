@@ -170,6 +170,8 @@ def _totals(run: StoredRun, answers: Mapping[AnswerId, Answer], evaluations: lis
     replies = [answer.reply for answer in asked if answer.reply]
     # By id, since a long attempt is filed in several parts.
     durations = {attempt.id: (attempt.ended_at - attempt.started_at).total_seconds() for attempt in run.attempts}
+    if asked and not any(answer.seconds for answer in asked):
+        durations = {}  # as for a batch, whose import says nothing of the model's time
     agreements = [evaluation.verdict.agree for evaluation in evaluations if evaluation.verdict]
     labelled = [evaluation for evaluation in evaluations if evaluation.label]
     flipped = {name: sum(name in evaluation.flipped for evaluation in evaluations) for name in DECISIONS}

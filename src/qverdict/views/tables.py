@@ -71,9 +71,11 @@ def totals_rows(totals: Totals) -> Facts:
         ("Success", f"{totals.success} of {whole}"),
         ("Agreement", agreement(totals)),
         ("Answers", f"{totals.asked:,} asked, {totals.reused:,} reused"),
-        ("Tokens", f"{totals.input_tokens:,} in, {totals.output_tokens:,} out"),
-        ("Time", f"{totals.seconds:,.1f} s"),
     ]
+    if totals.input_tokens or totals.output_tokens:
+        rows.append(("Tokens", f"{totals.input_tokens:,} in, {totals.output_tokens:,} out"))
+    if totals.seconds:
+        rows.append(("Time", f"{totals.seconds:,.1f} s"))
     if totals.cost:
         rows.append(("Cost", money(totals.cost)))
     if totals.flipped:
