@@ -28,7 +28,7 @@ def use():
     unwanted = [name for name in names if name.startswith(NOT_IN_THE_CORE)]
     assert not unwanted, f"the core install brings {unwanted}"
 
-    assert "6 fixed and 0 broke" in qverdict(".", "demo", "demo")["headline"]
+    assert "13 fixed and 0 broke" in qverdict(".", "demo", "demo")["headline"]
     qverdict(".", "init", "lab")
     Path("plots").mkdir()
     for qubit in ("00", "01"):
@@ -39,7 +39,7 @@ def use():
         Path("lab/qverdict.toml").write_text(entry, "utf-8")
         run = qverdict("lab", "evaluate", "CheckT1", "--yes")
     assert run["totals"]["complete"] == 2
-    assert run["id"] in Path(qverdict("lab", "site", "build")["index"]).read_text("utf-8")
+    assert run["id"] in Path(qverdict("lab", "site", "build")["index"]).with_name("runs.html").read_text("utf-8")
     print(f"demo, init, add, evaluate and site build work, with {len(names)} packages installed")
 
 

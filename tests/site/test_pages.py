@@ -85,21 +85,22 @@ def test_the_demo_needs_no_model_and_shows_a_drafts_true_result(tmp_path):
     assert printed.endswith(address.strip())
 
     lab = Lab(tmp_path / ".demo")
-    b, a, *others = lab.json("runs", "--all")
-    t1_runs = [lab.json("show", run["id"]) for run in reversed(others) if run["task"] == "CheckT1"]
-    judged = [run["evaluations"][0]["result_id"] for run in t1_runs]
-    assert judged == ["t1-q00", *(f"t1-q00-202612{day}" for day in (15, 16, 17, 18))]
-    assert len({run["task"] for run in others}) == 9
-    assert all(run["totals"]["complete"] == run["totals"]["targets"] >= 16 for run in others)
-    comparison = lab.json("compare", a["id"], b["id"])
-    assert comparison["fixed"] > comparison["broke"]
-    assert comparison["headline"] in html.unescape(lab.read(f"_site/compare/{a['id']}-{b['id']}.html"))
-    assert "demo-reviewer (scripted) agrees" in lab.read(f"_site/runs/{b['id']}.html")
+    runs = lab.json("runs", "--all")
+    t1_runs = [lab.json("show", run["id"]) for run in runs if run["task"] == "CheckT1"]
+    judged = {run["evaluations"][0]["result_id"]: run["settings"]["model"] for run in t1_runs}
+    nights = ["t1-q00", *(f"t1-q00-202612{day}" for day in (15, 16, 17, 18))]
+    assert judged == dict(zip(nights, ["baseline"] * 3 + ["claude"] * 2, strict=True))
+    assert all(run["totals"]["complete"] == run["totals"]["targets"] >= 15 for run in runs)
+    front = html.unescape(lab.read("_site/index.html"))
+    assert all(words in front for words in ("Claude, answering many requests", "T1 ≈ 8.05 μs", "13 fixed", "simulated"))
+    [page] = (lab.root / "_site/knowledge").glob("draft-*.html")
+    assert "How the search went" in lab.read(page)
+    assert "edited since" not in lab.read(page)
     check_links(lab.root / "_site")
     assert lab.git("status", "--porcelain") == ""
     assert "already exists" in Lab(tmp_path).run("demo", ".demo", exit=2).stderr
 
-    lab.git("switch", "add-short-t1-example")
+    lab.git("switch", "state-t1ef-limits")
     for task in lab.json("knowledge", "check", "--strict"):
         examples = lab.json("knowledge", "show", task["task"])["examples"]
         assert [*(example["status"] for example in examples), "OTHER"] == task["statuses"]
@@ -203,4 +204,4 @@ def test_knowledge_shows_formulas_and_diagrams_and_no_markup_of_its_own(lab):
 
 def test_the_sample_is_small():
     files = [path for name in ("knowledge", "task_results", "runs") for path in (PROJECT / name).rglob("*")]
-    assert 0 < sum(path.stat().st_size for path in files if path.is_file()) < 15_000_000
+    assert 0 < sum(path.stat().st_size for path in files if path.is_file()) < 20_000_000

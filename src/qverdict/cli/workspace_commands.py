@@ -60,7 +60,7 @@ def init(folder: Path, update: bool, as_json: bool) -> None:
 @options.yes
 @options.as_json
 def demo(folder: Path, yes: bool, as_json: bool) -> None:
-    """Judge a simulated chip's nights in a new workspace, try a draft, and build the site.
+    """Make a workspace of a simulated chip, with a real model's stored answers and a draft, and build its site.
 
     It needs no model server. It asks before it downloads the learned judge's weights, and else uses the baseline.
     """

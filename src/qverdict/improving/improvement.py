@@ -1,7 +1,6 @@
 """`improve` from end to end: the budget, the search, its record, the proof, and the draft branch."""
 
 import shlex
-import textwrap
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from qverdict.core.hashing import sha256
 from qverdict.core.layout import CONFIG_FILE
 from qverdict.history import History
 from qverdict.improving.call_budget import CallBudget
+from qverdict.improving.commit_message import commit_message
 from qverdict.improving.consultation import Consultation
 from qverdict.improving.edits import TaskFile
 from qverdict.improving.proof import prove
@@ -292,7 +292,7 @@ class _Improver:
         if best.number:
             files = {self._file.path: self._file.as_committed(best.proposal.text)}
             tip = str(self._workspace.default_branch.commit)
-            commit = commit_apart(self._workspace, tip, files, _commit_message(search))
+            commit = commit_apart(self._workspace, tip, files, commit_message(search))
             search = msgspec.structs.replace(search, commit=commit)
         subjects = (figure.subject for figure in figures.values())
         add_search(store, search, store.holds.ignored_results({s.result_path: s.figures for s in subjects}))
@@ -330,22 +330,3 @@ def _never_followed(climb: Climb, models: Consultation) -> Iterator[DoubtedLabel
             if all(rulings[key].status == said for rulings in scored):
                 why = f"every version of task.md had it judged {said}"
                 yield DoubtedLabel(models.figures[key].subject.result_id, label, why)
-
-
-def _commit_message(search: Search) -> str:
-    start, best = search.candidates[0], search.candidates[search.best or 0]
-    reasons, step = list[str](), best
-    while step.parent is not None:
-        reasons.insert(0, step.why)
-        step = search.candidates[step.parent]
-    assert start.standing
-    assert best.standing
-    evidence = (
-        f"Proposed by {search.editor.title} through `qverdict improve`. On {search.studied} labelled figures that are "
-        f"not held out, the right statuses of {search.judge.title} went from {start.standing.right} to "
-        f"{best.standing.right}, and its false accepts from {start.standing.false_accepts} to "
-        f"{best.standing.false_accepts}. The edit was chosen on those, so its proof is its trial on the "
-        f"{search.held_out} held-out figures."
-    )
-    paragraphs = [textwrap.fill(text, 72) for text in (*reasons, evidence) if text]
-    return "\n\n".join([f"Bring the criteria of {search.task} in line with its labels", *paragraphs]) + "\n"

@@ -17,7 +17,7 @@ class CommentSource(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     kind: Literal["comment", "review", "review-comment"]
     id: int
     url: str | None = None
-    scripted: bool = False  # written by the demo, not by a person
+    scripted: bool = False  # written by a script, such as an earlier demo, and not by a person
 
 
 class AnswersSeen(msgspec.Struct, frozen=True):

@@ -8,7 +8,7 @@ from typing import Any
 from qverdict.core.errors import Refusal
 from qverdict.core.files import legible
 from qverdict.core.vocabulary import GateRule
-from qverdict.knowledge.draft_branches import DraftBranch, draft_branches
+from qverdict.knowledge.draft_branches import draft_branches
 from qverdict.knowledge.drafts import draft_at_ref
 from qverdict.records.search import Search
 from qverdict.reports.prompt_diff import word_diff
@@ -46,22 +46,18 @@ class DraftPages:
             read_state = partial(BranchState.of, workspace, branch, tasks)
             state = unit(f"state of {branch.name}", (branch, fork, tasks), BranchState, read_state)
             draft = OpenDraft(branch, state.edited_at, latest_trial(branch, state, own, rules))
-            search = self._search_behind(branch)
+            search = self._search_behind(draft)
             write = partial(self._write_page, draft, search)
             errors = unit(f"draft {branch.name}", (draft, fork, search), list[str], write)
             drafts.append(replace(draft, branch=replace(branch, error=errors[0])) if errors else draft)
         return sorted(drafts, key=lambda draft: (draft.severity, -draft.edited_at.timestamp()))
 
-    def _search_behind(self, branch: DraftBranch) -> Search | None:
-        """The search whose commit the branch has, unless that is merged already."""
-        git, tip = self._workspace.git, str(self._workspace.default_branch.commit)
-        for search in (search for task in branch.tasks for search in self._searches_of(task)):
-            is_its_own = (
-                search.commit and search.branch == branch.name and git.is_ancestor(search.commit, branch.commit)
-            )
-            if is_its_own and not git.is_ancestor(str(search.commit), tip):
-                return search
-        return None
+    def _search_behind(self, draft: OpenDraft) -> Search | None:
+        """The search whose proof is one of the draft's trials. That still holds after a rebase."""
+        trials = [*draft.trial.tasks, *draft.trial.earlier] if draft.trial else []
+        commits = {tried.run.origin.commit for tried in trials}
+        searches = (search for task in draft.branch.tasks for search in self._searches_of(task))
+        return next((search for search in searches if search.commit and search.commit in commits), None)
 
     def _write_page(self, draft: OpenDraft, search: Search | None) -> list[str]:
         """Gives what is wrong with the draft, since some faults show only when its prompts are made."""

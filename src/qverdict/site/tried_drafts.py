@@ -72,6 +72,11 @@ class TriedDraft:
         """A task that was tried in two modes counts once, by the worse."""
         return sum({tried.run.task: tried.pair.answer.tally for tried in reversed(self.tasks)}.values(), Tally())
 
+    def is_still_as_at(self, commit: str) -> bool:
+        """Whether a model is told today what it was in the trial of that commit, which may have been rebased."""
+        then = {t.run.knowledge_version for t in (*self.tasks, *self.earlier) if t.run.origin.commit == commit}
+        return not self.is_outdated and then == {tried.run.knowledge_version for tried in self.tasks}
+
     @property
     def chips(self) -> list[str]:
         return sorted({chip for tried in self.tasks for chip in tried.run.chips})
