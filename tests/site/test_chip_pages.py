@@ -102,6 +102,12 @@ def test_a_result_that_git_ignores_is_on_no_built_page(chip, lab):
     assert plot(9) not in [path.read_bytes() for path in (lab.root / "_site").rglob("*.png")]
 
 
+def test_a_fits_error_is_shown_beside_its_value(chip, lab):
+    for night in (1, 2):
+        chip.measure(night, [GOOD], output_parameters={"t1": {"value": 15.7, "error": 75.123, "unit": "μs"}})
+    assert "15.7 ± 75 μs" in built(lab, page_of("0"))
+
+
 def test_a_long_history_is_drawn_as_a_line_with_marks_for_its_failures_and_its_newest_values(lab):
     for night in range(100):
         when, status = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(night), BAD if night == 3 else GOOD

@@ -51,7 +51,7 @@ def test_a_run_opens_on_its_figures_and_only_a_sure_success_gets_a_tick(page, la
     names = plain.locator(".qv-tile:visible b")
     expect(names).to_have_text(["Q05", "Q03", "Q02", "Q01", "Q04", "Q00", "Q06"])
     expect(plain.locator(".qv-tile").first).to_be_in_viewport(ratio=1)
-    expect(plain.locator(".qv-map a")).to_have_text(["✓", "!", "A", "!", "!", "!", "✓"])
+    expect(plain.locator(".qv-map a")).to_have_text(["✓", "?", "A", "?", "?", "!", "✓"])
     text = plain.locator("article").inner_text()
     assert ("prudent" in text, "`" in text, "4.5 μs of the pulse" in text) == (False, False, True)
     plain.get_by_role("radio", name="Need attention").check()

@@ -164,7 +164,8 @@ def build(out: Path | None, as_json: bool) -> None:
     built = build_site(options.history_here(), out)
     for line in built.messages():
         to_stderr(line)
-    print_result(built, f"Built {counted(built.runs, 'run')}. Open {Path(built.index).as_uri()}", as_json=as_json)
+    what = counted(built.runs, "run") if built.runs else "the site, with no run yet"
+    print_result(built, f"Built {what}. Open {Path(built.index).as_uri()}", as_json=as_json)
     raise SystemExit(1 if built.damaged else 0)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -138,6 +138,17 @@ class TaskResult:
     listed_figures: tuple[str, ...] = ()  # in result.json's order, where it names the judged one
     original_name: str = ""  # of a figure that `add` had to rename
     panel: str = ""  # the title of the target's own panel, where the judged figure shows other targets too
+    fit_errors: dict[str, float] = field(default_factory=dict)  # in the values' units. Only people see them
+
+    @property
+    def fitted_texts(self) -> dict[str, str]:
+        """For people, each with its error where the lab gave one."""
+        texts = {name: str(quantity.rounded()) for name, quantity in self.fitted.items()}
+        for name, error in self.fit_errors.items():
+            value, unit = self.fitted[name].rounded().value, self.fitted[name].unit
+            if is_number(value):
+                texts[name] = str(Quantity(f"{Quantity(value)} ± {Quantity(float(f'{error:.2g}'))}", unit))
+        return texts
 
     @property
     def path(self) -> str:

@@ -20,6 +20,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.files import decode_text, json_file_bytes, read_text, write_whole
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import HOW_TO_WRITE, Target
+from qverdict.core.units import is_number
 from qverdict.core.validation import build, expects, parse_json
 from qverdict.core.vocabulary import as_code
 from qverdict.core.wording import suggestion
@@ -104,7 +105,13 @@ def parse_result(text: str, path: str) -> TaskResult:
         listed_figures=tuple(figures) if judged else (),
         original_name=file.original_name,
         panel=file.panel,
+        fit_errors={name: error for name, entry in file.output_parameters.items() if (error := _error_in(entry))},
     )
+
+
+def _error_in(entry: object) -> float | None:
+    error = entry.get("error") if isinstance(entry, dict) else None
+    return float(error) if is_number(error) and error > 0 else None
 
 
 def _as_path(name: str) -> PurePosixPath:

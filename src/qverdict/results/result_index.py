@@ -22,7 +22,7 @@ from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import parse_result, with_figures_as_spelled
 
 # Raise its number whenever `parse_result` comes to give another TaskResult for some file.
-_CACHE_FOLDER = "results-2"
+_CACHE_FOLDER = "results-3"
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda target: target.key)
 _DECODER = msgspec.json.Decoder(TaskResult, dec_hook=lambda _, key: Target(key))
 

@@ -10,7 +10,7 @@ import msgspec
 from qverdict.chip_state import TaskReport, TaskState
 from qverdict.core.targets import Target
 from qverdict.history import History
-from qverdict.records.task_result import Figure, Quantity
+from qverdict.records.task_result import Figure
 from qverdict.reports.chip_report import Cell
 from qverdict.site import addresses
 from qverdict.site.renderer import Renderer
@@ -34,7 +34,7 @@ class TaskOfTarget:
     cell: Cell
     figure: Figure | None
     panel: str
-    fitted: Mapping[str, Quantity]
+    fitted: Mapping[str, str]
     page: str | None  # of the result
     days: dict[str, DayMark]  # by date, as ISO text
     charts: list[ValueChart]
@@ -105,7 +105,7 @@ class RememberedTask:
             cell=cell,
             figure=known.figure,
             panel=known.result.panel,
-            fitted={name: value.rounded() for name, value in known.result.fitted.items()},
+            fitted=known.result.fitted_texts,
             page=self._page_of(cell.result_path),
             days=days,
             charts=value_charts(measurements),
