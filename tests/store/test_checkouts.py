@@ -117,3 +117,21 @@ def test_whatever_two_clones_do_their_stores_merge_to_the_union(server, tmp_path
         clone.run("sync")
     assert records(clones[0]) == records(clones[1]) == written
     assert clones[0].json("show", run) == clones[1].json("show", run)
+
+
+@needs_lfs
+def test_a_runs_branch_keeps_its_figures_in_lfs_too(lab):
+    lab.configure('runs_branch = "qverdict-runs"')
+    move_figures_to_lfs(lab)
+    lab.evaluate("--target", "0")
+    objects = Lab(lab.root / "runs/objects")
+    objects.git("lfs", "track", "*.png")
+    objects.git("add", ".gitattributes")
+    objects.git("add", "--renormalize", ".")
+    objects.git("commit", "-m", "Keep figures in LFS")
+    remote = lab.publish()
+    lab.git("lfs", "push", "--all", "origin")
+    lab.evaluate("--push")
+    stored = [path for path in git(remote, "ls-tree", "-r", "--name-only", "qverdict-runs").split() if "png" in path]
+    assert {git(remote, "show", f"qverdict-runs:{path}")[:23] for path in stored} == {"version https://git-lfs"}
+    assert lab.clone("reader", remote).json("verify")["problems"] == []

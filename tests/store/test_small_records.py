@@ -106,3 +106,28 @@ def test_a_sparse_checkout_has_each_figure_once(lab, server):
     check_links(lab.root / "_site")
     assert lab.json("verify")["problems"] == []
     assert lab.git("status", "--porcelain", "runs") == ""
+
+
+def test_an_abridged_file_is_read_as_the_manual_says():
+    stored = json.loads(encode_record(Notepad().attempt)) | {"usual": {"ending": "stop", "served_model": "m"}}
+    said = [
+        {"reply": {"text": " Prose.\n"}},
+        {"reply": {"text": '```json\n{"t1": 5}\n```', "served_model": "other"}},
+        {"reply": {"text": "μ: A\nNotes: Fine. \n"}, "value": {"status": "A"}, "tail": ["notes", 12]},
+        {"reply": {"text": "Cut", "ending": "length"}, "problem": "cut off"},
+    ]
+    stored["answers"] = [{"target": "0", "question": "q", "key": "k", **each} for each in said]
+    answers = fill_in(decode_record(json.dumps(stored).encode(), Attempt, "x")).answers
+    assert [(answer.value, answer.reply.ending, answer.reply.served_model) for answer in answers] == [
+        ("Prose.", "stop", "m"),
+        ({"t1": 5}, "stop", "other"),
+        ({"status": "A", "notes": "Fine."}, "stop", "m"),
+        (None, "length", "m"),
+    ]
+
+
+def test_a_figure_that_is_deleted_from_the_checkout_is_read_from_git_and_named_by_verify(lab):
+    run = lab.evaluate("--plan-only")
+    next(lab.root.glob(f"runs/objects/*/{sha256(plot(50))}.png")).unlink()
+    assert lab.json("retry", run["id"], "--yes")["state"] == "completed"
+    assert ".png: is missing" in lab.run("verify", exit=1).stdout

@@ -78,6 +78,9 @@ class RecordFiles:
         is_plain_file = any(os.path.isfile(f"{top}/{path}") for top in (self._on_disk, self._incoming))  # noqa: PTH113
         return is_plain_file or self._entry_of(path) is not None
 
+    def is_on_disk(self, path: str) -> bool:
+        return Path(self._on_disk, path).is_file()
+
     def read(self, path: str) -> bytes:
         """Raises DamagedRecord if the file cannot be read."""
         try:

@@ -1,6 +1,7 @@
 """The branch that the record is shared on. Only records are committed and pushed there, and never by force."""
 
 import os
+import posixpath
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -11,9 +12,10 @@ from filelock import FileLock
 
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.files import stamp, write_whole
+from qverdict.core.hashing import is_content_of
 from qverdict.core.layout import CONFIG_FILE, RUNS
 from qverdict.store.branch_setting import default_tips, runs_branch_at, runs_branch_in_force
-from qverdict.store.record_paths import is_record
+from qverdict.store.record_paths import OBJECTS, is_record, kind_of
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import REMOTE, Git, GitError, TreeEntry
 
@@ -210,11 +212,18 @@ class RunsBranch:
         tip, folder = self.local_tip(), self.prefix or "."
         if not tip:
             return []
-        current = {entry.path: entry.blob for entry in self._git.entries(tip, folder)}
-        changed = [path for path, blob in self._git.first_blobs(tip, folder).items() if blob != current.get(path)]
+        current = {self.prefix + entry.path: entry for entry in self._git.additions(None, self.records_at(tip))}
+        first = self._git.first_blobs(tip, folder)
+        changed = [path for path, blob in first.items() if not self._is_as_added(current.get(path), blob)]
         if self.is_here():
             changed += self._checkout.edited_or_deleted(folder)
         return sorted(filter(is_record, {path.removeprefix(self.prefix) for path in changed}))
+
+    def _is_as_added(self, entry: TreeEntry | None, first_blob: str) -> bool:
+        """A figure that has moved to Git LFS is another blob, and the same file."""
+        if not entry or entry.blob == first_blob:
+            return bool(entry)
+        return kind_of(entry.path) == OBJECTS and is_content_of(posixpath.basename(entry.path), self.read(entry))
 
     def rest_of_the_move(self) -> Iterator[str]:
         """What the user has yet to do, once `runs_branch` is set."""

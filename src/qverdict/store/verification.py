@@ -105,5 +105,6 @@ class _Verifier:
             elif path in deleted:
                 problem = "is missing: a commit deleted it. `qverdict sync` puts it back."
             else:
-                problem = f"{'was changed after it was committed' if files.exists(path) else 'is missing'}. {_RESTORE}"
+                is_there = files.is_on_disk(path) if branch.is_here() else files.exists(path)
+                problem = f"{'was changed after it was committed' if is_there else 'is missing'}. {_RESTORE}"
             self._problems.setdefault(shown(path), f"{shown(path)}: {problem}")
