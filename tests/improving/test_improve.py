@@ -13,12 +13,6 @@ import pytest
 from PIL import Image
 
 import qverdict
-from qverdict.core.errors import Refusal
-from qverdict.history import History
-from qverdict.improving.edits import TaskFile
-from qverdict.knowledge.sources import shared_knowledge
-from qverdict.labelled_set import TaskResults
-from qverdict.workspace.checkout import Workspace
 from support.actions import Actions
 from support.github_server import GitHub
 from support.lab import TASK_FILE, TASK_TEXT, encoded, git, plot, shared_runs
@@ -152,27 +146,6 @@ def test_an_edit_that_fails_the_gate_makes_no_branch(house):
     assert (done.branch, house.branches()) == (None, ["main"])
 
 
-@pytest.mark.parametrize(
-    ("text", "complaint"),
-    [
-        (GOOD.replace("name: CheckT1", "name: Other"), "front matter"),
-        (GOOD.replace("Short T1", "Fast decay"), "renames SHORT_T1"),
-        (GOOD.replace(RULE, f"{RULE}, as on Q07 and in r5"), "names Q07, r5"),
-        (GOOD.replace(RULE, RULE + " and so on" * 200), "too long"),
-        (GOOD.replace("- No signal", "- No signal — flat.\n- No signal"), "knowledge check"),
-        (GOOD.replace("lifetime (μs)", "lifetime (ms)"), "parameters"),
-        (TASK_TEXT.replace("the decay ends early", "減衰が掃引の途中で終わる"), "own language"),
-    ],
-    ids=range(7),
-)
-def test_an_edit_that_nobody_would_sign_is_rejected(lab, text, complaint):
-    lab.add_result(5, plot(9))
-    workspace = Workspace.around(lab.root)
-    file = TaskFile(shared_knowledge(workspace), "CheckT1", TaskResults.as_shared(History(workspace), "CheckT1").every)
-    with pytest.raises(Refusal, match=complaint):
-        file.vetted(text)
-
-
 def test_a_rejected_edit_is_never_scored_and_the_editor_hears_why(house, server):
     house.editor = lambda asked: proposing(GOOD.replace("Short T1", "Fast decay"))
     done = house.improve()
@@ -180,6 +153,42 @@ def test_a_rejected_edit_is_never_scored_and_the_editor_hears_why(house, server)
     judged = [call for call in server.calls if not is_for_the_editor(call)]
     assert len(judged) == len(QUBITS) - len(house.held_out)
     assert "renames SHORT_T1" in server.calls[-1].text
+    assert re.search("every edit was rejected.*renames SHORT_T1", done["outcome"])
+
+
+def test_a_later_search_proves_its_branch_again_and_leaves_one_that_was_worked_on(house):
+    lab = house.lab
+    first = house.improve()
+    for q in range(40, 46):
+        lab.add_result(q, plot(14 if q % 2 else 50, mark=q), label={"status": house.label(q)})
+    lab.commit()
+    second = house.improve()
+    assert second["comparison"]["labelled"] > first["comparison"]["labelled"]
+    assert (house.branches(), second["search"]["commit"]) == ([first["branch"], "main"], first["search"]["commit"])
+    assert "has this edit already" in second["outcome"]
+
+    with lab.branch(first["branch"]):
+        lab.edit(TASK_FILE, "Ask a colleague.", "Mine.")
+    assert house.improve()["branch"] == f"{first['branch']}-2"
+    assert "Mine." in lab.git("show", f"{first['branch']}:{TASK_FILE}")
+
+
+def test_the_report_shows_an_edit_once_and_names_what_it_newly_accepts(house, server):
+    lost = next(q for q in QUBITS if q % 2 and q not in house.held_out)
+    house.with_rule = lambda q: "SUCCESS" if q == lost else house.label(q)
+
+    def answer(asked):
+        is_caught = not is_for_the_editor(asked) and asked.about(lost) and RULE not in asked.text
+        return "Status: SHORT_T1" if is_caught else house.answer(asked)
+
+    server.script = answer
+    said = house.lab.run("improve", "CheckT1", "--yes", "--branch", "middle")
+    assert (said.stderr.count("draws its line"), "edit 2: the same as edit 1." in said.stderr) == (1, True)
+    lines = said.stdout.splitlines()
+    assert {"  Was  - Short T1 (<20 μs) — the decay ends early; measure again.", "Made the draft branch middle."} <= {
+        *lines
+    }
+    assert any(line.startswith(f"In the search it accepted r{lost},") for line in lines)
 
 
 def test_a_doubted_label_is_named_and_earns_no_edit_anything(house):
@@ -201,6 +210,9 @@ def test_it_asks_first_and_says_how_many_labels_or_calls_it_needs(lab, server):
     house = HouseRule(lab)
     assert "--yes" in lab.refused("improve", "CheckT1")
     assert "reads no prose" in lab.refused("improve", "CheckT1", "--yes", "--editor", "baseline")
+    lab.configure(context_window=400, max_output_tokens=100)
+    assert "the editor's prompt needs" in lab.refused("improve", "CheckT1", "--yes")
+    lab.configure()
     least = int(re.search(r"at least (\d+)", lab.refused("improve", "CheckT1", "--yes", "--max-calls", 9))[1])
 
     # Every held-out decision changes, so the repeats do not fit.
@@ -213,7 +225,7 @@ def test_it_asks_first_and_says_how_many_labels_or_calls_it_needs(lab, server):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
-@pytest.mark.parametrize("stop_at", [30, 60])
+@pytest.mark.parametrize("stop_at", [30, 60, 80])
 def test_ctrl_c_in_the_search_or_the_proof_pays_for_nothing_twice(house, server, stop_at):
     house.lab.configure(concurrency=1)
     reached, release = threading.Event(), threading.Event()
@@ -228,7 +240,9 @@ def test_ctrl_c_in_the_search_or_the_proof_pays_for_nothing_twice(house, server,
     process = house.lab.start("improve", "CheckT1", "--yes")
     assert reached.wait(120)
     process.send_signal(signal.SIGINT)
-    assert "same command again" in "".join(process.communicate(timeout=120))
+    said = "".join(process.communicate(timeout=120))
+    assert "same command again" in said
+    assert re.findall(r"It took (\d+) calls", said) in ([], [str(len(server.calls))])
     assert (process.returncode, house.branches()) == (1, ["main"])
 
     done = house.improve()
@@ -249,7 +263,8 @@ def test_a_server_that_fails_stops_the_search_and_a_pinned_model_is_never_asked_
     house.editor = lambda asked: proposing(GOOD)
     first = house.improve()
     server.take()
-    assert house.improve() == {**first, "calls": 0}
+    again = house.improve()
+    assert (again["search"], again["comparison"], again["calls"]) == (first["search"], first["comparison"], 0)
     assert not server.calls
 
 

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 
 from qverdict.cli.output import print_json, print_warnings, progress_bar, to_stderr, to_stdout
 from qverdict.cli.terminal_supervisor import ask_to_go_ahead, check_can_ask
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.improving.improvement import Improvement, ImproveSupervisor, Quote
+from qverdict.improving.rounds import MOST_EDITOR_CALLS, MOST_SHOWN
 from qverdict.models.caller import Progress, signals_cancel
 from qverdict.records.search import CandidateEdit
 
@@ -24,7 +25,8 @@ class TerminalSearch(ImproveSupervisor):
         lines = [
             f"Improving {quote.task}",
             f"  Judge    {quote.judge.title} at {quote.judge.endpoint}",
-            f"  Editor   {quote.editor.title} at {quote.editor.endpoint}",
+            f"  Editor   {quote.editor.title} at {quote.editor.endpoint}; at most {MOST_EDITOR_CALLS} calls, with up "
+            f"to {MOST_SHOWN} figures each",
             f"  Figures  {calls.studied:,} to study, {quote.held_out:,} held out for the proof{copies}",
             f"  Calls    at most {calls.total:,}: {calls.search:,} for the editor and the search, {calls.proof:,} for "
             "the proof, and the rest to repeat what it changes",
@@ -45,7 +47,9 @@ class TerminalSearch(ImproveSupervisor):
 
     def see_candidate(self, candidate: CandidateEdit, studied: int) -> None:
         name = f"Round {candidate.round}, edit {candidate.number}" if candidate.number else "At the start"
-        if standing := candidate.standing:
+        if candidate.same_as:
+            to_stderr(f"{name}: the same as edit {candidate.same_as}.")
+        elif standing := candidate.standing:
             accepts = counted(standing.false_accepts, "false accept")
             to_stderr(f"{name}: {standing.right} of {studied} right, {accepts}. {candidate.why}".strip())
         else:
@@ -65,13 +69,23 @@ class TerminalSearch(ImproveSupervisor):
 
 def _report(improvement: Improvement) -> Iterator[str]:
     search, comparison = improvement.search, improvement.comparison
-    yield f"\n{improvement.headline}"
-    if comparison and comparison.gate:
+    if search.best:
+        edit = search.candidates[search.best]
+        yield f"\nThe best is edit {search.best}. {edit.why}".rstrip()
+        for side, lines in (("Was", edit.removed), ("Now", edit.added)):
+            yield from (f"  {'' if at else side:3}  {line}" for at, line in enumerate(lines.splitlines()))
+    # Half of a proof would only mislead.
+    if comparison and improvement.finished:
+        yield f"\n{comparison.headline}"
         yield from comparison.evidence
         yield f"The proof: qverdict compare {comparison.a} {comparison.b}"
+    yield f"\n{improvement.outcome}"
     yield f"It took {counted(improvement.calls, 'call')}, and the editor saw {counted(len(search.seen), 'result')}."
-    if search.best:
-        yield f"\nEdit {search.best}:\n{search.candidates[search.best].diff}"
+    if improvement.branch and search.newly_accepted:
+        yield (
+            f"In the search it accepted {listed(search.newly_accepted)}, against the label. "
+            "If that repeats, its pull request fails the gate."
+        )
     if search.doubts:
         yield "\nLabels to check; `qverdict label RESULT_ID --status CODE` settles one:"
         yield from (f"  {doubt.result_id} ({doubt.label or 'no label'}): {doubt.why}" for doubt in search.doubts)

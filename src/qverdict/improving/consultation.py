@@ -6,7 +6,7 @@ from dataclasses import replace
 from qverdict.core.errors import Refusal, Unreadable
 from qverdict.core.hashing import sha256_of_json
 from qverdict.history import History
-from qverdict.improving.editor_prompts import EditorPrompt, StudiedFigure, editor_prompt
+from qverdict.improving.editor_prompts import EditorPrompt, StudiedFigure, editor_prompt, least_exchange
 from qverdict.improving.editor_replies import read_editor_reply
 from qverdict.improving.edits import TaskFile
 from qverdict.improving.rounds import TRIES, Brief, Climb, Proposal, Ruling, Rulings
@@ -65,6 +65,9 @@ class Consultation:
     def estimates(self) -> list[Estimate]:
         """Of the judge's prompts under the shared knowledge."""
         return [self._judge.estimator.estimate(call.prompt) for call in self._status_calls(self._start)]
+
+    def least_for_the_editor(self) -> Estimate:
+        return self._editor.estimator.estimate(least_exchange(self._file, self._start.subjects[0].figure))
 
     def judge(self, texts: Sequence[str]) -> list[Rulings]:
         plans = [self._builder.build(self._file.load(text), self._options).plan for text in texts]
@@ -153,7 +156,7 @@ class Consultation:
             return Proposal(rejected=f"The call failed: {outcome.problem}")
         try:
             check_is_whole(outcome.reply, self._editor.config)
-            reply = read_editor_reply(outcome.reply.text)
+            reply = read_editor_reply(outcome.reply.text, self._file.text)
         except Unreadable as doubt:
             return Proposal(rejected=str(doubt))
         by_number: Mapping[int, str] = dict(enumerate(prompt.numbered, 1))

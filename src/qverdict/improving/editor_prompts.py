@@ -97,6 +97,11 @@ def editor_prompt(
     return EditorPrompt([first, *rest], numbered, quoted)
 
 
+def least_exchange(file: TaskFile, figure: Figure) -> list[str | Figure]:
+    """About what the editor's window must hold: the instructions, task.md, one figure, and task.md as its reply."""
+    return [_TEMPLATE.read_text("utf-8"), file.text, figure, file.text]
+
+
 def _title(label: str, said: str, count: int) -> str:
     return f"Labelled {label}, judged {said}: {count} in all" + (" (false accepts)" if said == SUCCESS else "")
 

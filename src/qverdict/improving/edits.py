@@ -1,8 +1,10 @@
 """Holds the editor's task.md to what a physicist would sign: a short edit of what the judge reads, and nothing else."""
 
+import codecs
 import difflib
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from qverdict.core.errors import Refusal
@@ -15,9 +17,23 @@ from qverdict.records.task_result import TaskResult
 from qverdict.runner.previews import CheckedTask
 
 _MOST_NEW_CHARACTERS = 1500
-_QUBIT = re.compile(r"(?<![A-Za-z0-9])(?:[Qq][A-Z]?|[Qq]ubits? )[0-9]++(?![.,][0-9])")
+_QUBIT_OR_FIGURE = re.compile(
+    r"(?:(?<![A-Za-z0-9])(?:[Qq][A-Z]?|(?:[Qq]ubits?|[Ff]igures?|[Ff]ig\.) #?)|量子ビット ?|図 ?)[0-9]++(?![.,][0-9])"
+)
+# A line that stands for text which the editor did not write out.
+_ELISION = re.compile(
+    r"[\s*_-]*+(?:(?:\.{3}|…).*|[(\[（<](?=.*(?:unchanged|omitted|\b(?:same|rest|remain)|as before|省略|同じ|変更なし))"
+    r".*[)\]）>][\s*_.]*)",
+    re.IGNORECASE,
+)
+_FRONT_MATTER = re.compile(r"\A\s*---\n.*?\n---\n+", re.DOTALL)
+_PLAIN_MARKS = str.maketrans("–—−‘’“”", "---''\"\"")
+# Japanese and Chinese have no spaces, so each of their characters is a word.
+_WORD = re.compile(r"[^\W\u2e80-\U0010ffff]+ ?|\S ?|\s")
 # Latin and Greek letters come before it, and physics in any language uses those.
 _FIRST_OF_OTHER_SCRIPTS = "\u0400"
+
+_Piece = tuple[str, str]  # of the shared file, and what an edit has in its place
 
 
 class TaskFile:
@@ -44,19 +60,50 @@ class TaskFile:
         return "\n".join(removed), "\n".join(added)
 
     def as_committed(self, text: str) -> bytes:
-        """With the line ends that the file has."""
-        is_from_windows = b"\r\n" in self._folder.listing[self._name].read()
-        return (text.replace("\n", "\r\n") if is_from_windows else text).encode()
+        """With the file's byte-order mark, and the ending that each of its lines has."""
+        stored = self._folder.listing[self._name].read()
+        ends, lines = re.findall(rb"\r\n?|\n", stored) or [b"\n"], text.split("\n")
+        data = codecs.BOM_UTF8 if stored.startswith(codecs.BOM_UTF8) else b""
+        for _, a, _, c, d in _matcher(self.text.split("\n"), lines).get_opcodes():
+            for at in range(c, d):
+                data += lines[at].encode() + (ends[min(a + at - c, len(ends) - 1)] if at < len(lines) - 1 else b"")
+        return data
 
     def vetted(self, proposed: str) -> str:
         """The proposal without its needless changes. Raises Refusal, in words for the editor, if it will not do."""
+        proposed = self._as_meant(proposed)
         self._check_loads(proposed)
-        text = self._only_what_the_judge_reads(proposed)
+        pieces = self._taken_back(list(_by_line(self.text, proposed)))
+        text = "".join(after for _, after in pieces)
+        self._check_is_whole(text)
+        self._check_wording(text)
+        # Only now, since an edit that is short has few words to try.
+        text = "".join(after for _, after in self._taken_back([word for piece in pieces for word in _by_word(*piece)]))
         if text == self.text:
             raise Refusal("It changes nothing that the judge reads.")
         self._check_loads(text)
-        self._check_wording(text)
         return text
+
+    def _as_meant(self, proposed: str) -> str:
+        """Mends what models do in copying a file: they leave out its front matter, and write one μ for the other."""
+        if (front_matter := _FRONT_MATTER.match(self.text)) and not proposed.lstrip().startswith("---"):
+            proposed = front_matter[0] + proposed.lstrip()
+        own = {unicodedata.normalize("NFKC", letter): letter for letter in sorted({*self.text}) if letter.isalpha()}
+        others = {letter for letter in {*proposed} - {*self.text} if letter.isalpha() and not letter.isascii()}
+        twins = {ord(letter): own.get(unicodedata.normalize("NFKC", letter), letter) for letter in others}
+        ending = self.text[len(self.text.rstrip("\n")) :]
+        return proposed.translate({k: twin for k, twin in twins.items() if not twin.isascii()}).rstrip("\n") + ending
+
+    def _check_is_whole(self, text: str) -> None:
+        def headings(text: str) -> list[str]:
+            blocks = parse_document(text, self.path).blocks
+            return [block.text for block in blocks if block.kind == "heading" and block.level <= 2]
+
+        kept, cure = headings(text), "Write out the whole file, with every section as it is."
+        if lost := [heading for heading in headings(self.text) if heading not in kept]:
+            raise Refusal(f"It leaves out the heading `{lost[0]}`. {cure}")
+        for line in filter(_ELISION.fullmatch, self.changed_lines(text)[1].splitlines()):
+            raise Refusal(f"It has `{line.strip()[:80]}` in place of some text. {cure}")
 
     def _check_loads(self, text: str) -> None:
         inputs, before = self.load(text), self.shared.knowledge
@@ -76,24 +123,14 @@ class TaskFile:
         actions = values.pop("next_actions", None) or {}
         return values | {"next_actions": {code: action for code, action in actions.items() if code in codes}}
 
-    def _only_what_the_judge_reads(self, proposed: str) -> str:
+    def _taken_back(self, pieces: Sequence[_Piece]) -> list[_Piece]:
         """Takes back each change that reaches no prompt, since no score can vouch for it."""
-        ending = self.text[len(self.text.rstrip("\n")) :]
-        old, new = self.text.rstrip("\n").split("\n"), proposed.rstrip("\n").split("\n")
-        pieces: list[tuple[list[str], list[str]]] = []
-        for _, a, b, c, d in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-            line_for_line = [([one], [other]) for one, other in zip(old[a:b], new[c:d], strict=False)]
-            pieces += line_for_line if b - a == d - c else [(old[a:b], new[c:d])]
         kept = [after for _, after in pieces]
-
-        def joined(parts: list[list[str]]) -> str:
-            return "\n".join(line for part in parts for line in part) + ending
-
-        wanted = self._as_read(joined(kept))
+        wanted = self._as_read("".join(kept))
         for at, (before, after) in enumerate(pieces):
-            if before != after and self._as_read(joined([*kept[:at], before, *kept[at + 1 :]])) == wanted:
+            if before != after and self._as_read("".join([*kept[:at], before, *kept[at + 1 :]])) == wanted:
                 kept[at] = before
-        return joined(kept)
+        return [(before, after) for (before, _), after in zip(pieces, kept, strict=True)]
 
     def _as_read(self, text: str) -> object:
         try:
@@ -102,22 +139,43 @@ class TaskFile:
             return None
 
     def _check_wording(self, text: str) -> None:
-        removed, added = map(" ".join, _changes(self.text.split(), text.split()))
+        old_lines, new_lines = (" ".join(lines.split()) for lines in self.changed_lines(text))
+        removed, added = map("".join, _changes(_WORD.findall(old_lines), _WORD.findall(new_lines)))
         if max(len(added), len(removed)) > _MOST_NEW_CHARACTERS:
             raise Refusal(f"It is too long. Add or reword at most {_MOST_NEW_CHARACTERS:,} characters in all.")
-        named = {name for name in self._names if name in added and _has_word(added, name)} | {*_QUBIT.findall(added)}
+        named = {name for name in self._names if name in new_lines and _has_word(new_lines, name)}
+        named |= {*_QUBIT_OR_FIGURE.findall(new_lines)}
         if named := {name for name in named if not _has_word(self.text, name)}:
-            raise Refusal(f"It names {listed(sorted(named))}. State a rule for any figure, with no qubit or result.")
+            raise Refusal(f"It names {listed(sorted(named))}. State a rule for any figure, and name none.")
         share_before, share_added = _share_of_other_scripts(self.text), _share_of_other_scripts(added)
         is_a_sentence = sum(map(str.isalpha, added)) > 30
-        if (share_added > 0.3 and not share_before) or (share_before > 0.2 and not share_added and is_a_sentence):
+        if (share_added > 0.3 and not share_before) or (share_before > 0.1 and not share_added and is_a_sentence):
             raise Refusal("It is not in the file's own language. Write as the rest of the file does.")
 
 
+def _matcher(old: Sequence[str], new: Sequence[str]) -> difflib.SequenceMatcher[str]:
+    return difflib.SequenceMatcher(None, old, new, autojunk=False)
+
+
+def _by_line(before: str, after: str) -> Iterator[_Piece]:
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    for _, a, b, c, d in _matcher(old, new).get_opcodes():
+        yield from zip(old[a:b], new[c:d], strict=True) if b - a == d - c else [("".join(old[a:b]), "".join(new[c:d]))]
+
+
+def _by_word(before: str, after: str) -> Iterator[_Piece]:
+    """A reworded passage keeps the line breaks that the editor gave it, but the file's dashes and quotes."""
+    old, new = _WORD.findall(before), _WORD.findall(after)
+    for _, a, b, c, d in _matcher(old, new).get_opcodes():
+        was, now = "".join(old[a:b]), "".join(new[c:d])
+        if was.split() == now.split():
+            yield now, now
+        else:
+            yield was, (was if was.translate(_PLAIN_MARKS) == now.translate(_PLAIN_MARKS) else now)
+
+
 def _changes(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
-    spans = [
-        span for span in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if span[0] != "equal"
-    ]
+    spans = [span for span in _matcher(old, new).get_opcodes() if span[0] != "equal"]
     return [item for _, a, b, _, _ in spans for item in old[a:b]], [item for *_, c, d in spans for item in new[c:d]]
 
 

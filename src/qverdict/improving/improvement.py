@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain, count
 from pathlib import Path
 
 import msgspec
@@ -19,7 +20,7 @@ from qverdict.improving.call_budget import CallBudget
 from qverdict.improving.commit_message import commit_message
 from qverdict.improving.consultation import Consultation
 from qverdict.improving.edits import TaskFile
-from qverdict.improving.proof import prove
+from qverdict.improving.proof import is_unfinished, prove
 from qverdict.improving.rounds import Climb, Wording, search_edits
 from qverdict.improving.split import split_labelled
 from qverdict.improving.waves import ReplyLog, Waves
@@ -76,7 +77,8 @@ class Improvement(msgspec.Struct, frozen=True, kw_only=True):
     """What `improve` came to."""
 
     branch: str | None  # None if nothing was better
-    headline: str
+    headline: str  # the proof's, and then the outcome
+    outcome: str  # the branch that was made, or why none was
     calls: int  # that this command paid for
     seen: list[str]
     comparison: Comparison | None  # on the held-out figures alone
@@ -170,6 +172,7 @@ class _Improver:
             models = Consultation(self._history, self._file, studied, figures, self._run_options, waves, judge, editor)
             estimates = models.estimates()
             judge.expect(max(estimates), "The status prompt", HOW_TO_SHORTEN)
+            editor.expect(models.least_for_the_editor(), "With its reply, the editor's prompt", "Name another --editor")
             calls = [estimates[at % len(estimates)] for at in range(budget.search + budget.proof)]
             tokens, split = Budget.of(self.judge, judge.estimator.method, calls), self._split
             notes = [*self._notes, *(["Replies from an earlier search are used again."] if log.outcomes else [])]
@@ -191,10 +194,7 @@ class _Improver:
 
     def prove(self, search: Search) -> Improvement:
         if not (search.branch and search.commit):
-            start = search.candidates[0].standing
-            is_perfect = start and start.right == search.studied
-            why = "the judge gets every studied figure right" if is_perfect else "no edit did better in the search"
-            return self._outcome(search, f"No branch was made: {why}.")
+            return self._outcome(search, f"No branch was made: {_why_no_edit(search)}")
         try:
             comparison = prove(
                 self._history,
@@ -207,7 +207,7 @@ class _Improver:
         except Refusal as refusal:
             raise Unfinished(f"The search is done, but not its proof: {refusal} {_GO_ON}") from refusal
         failures = comparison.gate.failures if comparison.gate else []
-        if any(failure.rule == "missing" for failure in failures):
+        if is_unfinished(self._history, comparison):
             return self._outcome(search, f"The proof is unfinished. {_GO_ON}", comparison, finished=False)
         if failures or comparison.fixed <= comparison.broke:
             why = failures[0].reason if failures else "the edit fixes no more than it breaks"
@@ -215,9 +215,12 @@ class _Improver:
         git = self._workspace.git
         if git.branches().get(search.branch, search.commit) != search.commit:
             raise Unfinished(f"The edit is proved, but the branch {search.branch} is taken. Rename that. {_GO_ON}")
-        git.set_branch(search.branch, search.commit)
+        sentence = f"The draft branch {search.branch} has this edit already."
+        if search.branch not in git.branches():
+            git.set_branch(search.branch, search.commit)
+            sentence = f"Made the draft branch {search.branch}."
         self._history.store.commit_records(f"Record the proof of {search.branch}")
-        return self._outcome(search, f"Made the draft branch {search.branch}.", comparison, branch=search.branch)
+        return self._outcome(search, sentence, comparison, branch=search.branch)
 
     def _outcome(
         self,
@@ -230,15 +233,17 @@ class _Improver:
     ) -> Improvement:
         name, base = shlex.quote(branch or ""), shlex.quote(self._workspace.default_branch.name)
         opening = f"gh pr create --fill --base {base} --head {name}"
-        command = opening if self._options.push else f"git push -u {REMOTE} {name} && {opening}"
+        # `--fill` reads a local branch, which whoever started a workflow does not have.
+        first = f"git fetch {REMOTE} {name}:{name}" if self._options.push else f"git push -u {REMOTE} {name}"
         return Improvement(
             branch=branch,
             headline=f"{comparison.headline} {sentence}" if comparison else sentence,
+            outcome=sentence,
             calls=self._budget.total - (self._allowance.left or 0),
             seen=search.seen,
             comparison=comparison,
             finished=finished,
-            pull_request_command=command if branch else None,
+            pull_request_command=f"{first} && {opening}" if branch else None,
             search=search,
         )
 
@@ -249,6 +254,7 @@ class _Improver:
 
     def _candidate(self, climb: Climb, version: Wording) -> CandidateEdit:
         removed, added = self._file.changed_lines(version.proposal.text) if version.rulings else ("", "")
+        first = next(v for v in climb.versions if v.proposal.text == version.proposal.text)
         return CandidateEdit(
             number=version.number,
             round=version.round,
@@ -258,6 +264,7 @@ class _Improver:
             added=added,
             standing=climb.standing(version) if version.rulings else None,
             rejected=version.proposal.rejected,
+            same_as=first.number if version.rulings and first is not version else None,
         )
 
     def _record(self, climb: Climb, models: Consultation, calls: int) -> Search:
@@ -282,14 +289,15 @@ class _Improver:
             candidates=[self._candidate(climb, version) for version in climb.versions],
             seen=sorted({figures[key].subject.result_id for key in models.seen}),
             doubts=[*self._split.disputed, *doubts, *_never_followed(climb, models)],
+            newly_accepted=sorted(figures[key].subject.result_id for key in climb.newly_accepted(best)),
         )
         if best.number:
-            name = self._options.branch or f"improve-{self._task}-{sha256(best.proposal.text.encode())[:6]}"
-            search = msgspec.structs.replace(search, best=best.number, branch=name)
+            search = self._with_branch(msgspec.structs.replace(search, best=best.number), best.proposal.text)
         for earlier in searches_of(store, self._task):
-            if _course(earlier) == _course(search) and self._workspace.git.commit_of(earlier.commit or "HEAD"):
+            is_retraced = _course(earlier) == _course(search) and search.commit in (None, earlier.commit)
+            if is_retraced and self._workspace.git.commit_of(earlier.commit or "HEAD"):
                 return earlier
-        if best.number:
+        if best.number and not search.commit:
             files = {self._file.path: self._file.as_committed(best.proposal.text)}
             tip = str(self._workspace.default_branch.commit)
             commit = commit_apart(self._workspace, tip, files, commit_message(search))
@@ -297,6 +305,15 @@ class _Improver:
         subjects = (figure.subject for figure in figures.values())
         add_search(store, search, store.holds.ignored_results({s.result_path: s.figures for s in subjects}))
         return search
+
+    def _with_branch(self, search: Search, text: str) -> Search:
+        """A later search that comes to the same edit proves its branch again. One that was worked on is left alone."""
+        tips, earlier = self._workspace.git.branches(), searches_of(self._history.store, self._task)
+        commits = {other.commit for other in earlier if other.best and _edit(other) == _edit(search)}
+        first = self._options.branch or f"improve-{self._task}-{sha256(text.encode())[:6]}"
+        names = chain([first], (f"{first}-{number}" for number in count(2)))
+        name = next(name for name in names if name not in tips or tips[name] in commits)
+        return msgspec.structs.replace(search, branch=name, commit=tips.get(name))
 
     def _check_is_free(self, branch: str) -> None:
         check_may_be_a_draft(self._workspace, branch)
@@ -317,8 +334,21 @@ def _sole_use_of_log(history: History, task: str) -> Iterator[ReplyLog]:
         yield ReplyLog(path)
 
 
+def _why_no_edit(search: Search) -> str:
+    start, *edits = search.candidates
+    if start.standing and start.standing.right == search.studied:
+        return "the judge gets every studied figure right."
+    if edits and all(edit.rejected for edit in edits):
+        return f"every edit was rejected, so try a stronger model with --editor. The last one: {edits[-1].rejected}"
+    return "no edit did better in the search."
+
+
+def _edit(search: Search) -> object:
+    return search.knowledge_version, search.candidates[search.best or 0].diff
+
+
 def _course(search: Search) -> object:
-    return search.knowledge_version, search.judge.answering_settings(), search.candidates, search.branch
+    return search.knowledge_version, search.judge.answering_settings(), search.candidates, search.branch, search.doubts
 
 
 def _never_followed(climb: Climb, models: Consultation) -> Iterator[DoubtedLabel]:

@@ -40,6 +40,17 @@ def prove(
     return trial.comparisons[0]
 
 
+def is_unfinished(history: History, proof: Comparison) -> bool:
+    """Whether it was stopped, or lacks answers that could decide it either way."""
+    rules = [failure.rule for failure in proof.gate.failures] if proof.gate else []
+    if "missing" in rules or not proof.tally.lacking:
+        return "missing" in rules
+    store = history.store
+    last_attempts = (attempt for run in (proof.a, proof.b) for attempt in store.attempts(store.find(run))[-1:])
+    could_be_borne_out = not rules and proof.fixed <= proof.broke < proof.fixed + proof.tally.lacking
+    return could_be_borne_out or any(attempt.ending != "finished" for attempt in last_attempts)
+
+
 class _ProofSupervisor(TrialSupervisor):
     def __init__(self, pairs: list[PlanPair], allowance: CallAllowance, watching: Watching) -> None:
         self._pairs, self._allowance, self._watching = pairs, allowance, watching

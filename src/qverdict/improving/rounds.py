@@ -15,6 +15,7 @@ ROUNDS = 3
 TRIES = 2  # of one call whose reply is missing or cannot be used
 MOST_SHOWN = 20
 _MOST_IN_A_ROUND = 4
+MOST_EDITOR_CALLS = ROUNDS * _MOST_IN_A_ROUND * TRIES
 # Any other mistake costs 1. The gate refuses a false accept that an edit adds, so that costs most.
 _FALSE_ACCEPT, _NEW_FALSE_ACCEPT = 3, 5
 
@@ -131,6 +132,10 @@ class Climb:
         beside = _in_turn([[key for key in right if self.labels[key] == status] for status in confused])
         return Brief(turn, parent, _in_turn([wrong[::2], beside, wrong[1::2]])[:MOST_SHOWN])
 
+    def newly_accepted(self, version: Wording) -> list[str]:
+        """The false accepts that a version adds."""
+        return [key for key in self.labels if self._cost(key, version.rulings) == _NEW_FALSE_ACCEPT]
+
     def _cost(self, key: str, rulings: Rulings) -> int:
         """A missing answer costs what the worst would have."""
         if rulings[key].is_right:
@@ -146,14 +151,13 @@ def search_edits(
     text: str,
     models: SearchModels,
     see_round: Callable[[Climb], None] = lambda _: None,
-    rounds: int = ROUNDS,
 ) -> Climb:
     """Spreads the calls over the rounds. Stops early if no mistake is left."""
     climb = Climb(labels, text, models.judge([text])[0])
     see_round(climb)
-    for number in range(1, rounds + 1):
+    for number in range(1, ROUNDS + 1):
         affordable = models.calls_left // (len(labels) + TRIES)
-        count = min(_MOST_IN_A_ROUND, math.ceil(affordable / (rounds + 1 - number)))
+        count = min(_MOST_IN_A_ROUND, math.ceil(affordable / (ROUNDS + 1 - number)))
         parent = climb.best
         if not count or not climb.mistakes(parent):
             break

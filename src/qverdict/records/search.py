@@ -29,6 +29,7 @@ class CandidateEdit(msgspec.Struct, frozen=True, kw_only=True):
     added: str = ""  # and its own new ones
     standing: Standing | None = None
     rejected: str | None = None  # why it was not scored
+    same_as: int | None = None  # the earlier candidate that has the very same text
 
     @property
     def diff(self) -> str:
@@ -66,6 +67,7 @@ class Search(msgspec.Struct, frozen=True, kw_only=True):
     candidates: list[CandidateEdit]
     seen: list[str]  # the results whose figure or notes the editor was shown
     doubts: list[DoubtedLabel]
+    newly_accepted: list[str] = []  # the studied results that the best candidate makes false accepts of
     # These three are None where no candidate beat the start. The branch is made only if the proof passes.
     best: int | None = None
     branch: str | None = None

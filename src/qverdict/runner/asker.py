@@ -3,8 +3,10 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 from qverdict.core.errors import Refusal
 from qverdict.core.wording import counted
@@ -34,6 +36,8 @@ from qverdict.store.run_files import Store
 # Fewer than make a Caller give up on its server.
 _FAILURES_OF_ONE_TASK = 32
 
+T = TypeVar("T")
+
 
 @dataclass
 class CallAllowance:
@@ -49,6 +53,21 @@ class CallAllowance:
         granted = max(0, min(wanted, self.left))
         self.left -= granted
         return granted
+
+    @contextmanager
+    def spending(self, granted: int, make: Callable[[T], None]) -> Iterator[Callable[[T], None]]:
+        """Gives `make` to be called for each granted call. Those that are never begun, as after Ctrl-C, come back."""
+        begun: list[T] = []
+
+        def counting(call: T) -> None:
+            begun.append(call)
+            make(call)
+
+        try:
+            yield counting
+        finally:
+            if self.left is not None:
+                self.left += granted - len(begun)
 
 
 class Asker:
@@ -104,9 +123,11 @@ class Asker:
             by_caller.setdefault(self._caller_of(call.payer), []).append(call)
         for caller, its_calls in by_caller.items():
             # Cut beforehand, since stopping the workers would lose the answers that are on their way.
-            allowed = its_calls if caller.config.is_built_in else its_calls[: self._allowance.take(len(its_calls))]
+            allowance = CallAllowance() if caller.config.is_built_in else self._allowance
+            allowed = its_calls[: allowance.take(len(its_calls))]
             sizes = (sum(figure.size for figure in call.payer.subject.figures) for call in allowed)
-            caller.work_through(_chains(allowed, caller.server), self._make_call, self.tick, sizes)
+            with allowance.spending(len(allowed), self._make_call) as make:
+                caller.work_through(_chains(allowed, caller.server), make, self.tick, sizes)
             self._progress(len(self._done), self._total)
             if over := len(its_calls) - len(allowed):
                 raise CannotContinue(f"{counted(over, 'more call')} would pass the limit. {self._allowance.cure}")
