@@ -103,6 +103,8 @@ def test_files_are_split_at_their_size_and_never_replaced(lab):
     sizes = [path.stat().st_size for path in lab.root.parent.glob("part-*.jsonl")]
     assert (len(sizes) > 2, max(sizes) <= 10_000) == (True, True)
     assert "already exists" in lab.refused("batch", "export", run, "--out", "../requests.jsonl")
+    assert "part-1.jsonl already exists" in lab.refused("batch", "export", run, "--out", "../part.jsonl")
+    assert "no size" in lab.refused("batch", "export", run, "--out", "x.jsonl", "--megabytes", "nan")
     assert "Raise --megabytes" in lab.refused("batch", "export", run, "--out", "x.jsonl", "--megabytes", "0.001")
     lab.evaluate("--plan-only", "--model", "baseline")
     assert "Batch files are for" in lab.refused("batch", "export", "latest", "--out", "x.jsonl")

@@ -1,5 +1,6 @@
 """The commands for a model behind a job queue: `batch export` and `batch import`."""
 
+import math
 from pathlib import Path
 
 import click
@@ -30,6 +31,8 @@ def export_requests(run: str, out: Path, megabytes: float, as_json: bool) -> Non
     from qverdict.core.wording import counted
     from qverdict.runner.batches import Batch
 
+    if math.isnan(megabytes):
+        raise click.BadParameter("nan is no size.", param_hint="--megabytes")
     done = Batch(options.history_here(), run.split(",")).export(out, int(megabytes * 1e6))
     print_result(done, "\n".join(done.files) or "No request is missing, so no file was written.", as_json=as_json)
     if done.files:
@@ -74,7 +77,7 @@ def import_results(run: str, files: tuple[Path, ...], push: bool, as_json: bool)
     if (more := len(done.refused) - _MOST_REFUSALS) > 0:
         to_stderr(f"Error: {counted(more, 'more line')} refused. --json lists all.")
     if done.owed:
-        why = ", since a changed decision must repeat" if comparisons else ""
+        why = ", with the repeats of each changed decision" if comparisons else ""
         command = f"qverdict batch export {','.join(done.runs)} --out NEW_FILE"
         to_stderr(f"Still to ask: {counted(done.owed, 'request')}{why}. Next: {command}")
     if push:

@@ -55,11 +55,12 @@ def write_requests(lines: Iterable[bytes], out: Path, most_bytes: int) -> list[P
     """Writes `out`, or `out-1`, `out-2` and so on if one file would be too large. Writes all of them or none."""
     if not out.parent.is_dir():
         raise Refusal(f"{out.parent} is not a folder. Make it, or name another file with --out.")
+    # In either form, since a job that finds the older files would answer those again.
+    _check_are_free([out, out.with_stem(f"{out.stem}-1")])
     with TemporaryDirectory(dir=out.parent, prefix=".qverdict-") as scratch:
         parts = list(_write_parts(iter(lines), Path(scratch), most_bytes))
         places = [out] if len(parts) == 1 else [out.with_stem(f"{out.stem}-{part.name}") for part in parts]
-        for place in filter(Path.exists, places):
-            raise Refusal(f"{place} already exists. Remove it, or name another file with --out.")
+        _check_are_free(places)
         return [part.rename(place) for part, place in zip(parts, places, strict=True)]
 
 
@@ -84,6 +85,11 @@ def read_results(path: Path, problems: list[str]) -> Iterator[BatchResult]:
             problems.append(f"{place}: is over the limit of {limits.megabytes(limits.REPLY_BYTES)} for a reply.")
         else:
             yield BatchResult(found.custom_id, place, found.response or {}, found.error)
+
+
+def _check_are_free(places: Iterable[Path]) -> None:
+    for place in filter(Path.exists, places):
+        raise Refusal(f"{place} already exists. Remove it, or name another file with --out.")
 
 
 def _write_parts(lines: Iterator[bytes], folder: Path, most_bytes: int) -> Iterator[Path]:

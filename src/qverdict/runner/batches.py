@@ -96,8 +96,8 @@ class Batch:
             else:
                 results.setdefault(result.name, []).append(result)
         if files and not results:
-            shown = [*done.refused[:10], f"Nothing was imported: no line answers a request of {listed(self.plans)}."]
-            raise Refusal("\n".join(shown))
+            cause = f"no line of {listed(map(str, files))} answers a request of {listed(self.plans)}"
+            raise Refusal("\n".join([*done.refused[:10], f"Nothing was imported: {cause}."]))
         self._store.branch.check_can_record(and_push=False)
         taken: set[str] = set()
         try:
