@@ -12,12 +12,13 @@ import math
 import random
 import statistics
 from dataclasses import dataclass
+from itertools import count
 from types import SimpleNamespace
 
 import gepa
 
 from qverdict.improving.call_budget import CALLS_FOR_EACH_LABEL
-from qverdict.improving.rounds import MOST_SHOWN, Proposal, Ruling, search_edits
+from qverdict.improving.rounds import MOST_SHOWN, Climb, Proposal, Ruling, search_edits
 
 STATUSES = ("A", "B", "C", "D")
 SEEDS, TEST_FIGURES = 200, 1000
@@ -116,33 +117,43 @@ def best_cut(seen, now):
     return min(cuts, key=lambda cut: (sum((value > cut) != is_bad for value, is_bad in seen), abs(cut - now)))
 
 
-def by_rounds(lab, rounds):
-    return search_edits(lab.labels, lab.start, lab, rounds=rounds).best.proposal.text
+def by_gepa(lab, seed, validating_share=1.0, *, is_helped=False, **settings):
+    """Like `improve`, it begins no step that the budget could not pay for.
 
-
-def by_gepa(lab, seed, validating_share=1.0, **settings):
-    """It looks at its budget only between steps, so it may pass it; the table gives the calls."""
+    With `is_helped` it has what `improve` has besides its search: no answer is paid for twice, and the editor is shown
+    the same choice of mistakes.
+    """
+    known, turns = {}, count()
 
     def evaluate(batch, candidate, capture_traces=False):
-        lab.stages += 1
-        rulings = lab.rulings(candidate["task"], batch)
+        rulings = known.setdefault(candidate["task"], {}) if is_helped else {}
+        owed = [key for key in dict.fromkeys(batch) if key not in rulings]
+        lab.stages += bool(owed)
+        rulings |= lab.rulings(candidate["task"], owed)
         scores = [1.0 if rulings[k].is_right else -2.0 if rulings[k].status == "SUCCESS" else 0.0 for k in batch]
         return gepa.EvaluationBatch(batch, scores, [(key, rulings[key]) for key in batch] if capture_traces else None)
 
     def propose(candidate, dataset, components):
         lab.stages += 1
-        return {"task": lab.edited(candidate["task"], {case["key"]: case["ruling"] for case in dataset["task"]})}
+        text, shown = candidate["task"], {case["key"]: case["ruling"] for case in dataset["task"]}
+        if is_helped:
+            climb = Climb({key: lab.labels[key] for key in known[text]}, text, known[text])
+            shown = {key: known[text][key] for key in climb.brief(next(turns)).shown}
+        return {"task": lab.edited(text, shown)}
 
     def reflect(candidate, batch, components):
         return {"task": [{"key": key, "ruling": ruling} for key, ruling in batch.trajectories]}
 
     keys = list(lab.figures)
+    validating = keys[: round(validating_share * len(keys))]
+    # The editor's call, the parent and the child on the step's figures, and the child on the validating ones.
+    step = 1 + (0 if is_helped else 2 * settings.get("reflection_minibatch_size", 3)) + len(validating)
     return gepa.optimize(
         {"task": lab.start},
         keys,
-        keys[: round(validating_share * len(keys))],
+        validating,
         SimpleNamespace(evaluate=evaluate, make_reflective_dataset=reflect, propose_new_texts=propose),
-        stop_callbacks=lambda _: lab.calls_left <= 0,
+        stop_callbacks=lambda state: lab.calls_left < step or state.i >= lab.budget,
         logger=SimpleNamespace(log=lambda _: None),
         seed=seed,
         **settings,
@@ -151,13 +162,17 @@ def by_gepa(lab, seed, validating_share=1.0, **settings):
 
 SEARCHES = {
     "No search": lambda lab, seed: lab.start,
-    "`improve`": lambda lab, seed: by_rounds(lab, 3),
-    "The same in two rounds": lambda lab, seed: by_rounds(lab, 2),
-    "The same in five rounds": lambda lab, seed: by_rounds(lab, 5),
+    "`improve`": lambda lab, seed: search_edits(lab.labels, lab.start, lab).best.proposal.text,
     "`gepa`, its defaults": by_gepa,
     "`gepa`, 20 figures a step": lambda lab, seed: by_gepa(lab, seed, reflection_minibatch_size=MOST_SHOWN),
     "`gepa`, 20 a step, validating on half": lambda lab, seed: by_gepa(
         lab, seed, 0.5, reflection_minibatch_size=MOST_SHOWN
+    ),
+    "`gepa`, 20 a step, helped": lambda lab, seed: by_gepa(
+        lab, seed, is_helped=True, reflection_minibatch_size=MOST_SHOWN
+    ),
+    "`gepa`, 20 a step, helped, always from its best": lambda lab, seed: by_gepa(
+        lab, seed, is_helped=True, reflection_minibatch_size=MOST_SHOWN, candidate_selection_strategy="current_best"
     ),
 }
 
