@@ -8,6 +8,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from qverdict.workspace.git import Git
 from support.lab import TASK_FILE, Lab, git
 
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
@@ -135,3 +136,20 @@ def test_a_runs_branch_keeps_its_figures_in_lfs_too(lab):
     stored = [path for path in git(remote, "ls-tree", "-r", "--name-only", "qverdict-runs").split() if "png" in path]
     assert {git(remote, "show", f"qverdict-runs:{path}")[:23] for path in stored} == {"version https://git-lfs"}
     assert lab.clone("reader", remote).json("verify")["problems"] == []
+
+
+def test_the_current_branch_is_the_one_that_git_names(lab, tmp_path):
+    lab.git("worktree", "add", "-b", "beside", tmp_path / "beside")
+    here, beside = Git(lab.root), Git(tmp_path / "beside")
+    assert (here.current_branch(), beside.current_branch()) == ("main", "beside")
+    assert here.common_dir == beside.common_dir == (lab.root / ".git").resolve()
+    lab.git("symbolic-ref", "refs/heads/master", "refs/heads/main")
+    for command, branch in (
+        (["switch", "--detach"], None),
+        (["symbolic-ref", "HEAD", "refs/heads/master"], "main"),
+        (["switch", "-c", "t1/μs"], "t1/μs"),
+        (["pack-refs", "--all"], "t1/μs"),
+        (["switch", "--orphan", "unborn"], "unborn"),
+    ):
+        lab.git(*command)
+        assert here.current_branch() == branch

@@ -5,7 +5,9 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -59,12 +61,32 @@ class Frames:
 
 def build_frames(root: Path, tabs: dict[str, str], site: SiteFolder) -> Frames:
     """Has Material render a frame for each tab, and writes the theme's files and the prose pages."""
+    own = _workspace_settings(root)
+    taken = yaml.safe_dump({key: own[key] for key in _KEYS_TAKEN if key in own})
+    if _prose_tab(own):
+        frames, files = _rendered(tabs, taken, partial(_prose_pages, root, own))
+    else:
+        frames, files = _rendered_without_prose(tuple(tabs.items()), taken)
+    for name, data in files.items():
+        site.write(name, data)
+    return frames
+
+
+@lru_cache(1)
+def _rendered_without_prose(tabs: tuple[tuple[str, str], ...], taken: str) -> tuple[Frames, dict[str, bytes]]:
+    """Kept, since `site serve` starts afresh whenever a template or a setting changes, and MkDocs is slow."""
+    return _rendered(dict(tabs), taken, lambda _: [])
+
+
+def _rendered(
+    tabs: dict[str, str], taken: str, add_prose: Callable[[Path], list[Any]]
+) -> tuple[Frames, dict[str, bytes]]:
+    """The frames, and the other files by name. `taken` is the YAML of the workspace's own settings."""
     os.environ.setdefault("NO_MKDOCS_2_WARNING", "1")
     from mkdocs.commands.build import build
     from mkdocs.config import load_config
     from mkdocs.exceptions import MkDocsException
 
-    own = _workspace_settings(root)
     pages = [*tabs.values(), f"{_OTHER_PAGES}.html"]
     with tempfile.TemporaryDirectory() as scratch:
         source, built = Path(scratch, "source"), Path(scratch, "built")
@@ -74,11 +96,11 @@ def build_frames(root: Path, tabs: dict[str, str], site: SiteFolder) -> Frames:
         nav: list[Any] = [{title: page.removesuffix(".html") + ".md"} for title, page in tabs.items()]
         config = {
             "site_name": "qverdict",
-            **{key: own[key] for key in _KEYS_TAKEN if key in own},
+            **yaml.safe_load(taken),
             "docs_dir": str(source),
             "site_dir": str(built),
             "use_directory_urls": False,
-            "nav": nav + _prose_pages(root, own, source),
+            "nav": nav + add_prose(source),
             "plugins": [],
             "extra_css": [f"assets/{name}.css" for name in _STYLE_SHEETS],
             "markdown_extensions": ["attr_list", "admonition", "tables", "pymdownx.superfences"],
@@ -98,11 +120,9 @@ def build_frames(root: Path, tabs: dict[str, str], site: SiteFolder) -> Frames:
             raise Refusal(
                 f"{_CONFIG_FILE}: MkDocs refuses it ({error}). Check `site_name`, `docs_dir` and `nav`."
             ) from error
-        for path in sorted(built.rglob("*")):
-            name = path.relative_to(built).as_posix()
-            if path.is_file() and name not in pages and _is_needed(name):
-                site.write(name, path.read_bytes())
-        return Frames({page: _with_our_parts((built / page).read_text("utf-8"), page) for page in pages})
+        names = sorted(path.relative_to(built).as_posix() for path in built.rglob("*") if path.is_file())
+        files = {name: (built / name).read_bytes() for name in names if name not in pages and _is_needed(name)}
+        return Frames({page: _with_our_parts((built / page).read_text("utf-8"), page) for page in pages}), files
 
 
 def frame_inputs(root: Path) -> object:
@@ -138,8 +158,6 @@ def _workspace_settings(root: Path) -> dict[str, Any]:
 
 
 def _prose_pages(root: Path, own: dict[str, Any], source: Path) -> list[Any]:
-    if not (tab := _prose_tab(own)):
-        return []
     folder = root / str(own.get("docs_dir", _PROSE_FOLDER))
     if not folder.is_dir() or root.is_relative_to(folder.resolve()):
         raise Refusal(f"{_CONFIG_FILE}: `docs_dir` must be a folder of Markdown pages inside the workspace.")
@@ -153,7 +171,7 @@ def _prose_pages(root: Path, own: dict[str, Any], source: Path) -> list[Any]:
         return entry if "://" in str(entry) else f"{_PROSE_FOLDER}/{entry}"
 
     every_page = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.md"))
-    return [{str(tab): moved(own.get("nav", every_page))}]
+    return [{str(_prose_tab(own)): moved(own.get("nav", every_page))}]
 
 
 def _is_needed(name: str) -> bool:

@@ -43,6 +43,8 @@ _RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-s
 # The new mode, the old and the new blob, the kind of change, and the path.
 _RAW_CHANGE = re.compile(r":\d+ (\d+) (\w+) (\w+) (\w+)\0([^\0]+)\0")
 _RAW_DELETION = re.compile(r":(\d+) \d+ (\w+) \w+ D\0([^\0]+)\0")
+# With reftable, the file HEAD always names `.invalid`.
+_HEAD_ON_A_BRANCH = re.compile(r"ref: refs/heads/(?!\.)(\S+)\n")
 _PULL_REFS = "refs/qverdict/pulls"
 _SCRATCH_REF = "refs/qverdict/scratch"
 _C_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
@@ -172,6 +174,8 @@ class Git:
     @cached_property
     def common_dir(self) -> Path:
         """The Git directory that all worktrees share."""
+        if not (self.git_dir / "commondir").exists() and "GIT_COMMON_DIR" not in os.environ:
+            return self.git_dir
         return (self.folder / self._run("rev-parse", "--git-common-dir")).resolve()
 
     def exclude(self, pattern: str) -> None:
@@ -194,6 +198,12 @@ class Git:
         return self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
     def current_branch(self) -> str | None:
+        # A command asks many times, so Git is asked only where HEAD does not plainly name a branch.
+        with suppress(GitError, OSError):
+            if named := _HEAD_ON_A_BRANCH.fullmatch(os.fsdecode((self.git_dir / "HEAD").read_bytes())):
+                branch = self.common_dir / "refs/heads" / named[1]
+                if not (branch.exists() and branch.read_bytes().startswith(b"ref:")):
+                    return named[1]
         ref = self._ask("symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
 
