@@ -1,12 +1,23 @@
+import gc
 import os
+import signal
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import jinja2
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Containers often forbid bytecode beside the source. Each process that a test starts would then compile it all again.
+if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+    sys.pycache_prefix = os.environ.setdefault(
+        "PYTHONPYCACHEPREFIX", str(Path(__file__).parents[1] / ".bytecode_cache")
+    )
+    sys.dont_write_bytecode = False
+# A shell's background job ignores Ctrl+C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("support")
 
 from qverdict.learned.weights import FOLDER_VARIABLE, weights_path  # noqa: E402
@@ -20,6 +31,30 @@ settings.load_profile("quick")
 
 # Taken before each test is cut off from the machine's settings.
 _ENVIRONMENT, _FOLDER = dict(os.environ), weights_path().parent
+
+
+def pytest_collection_finish():
+    """As in the `qverdict` process, the collector runs seldom. It also leaves alone all that the tests imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def templates_compiled_once():
+    """Compiled templates are kept in the workspace, and each test has a new one."""
+    compile_anew, compiled = jinja2.Environment.compile, {}
+
+    def compile_once(environment, source, name=None, filename=None, **options):
+        if options or not filename:
+            return compile_anew(environment, source, name, filename, **options)
+        key = source, name, filename, environment.autoescape, environment.sandboxed
+        if key not in compiled:
+            compiled[key] = compile_anew(environment, source, name, filename)
+        return compiled[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jinja2.Environment, "compile", compile_once)
+        yield
 
 
 @pytest.fixture(autouse=True)
