@@ -1,13 +1,12 @@
 """The command that moves old nights out of the checkout, and back."""
 
-import sys
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_result, to_stderr
+from qverdict.cli.output import check_can_ask, print_result, to_stderr
 from qverdict.core.errors import Refusal
 from qverdict.core.wording import counted
 
@@ -42,8 +41,7 @@ def archive(before: datetime | None, restore: tuple[str, ...], dry_run: bool, ye
         if dry_run or yes:
             return not dry_run
         to_stderr(_account(report))
-        if not sys.stdin.isatty():
-            raise Refusal("There is no terminal to confirm on. Pass --yes to go ahead.")
+        check_can_ask()
         if not click.confirm("Archive them?", err=True):
             raise Refusal("Not confirmed, so nothing was archived.")
         return True

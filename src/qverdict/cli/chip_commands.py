@@ -3,7 +3,7 @@
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_json, print_table, to_stderr, to_stdout
+from qverdict.cli.output import print_errors, print_json, print_notes, print_table, to_stdout
 
 
 @click.command(epilog="Example: qverdict chip 64Q-a --markdown")
@@ -34,9 +34,7 @@ def chip(name: str | None, as_json: bool, as_markdown: bool) -> None:
                 to_stdout(f"\n{title}")
                 print_table(table.headings, table.rows)
             to_stdout()
-    for note in dict.fromkeys(note for report in reports for note in report.notes):
-        to_stderr(f"Note: {note}")
+    print_notes(dict.fromkeys(note for report in reports for note in report.notes))
     problems = [problem for report in reports for problem in report.problems]
-    for problem in problems:
-        to_stderr(f"Error: {problem}")
+    print_errors(problems)
     raise SystemExit(1 if problems else 0)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_result, to_stderr
+from qverdict.cli.output import print_errors, print_result, to_stderr
 
 if TYPE_CHECKING:
     from qverdict.github.pull_request import PullRequest
@@ -47,8 +47,7 @@ def evaluate(number: int, check_only: bool, gate_as_status: bool, allow_remote: 
             return print_result([], f"Pull request {number} is merged, so its report stays.", as_json=as_json)
         done = evaluate_pull(history, pull, check_only=check_only, allow_remote=allow_remote)
     print_result(done.findings.comparisons, done.body, as_json=as_json)
-    for error in done.findings.errors + done.findings.gate_failures:
-        to_stderr(f"Error: {error}")
+    print_errors(done.findings.errors + done.findings.gate_failures)
     if not done.is_posted and not check_only:
         to_stderr("The comment was left alone: the pull request has a newer commit, or this job may not write.")
     if done.is_posted and not done.has_status:

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_json, print_result, print_table, print_warnings, to_stderr, to_stdout
+from qverdict.cli.output import (
+    print_errors,
+    print_json,
+    print_result,
+    print_table,
+    print_warnings,
+    to_stderr,
+    to_stdout,
+)
 from qverdict.core.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -101,8 +109,7 @@ def _print_left_out(imported: "FolderImport") -> None:
     for problem, names in sources.items():
         # A year's folder has thousands with no figure, and the newest matter most.
         to_stderr(f"Skipped: {listed(reversed(names))}: {problem}.")
-    for problem in dict.fromkeys(failed.problem for failed in imported.failed):
-        to_stderr(f"Error: {problem}")
+    print_errors(dict.fromkeys(failed.problem for failed in imported.failed))
 
 
 def _print_imported(imported: "FolderImport") -> None:

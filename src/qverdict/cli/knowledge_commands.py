@@ -5,7 +5,15 @@ from pathlib import Path
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_json, print_result, print_table, print_warnings, save, to_stderr, to_stdout
+from qverdict.cli.output import (
+    print_errors,
+    print_json,
+    print_result,
+    print_table,
+    print_warnings,
+    save,
+    to_stdout,
+)
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.core.wording import counted
 
@@ -55,8 +63,7 @@ def list_tasks(as_json: bool) -> None:
             or "There is no knowledge yet. `qverdict knowledge new TASK` starts some."
         )
     errors = dict.fromkeys(task.error for task in tasks if task.error)
-    for error in errors:
-        to_stderr(f"Error: {error}")
+    print_errors(errors)
     raise SystemExit(1 if errors else 0)
 
 
@@ -195,8 +202,7 @@ def convert(tasks: tuple[str, ...], branch: str, push: bool, as_json: bool) -> N
 
     workspace = options.workspace_here()
     conversion = convert_knowledge(workspace, tasks, branch, push=push)
-    for problem in conversion.problems:
-        to_stderr(f"Error: {problem}")
+    print_errors(conversion.problems)
     if as_json:
         print_json(conversion)
     elif conversion.branch:

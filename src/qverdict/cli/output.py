@@ -29,6 +29,16 @@ def to_stderr(text: str = "") -> None:
     click.echo(inert(text), err=True)
 
 
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        to_stderr(f"Note: {note}")
+
+
+def print_errors(errors: Iterable[str]) -> None:
+    for error in errors:
+        to_stderr(f"Error: {error}")
+
+
 def print_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
         to_stderr(f"Warning: {warning}")
@@ -84,12 +94,24 @@ def save(path: Path, data: bytes, *, as_json: bool) -> None:
     print_result({"path": str(path)}, str(path), as_json=as_json)
 
 
+def check_can_ask(question: str = "") -> None:
+    """`question` is for one that nothing else has shown."""
+    if not sys.stdin.isatty():
+        raise Refusal(f"{question} There is no terminal to confirm on. Pass --yes to go ahead.".lstrip())
+
+
+def ask_to_go_ahead() -> None:
+    try:
+        click.confirm("Go ahead?", default=True, abort=True, err=True)
+    except click.Abort as abort:
+        raise Refusal("Not confirmed, so nothing was asked and nothing changed.") from abort
+
+
 def confirm_download(question: str, *, yes: bool) -> None:
     """Raises Refusal unless the user allows it."""
     if yes:
         return to_stderr(f"{question} Yes, by --yes.")
-    if not sys.stdin.isatty():
-        raise Refusal(f"{question} There is no terminal to confirm on. Pass --yes to go ahead.")
+    check_can_ask(question)
     if not click.confirm(question, default=True, err=True):
         raise Refusal("Not confirmed, so nothing was downloaded.")
     return None

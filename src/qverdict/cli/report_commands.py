@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_json, print_result, save, to_stderr, to_stdout
+from qverdict.cli.output import print_errors, print_json, print_notes, print_result, save, to_stderr, to_stdout
 from qverdict.core.wording import counted
 
 _RECENT = 50
@@ -35,8 +35,7 @@ def runs(every: bool, as_json: bool) -> None:
         print_runs(reports)
     if next(stored, None):
         to_stderr(f"These are the latest {_RECENT}. --all lists the rest.")
-    for damage in history.damaged:
-        to_stderr(f"Error: {damage}")
+    print_errors(history.damaged)
     raise SystemExit(1 if history.damaged else 0)
 
 
@@ -61,8 +60,7 @@ def show_one(run: str, target: str | None, model: str | None, as_json: bool) -> 
     if not target and run in history.trusted.files.chips_by_task():
         board = Scoreboard(history, run)
         mistakes = board.mistakes(model)
-        for note in (*board.notes, *board.gaps([mistakes.model_name])):
-            to_stderr(f"Note: {note}")
+        print_notes((*board.notes, *board.gaps([mistakes.model_name])))
         return print_json(mistakes) if as_json else print_mistakes(mistakes)
     if model:
         raise click.UsageError("--model goes with a TASK. A run has its own model.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_result, to_stderr
+from qverdict.cli.output import print_errors, print_notes, print_result, to_stderr
 from qverdict.core.wording import counted
 
 if TYPE_CHECKING:
@@ -54,8 +54,7 @@ def evaluate(
         raise click.UsageError("Name a TASK, or pass --all.")
     history, chosen = options.history_here(), options.options_from(settings)
     planned = AllPlanned(plan_runs(history, task, chosen, draft)) if task else plan_every_task(history, chosen, draft)
-    for note in planned.passed_over:
-        to_stderr(f"Note: {note}")
+    print_notes(planned.passed_over)
     runner = Runner(history, TerminalSupervisor(history, yes=yes, as_json=as_json, as_list=every_task), push=push)
     runs = runner.evaluate_planned(planned.runs, plan_only=plan_only)
     if planned.already_judged:
@@ -66,8 +65,7 @@ def evaluate(
         to_stderr(how_to_finish([run.plan.id for run in runs]))
     if every_task and not (plan_only or draft or as_json):
         to_stderr(f"Next: qverdict {'scores' if chosen.selection.labelled else 'chip'}")
-    for problem in planned.problems:
-        to_stderr(f"Error: {problem}")
+    print_errors(planned.problems)
     raise SystemExit(1 if planned.problems or (not plan_only and any(run.owed_answers() for run in runs)) else 0)
 
 

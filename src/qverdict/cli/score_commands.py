@@ -3,7 +3,7 @@
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_json, to_stderr, to_stdout
+from qverdict.cli.output import print_json, print_notes, to_stdout
 
 
 @click.command(epilog="Example: qverdict results CheckT1 --chip 64Q-a")
@@ -40,5 +40,4 @@ def scores(task: str | None, models: tuple[str, ...], as_json: bool) -> None:
         print_text_table(tables.scores_table(rows))
     else:
         to_stdout("No run has judged a labelled figure yet. Label some, and run `qverdict evaluate --all --labelled`.")
-    for note in (note for board in boards for note in (*board.notes, *board.gaps(models))):
-        to_stderr(f"Note: {note}")
+    print_notes(note for board in boards for note in (*board.notes, *board.gaps(models)))

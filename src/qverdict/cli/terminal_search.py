@@ -3,8 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qverdict.cli.output import print_json, print_warnings, progress_bar, to_stderr, to_stdout
-from qverdict.cli.terminal_supervisor import ask_to_go_ahead, check_can_ask
+from qverdict.cli.output import (
+    ask_to_go_ahead,
+    check_can_ask,
+    print_json,
+    print_warnings,
+    progress_bar,
+    to_stderr,
+    to_stdout,
+)
 from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.improving.improvement import Improvement, ImproveSupervisor, Quote

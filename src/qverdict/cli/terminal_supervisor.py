@@ -1,14 +1,14 @@
 """The terminal's part in a run: the request summary, the question, the progress bar and the result."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import click
 import msgspec
 
 from qverdict.cli.output import (
+    ask_to_go_ahead,
+    check_can_ask,
     confirm_download,
     print_json,
     print_result,
@@ -19,7 +19,6 @@ from qverdict.cli.output import (
 )
 from qverdict.cli.terminal_reports import print_run, print_runs, print_trial, troubles_of
 from qverdict.core import limits
-from qverdict.core.errors import Refusal
 from qverdict.core.targets import Target
 from qverdict.core.wording import counted, listed
 from qverdict.history import History
@@ -134,18 +133,6 @@ class TerminalSupervisor(TrialSupervisor):
 def how_to_finish(runs: Sequence[str]) -> str:
     retry = f"`qverdict retry {runs[0]}`" if len(runs) == 1 else "`qverdict retry` for each run"
     return f"Next: {retry}, or `qverdict batch export {','.join(runs)} --out requests.jsonl`."
-
-
-def check_can_ask() -> None:
-    if not sys.stdin.isatty():
-        raise Refusal("There is no terminal to confirm on. Pass --yes to go ahead.")
-
-
-def ask_to_go_ahead() -> None:
-    try:
-        click.confirm("Go ahead?", default=True, abort=True, err=True)
-    except click.Abort as abort:
-        raise Refusal("Not confirmed, so nothing was asked and nothing changed.") from abort
 
 
 def _with_other_mode(worst: Comparison | UntestedTask, other: Comparison | UntestedTask | None = None) -> object:
