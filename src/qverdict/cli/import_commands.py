@@ -15,7 +15,7 @@ from qverdict.cli.output import (
     to_stderr,
     to_stdout,
 )
-from qverdict.core.wording import counted, listed
+from qverdict.core.wording import counted, listed, time_text
 
 if TYPE_CHECKING:
     from qverdict.importers.labs.folder_import import FolderImport, ImportedResult
@@ -122,7 +122,7 @@ def _print_imported(imported: "FolderImport") -> None:
             len(results),
             len({result.target for result in results}),
             sum(result.status == "failed" for result in results),
-            f"{max(result.finished_at for result in results):%Y-%m-%d %H:%M}",
+            time_text(max(result.finished_at for result in results)),
         )
         for place, results in sorted(groups.items())
     ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from qverdict.cli.output import print_table, to_stdout
 from qverdict.core.targets import Target
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, time_text
 from qverdict.labelled_set import ListedResult
 from qverdict.questions.table import QUESTIONS
 from qverdict.reports.comparison import Comparison
@@ -26,7 +26,7 @@ def print_runs(reports: Sequence[Report]) -> None:
         ("Run", "Started (UTC)", "Task", "Chip", "Model", "Examples", "Knowledge", "State", "Complete", "Success"),
         [
             (
-                *(report.id, f"{report.created_at:%Y-%m-%d %H:%M}", report.task, report.chip, report.settings.model),
+                *(report.id, time_text(report.created_at), report.task, report.chip, report.settings.model),
                 *(report.settings.examples, report.settings.knowledge, report.state),
                 *(f"{report.totals.complete}/{report.totals.targets}", report.totals.success),
             )
@@ -42,7 +42,7 @@ def print_run(report: Report) -> None:
         ("Target", "Measured", "State", "Status", "Outcome", "Fit", "Parameters", "Missing"),
         [
             (
-                *(e.title, tables.time_text(e.finished_at) or None, e.state, e.status, e.outcome, e.fit),
+                *(e.title, time_text(e.finished_at) or None, e.state, e.status, e.outcome, e.fit),
                 ", ".join(f"{c.name} {c.extracted}" for c in e.parameter_checks if c.extracted.value is not None)
                 or None,
                 (", ".join(QUESTIONS[q].title for q in e.missing) if e.has_answers else "all") or None,
@@ -75,7 +75,7 @@ def print_evaluation(report: Report, evaluation: Evaluation) -> None:
     rows += [
         (f"Reused {QUESTIONS[question].title}", f"from run {run}") for question, run in evaluation.reused_from.items()
     ]
-    rows += [(f"Verdict, {v.standing}", f"{v.at:%Y-%m-%d %H:%M} {v}") for v in evaluation.verdicts]
+    rows += [(f"Verdict, {v.standing}", f"{time_text(v.at)} {v}") for v in evaluation.verdicts]
     print_table(("", ""), rows + [("Warning", warning) for warning in evaluation.warnings])
     to_stdout("\n".join(["", *report.notes, CAVEAT]))
 
@@ -134,7 +134,7 @@ def print_results(results: Sequence[ListedResult]) -> None:
         ("Task", "Chip", "Target", "Result", "Measured", "Label", "Held out"),
         [
             (
-                *(r.task, r.chip, Target(r.target).label, r.id, tables.time_text(r.finished_at) or None),
+                *(r.task, r.chip, Target(r.target).label, r.id, time_text(r.finished_at) or None),
                 *("disputed" if r.disputed else tables.label_text(r.label), "yes" if r.held_out and r.label else None),
             )
             for r in results

@@ -16,7 +16,7 @@ from qverdict.cli.output import (
     to_stderr,
     to_stdout,
 )
-from qverdict.core.wording import counted, listed
+from qverdict.core.wording import counted, listed, time_text
 
 
 @click.command(epilog="Example: qverdict init my-lab")
@@ -148,7 +148,7 @@ def add(
             " + ".join([r.source, *(Path(other).suffix for other in r.also_saved_as)]),
             r.folder if r.is_new else "archived" if r.is_archived else "already added",
             r.finished_at
-            and f"{r.finished_at.astimezone():%Y-%m-%d %H:%M}"
+            and time_text(r.finished_at.astimezone())
             + (" (the file's time)" if r.is_time_the_files else " (a guess)" * r.is_time_guessed),
         )
         for r in added.results

@@ -1,6 +1,7 @@
-"""Small pieces of English that messages and views share: counts, lists and suggestions."""
+"""Small pieces of English that messages and views share: counts, times, lists and suggestions."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from difflib import get_close_matches
 
 _MOST_LISTED = 12
@@ -8,6 +9,11 @@ _MOST_LISTED = 12
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def time_text(moment: datetime | None) -> str:
+    """To the minute, on the clock that it was recorded by. Empty for a time that is not known."""
+    return f"{moment:%Y-%m-%d %H:%M}" if moment else ""
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:

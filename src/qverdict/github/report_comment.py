@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from qverdict.core.vocabulary import CATEGORIES
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, time_text
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import Plan
 from qverdict.reports.comparison import Comparison
@@ -241,7 +241,7 @@ def _row(row: ComparisonRow, places: CommentLinks, *, with_picture: bool) -> str
     else:
         name = f"[{name}]({places.files}/{quote(figure.path)})"
     if evaluation.finished_at:
-        name += f"<br>{tables.time_text(evaluation.finished_at)}"
+        name += f"<br>{time_text(evaluation.finished_at)}"
     notes = f"<br>{escaped(row.b.notes[:200])}" if with_picture and row.b and row.b.notes else ""
     shared, draft = (escaped(tables.decision_text(side)[:200]) for side in (row.a, row.b))
     cells = (

@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 
 from qverdict.core.errors import Refusal
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, time_text
 from qverdict.figures import fit_to_send, scaled
 from qverdict.models.exchange import Image
 from qverdict.reports.evaluation import Evaluation
@@ -23,7 +23,14 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    names = {"tables": tables, "chip_text": chip_text, "counted": counted, "caveat": CAVEAT, "image_url": _image_url}
+    names = {
+        "tables": tables,
+        "chip_text": chip_text,
+        "counted": counted,
+        "time_text": time_text,
+        "caveat": CAVEAT,
+        "image_url": _image_url,
+    }
     return environment.from_string(Path(__file__).with_name("cell_output.html.j2").read_text("utf-8"), names)
 
 

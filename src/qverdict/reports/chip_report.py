@@ -8,7 +8,7 @@ import msgspec
 
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
-from qverdict.core.wording import counted, listed
+from qverdict.core.wording import counted, listed, time_text
 from qverdict.records.knowledge import OTHER, NextAction
 from qverdict.reports.changes import Change
 from qverdict.reports.evaluation import SecondOpinion
@@ -128,7 +128,7 @@ class ChipReport(msgspec.Struct, frozen=True, kw_only=True):
     def freshness(self) -> str:
         if self.newest is None or self.age_days is None:
             return "No result has a time, so their age is not known."
-        when = f"{self.newest:%Y-%m-%d %H:%M}, {age_text(self.age_days)}"
+        when = f"{time_text(self.newest)}, {age_text(self.age_days)}"
         return f"Out of date: nothing was measured since {when}." if self.stale else f"Last measured {when}."
 
 

@@ -12,7 +12,7 @@ import qverdict
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamps_under
-from qverdict.core.wording import counted, listed
+from qverdict.core.wording import counted, listed, time_text
 from qverdict.history import History
 from qverdict.site import addresses
 from qverdict.site.catalogue import choose_runs, read_catalogue, results_judged_in
@@ -96,7 +96,7 @@ def _build(history: History, folder: Path, budget: float, *, is_served: bool) ->
     script = workspace_script(workspace, is_served=is_served)
     site.unit("workspace", script, type(None), partial(site.write, "assets/workspace.js", script))
     # In one file, so that a build which changes nothing else changes no page. A style sheet needs no JavaScript.
-    site.write("assets/as-of.css", f'.qv-as-of::after {{ content: "{as_of:%Y-%m-%d %H:%M} UTC"; }}\n'.encode())
+    site.write("assets/as-of.css", f'.qv-as-of::after {{ content: "{time_text(as_of)} UTC"; }}\n'.encode())
 
     catalogue = read_catalogue(history, renderer)
     knowledge, draft_pages = KnowledgePages(workspace, renderer), DraftPages(workspace, renderer, history.store)

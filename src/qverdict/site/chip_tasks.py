@@ -9,6 +9,7 @@ import msgspec
 
 from qverdict.chip_state import TaskReport, TaskState
 from qverdict.core.targets import Target
+from qverdict.core.wording import time_text
 from qverdict.history import History
 from qverdict.records.task_result import Figure
 from qverdict.reports.chip_report import Cell
@@ -99,7 +100,7 @@ class RememberedTask:
         days = {}
         for day, each in sorted(last_of_day.items())[-DAYS_SHOWN:]:
             said = f"{each.status or 'not judged'}{', by label' if each.label else ''}"
-            words = f"{each.result.finished_at:%Y-%m-%d %H:%M}: {said}"
+            words = f"{time_text(each.result.finished_at)}: {said}"
             days[day.isoformat()] = DayMark(each.status, words, self._page_of(each.result.path))
         return TaskOfTarget(
             cell=cell,

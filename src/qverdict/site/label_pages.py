@@ -12,7 +12,7 @@ import msgspec
 from qverdict.core.errors import Refusal
 from qverdict.core.image_metadata import without_metadata
 from qverdict.core.units import is_number
-from qverdict.core.wording import counted
+from qverdict.core.wording import counted, time_text
 from qverdict.figures import scaled
 from qverdict.history import History
 from qverdict.knowledge.sources import KnowledgeSource
@@ -28,7 +28,6 @@ from qverdict.site import addresses
 from qverdict.site.label_offer import CONSIDERED, OFFERED, Candidate, offer
 from qverdict.site.renderer import Renderer
 from qverdict.site.task_stamps import TaskStamps
-from qverdict.views.tables import time_text
 
 _LONGEST_SIDE = 1600
 _FITTED_SHOWN = 3

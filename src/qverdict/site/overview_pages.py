@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from qverdict.core.wording import time_text
 from qverdict.runner.previews import CheckedTask
 from qverdict.site import addresses
 from qverdict.site.listed_runs import ListedRun
@@ -27,6 +28,6 @@ def write_overview(
     renderer.page(
         addresses.RUNS, "Runs", "runs.html", runs=runs, charts=score_charts(runs), noted=noted, left_out=left_out
     )
-    titles = {run.id: f"{run.created_at:%Y-%m-%d %H:%M} · {run.chip} · {run.judge} · {run.knowledge}" for run in runs}
+    titles = {run.id: f"{time_text(run.created_at)} · {run.chip} · {run.judge} · {run.knowledge}" for run in runs}
     for title, name in OVERVIEW_TABS.items():
         renderer.page(f"{name}/index.html", title, f"{name}.html", runs=runs, titles=titles, pairs=pairs, tasks=tasks)

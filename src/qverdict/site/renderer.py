@@ -18,7 +18,7 @@ from qverdict.core.image_metadata import without_metadata
 from qverdict.core.layout import SITE_TEMPLATES
 from qverdict.core.numerals import percent
 from qverdict.core.vocabulary import CATEGORIES
-from qverdict.core.wording import counted, listed
+from qverdict.core.wording import counted, listed, time_text
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.subject_names import target_of
 from qverdict.records.task_result import Figure
@@ -155,7 +155,7 @@ class Renderer:
             "quoted": shlex.quote,
             "sentences": with_formulas,
             "target": lambda key: target_of(key).label,
-            "time": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
+            "time": time_text,
         }
         return environment
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
+from qverdict.core.wording import time_text
 from qverdict.site.listed_runs import ListedRun
 
 Measure = Literal["agreement", "accuracy"]
@@ -78,5 +79,5 @@ def _chart(task: str, every: dict[str, list[ListedRun]], colours: dict[str, int]
 def _dates(start: datetime, end: datetime) -> list[tuple[float, str]]:
     if end - start >= timedelta(days=2):
         return [(across, f"{start + across * (end - start):%Y-%m-%d}") for across in (0, 0.5, 1)]
-    first, last = (f"{moment:%Y-%m-%d %H:%M}" for moment in (start, end))
+    first, last = (time_text(moment) for moment in (start, end))
     return [(0.5, first)] if first == last else [(0, first), (1, last)]

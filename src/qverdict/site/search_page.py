@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from qverdict.core.targets import Target
-from qverdict.core.wording import counted, listed
+from qverdict.core.wording import counted, listed, time_text
 from qverdict.records.task_result import chip_of
 from qverdict.reports.chip_report import ChipReport
 from qverdict.runner.previews import CheckedTask
@@ -102,7 +102,7 @@ def _run(run: ListedRun, held: HeldTargets) -> SearchEntry:
     found = ", ".join(f"{count} {status}" for status, count in run.statuses.items())
     detail = " · ".join(filter(None, (run.chip, run.judge, run.knowledge, found)))
     data: dict[str, str | int] = {"run": run.id, "set": held.set_of_run[run.id]}
-    return SearchEntry("Run", f"{run.task}, {run.created_at:%Y-%m-%d %H:%M}", detail, addresses.run(run.id), data)
+    return SearchEntry("Run", f"{run.task}, {time_text(run.created_at)}", detail, addresses.run(run.id), data)
 
 
 def _spelling(target: Target) -> str:

@@ -10,6 +10,7 @@ import msgspec
 
 from qverdict.core import units
 from qverdict.core.vocabulary import SUCCESS
+from qverdict.core.wording import time_text
 from qverdict.reports.changes import RatedResult
 
 _MOST_CHARTS = 8
@@ -75,7 +76,7 @@ def _chart(name: str, measurements: Sequence[RatedResult]) -> ValueChart | None:
         if not is_wild:
             line.append(f"{x},{y}")
         if is_wild or status not in (SUCCESS, None) or at >= len(values) - _NEWEST_MARKED:
-            words = f"{time:%Y-%m-%d %H:%M}: {value:.{digits}g} {unit}".strip() + f", {status or 'not judged'}"
+            words = f"{time_text(time)}: {value:.{digits}g} {unit}".strip() + f", {status or 'not judged'}"
             points.append(ChartPoint(x, y, is_wild, status, words))
     latest, lowest, highest = (f"{value:.{digits}g}" for value in (values[-1][1], low, high))
     return ValueChart(name, unit, latest, lowest, highest, first, last, " ".join(line), points)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from qverdict.core.targets import Target
-from qverdict.core.wording import counted, listed
+from qverdict.core.wording import counted, listed, time_text
 from qverdict.reports.chip_report import GROUP_TITLES, Cell, ChipReport, Group
 from qverdict.reports.run_report import CAVEAT
 from qverdict.views import markdown
 from qverdict.views.reasons import one_line
-from qverdict.views.tables import TextTable, time_text
+from qverdict.views.tables import TextTable
 
 SIGNS: dict[Group, str] = {
     "new_failure": "!",

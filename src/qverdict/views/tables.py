@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -50,11 +49,6 @@ def label_text(label: Label | None) -> str:
     if not (label and label.status):
         return "–"
     return f"{label.status} (from reviews)" if label_source(label) == "reviews" else label.status
-
-
-def time_text(moment: datetime | None) -> str:
-    """A measurement's time, on the clock that the lab recorded it by."""
-    return f"{moment:%Y-%m-%d %H:%M}" if moment else ""
 
 
 def money(amount: float | None) -> str:
