@@ -105,6 +105,16 @@ def scaled(data: bytes, size_for: Callable[[int, int], tuple[int, int]]) -> byte
         return _encoded(smaller, _SUFFIX_OF_FORMAT[str(image.format)])
 
 
+def scaled_within(data: bytes, longest_side: int) -> bytes:
+    """A checked image, made smaller if a side is longer than this."""
+
+    def size_for(width: int, height: int) -> tuple[int, int]:
+        scale = min(1, longest_side / max(width, height))
+        return max(1, round(width * scale)), max(1, round(height * scale))
+
+    return scaled(data, size_for) or data
+
+
 def how_many_at_once(sizes: Iterable[int], wanted: int) -> int:
     """How many threads may each hold one of the files of these sizes."""
     return max(1, min(wanted, limits.FIGURE_BYTES_AT_ONCE // max([1, *sizes])))

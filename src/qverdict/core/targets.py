@@ -62,6 +62,10 @@ class Target:
         return not self.is_plot and not self.is_coupling
 
     @property
+    def kind(self) -> str:
+        return "plot" if self.is_plot else "coupling" if self.is_coupling else "qubit"
+
+    @property
     def is_named(self) -> bool:
         return any(qubit.number is None for qubit in self.qubits)
 
@@ -79,6 +83,11 @@ class Target:
     def name(self) -> str:
         """The shortest spelling: `4`, `0-1`, `qA1` or `allxy`."""
         return self.key.removeprefix(_PLOT)
+
+    @property
+    def stem(self) -> str:
+        """What a result's folder is named after: `q4`, `q0-1`, `qA1` or `allxy`."""
+        return self.name if self.is_plot or self.is_named else f"q{self.name}"
 
     @property
     def label(self) -> str:

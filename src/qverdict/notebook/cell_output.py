@@ -7,7 +7,7 @@ import jinja2
 
 from qverdict.core.errors import Refusal
 from qverdict.core.wording import counted, time_text
-from qverdict.figures import fit_to_send, scaled
+from qverdict.figures import fit_to_send, scaled_within
 from qverdict.models.exchange import Image
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.run_report import CAVEAT
@@ -36,15 +36,10 @@ def _template() -> jinja2.Template:
 
 def _image_url(evaluation: Evaluation, longest_side: int) -> str | None:
     """A figure that is small enough to be saved in a notebook. None if it cannot be had."""
-
-    def size_for(width: int, height: int) -> tuple[int, int]:
-        scale = min(1, longest_side / max(width, height))
-        return max(1, round(width * scale)), max(1, round(height * scale))
-
     if not (image_of := getattr(evaluation, "image_of", None)):
         return None
     try:
         data = fit_to_send(evaluation.figure, image_of(evaluation.figure))
     except Refusal:
         return None
-    return Image(evaluation.figure.sent, scaled(data, size_for) or data).data_url
+    return Image(evaluation.figure.sent, scaled_within(data, longest_side)).data_url

@@ -112,7 +112,7 @@ class ChipReport(msgspec.Struct, frozen=True, kw_only=True):
         if not (targets := self.needing_attention):
             is_whole = all(cell.status and not cell.stale for cell in self.cells) and not (self.stale or self.problems)
             return "Nothing needs attention." if is_whole else "No failure is known."
-        kinds = Counter("qubit" if t.is_qubit else "coupling" if t.is_coupling else "plot" for t in targets)
+        kinds = Counter(target.kind for target in targets)
         named = " and ".join(counted(count, kind) for kind, count in kinds.items())
         return f"{named} {'needs' if len(targets) == 1 else 'need'} attention."
 

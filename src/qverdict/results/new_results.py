@@ -69,7 +69,7 @@ def record_of(figure: NewFigure, chip: str, task: str) -> dict[str, Any]:
     if len(name) > LONGEST_FILE_NAME:
         name = f"figure{figure.suffix}"
     return {
-        "id": f"{_stem_of(figure.target)}-{figure.digest}",
+        "id": f"{portable_stem(figure.target.stem)}-{figure.digest}",
         "task": task,
         "chip": chip,
         "target": figure.target.key,
@@ -123,7 +123,7 @@ class TaskShelf:
         return latest_results(self._of_target(target)).get(target)
 
     def _of_target(self, target: Target) -> list[TaskResult]:
-        names = self._by_stem.get(_stem_key(_stem_of(target)), [])
+        names = self._by_stem.get(_stem_key(portable_stem(target.stem)), [])
         return [result for result in self._results(names) if result.target == target]
 
     def _index(self, name: str) -> None:
@@ -158,10 +158,6 @@ def is_other_reading(result: TaskResult, name: str, target: Target) -> bool:
         return True
     old, new = (re.findall("[0-9]+", each.key)[:1] for each in (result.target, target))
     return old == new and (result.target.is_coupling, result.target.is_named) != (target.is_coupling, target.is_named)
-
-
-def _stem_of(target: Target) -> str:
-    return portable_stem(target.name if target.is_plot or target.is_named else f"q{target.name}")
 
 
 def _stem_key(stem: str) -> str:

@@ -143,6 +143,6 @@ def _worst_of(cells: Sequence[Cell]) -> tuple[Cell, str]:
 
 def _grids(rows: Mapping[Target, dict[str, Cell]]) -> list[tuple[list[str], list[dict[str, Cell]]]]:
     """The tasks and the rows of each grid. Qubits, couplings and plots each have one, since their tasks differ."""
-    kinds = groupby(rows, key=lambda target: (target.is_plot, target.is_coupling))
+    kinds = groupby(rows, key=lambda target: target.kind)
     grids = [[rows[target] for target in targets] for _, targets in kinds]
     return [(sorted({task for cells in grid for task in cells}), grid) for grid in grids]

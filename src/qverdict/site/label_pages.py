@@ -13,7 +13,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.image_metadata import without_metadata
 from qverdict.core.units import is_number
 from qverdict.core.wording import counted, time_text
-from qverdict.figures import scaled
+from qverdict.figures import scaled_within
 from qverdict.history import History
 from qverdict.knowledge.sources import KnowledgeSource
 from qverdict.labelled_set import KnownResult, TaskResults
@@ -167,8 +167,7 @@ class _LabelPage:
             )
 
     def _image_url(self, results: TaskResults, figure: Figure) -> str:
-        data = _sent_image(results, figure)
-        data = without_metadata(scaled(data, _size_for_a_screen) or data)
+        data = without_metadata(scaled_within(_sent_image(results, figure), _LONGEST_SIDE))
         self._used += len(data)
         return self._renderer.file_url("figures", data, Path(figure.sent).suffix)
 
@@ -202,11 +201,6 @@ def _states(evidence: LabelEvidence, given: Sequence[GivenLabel], names: StatusN
 
 def _sent_image(results: TaskResults, figure: Figure) -> bytes:
     return results.figures.content_of(figure.sent)
-
-
-def _size_for_a_screen(width: int, height: int) -> tuple[int, int]:
-    factor = min(1, _LONGEST_SIDE / max(width, height))
-    return max(1, round(width * factor)), max(1, round(height * factor))
 
 
 def _fitted_text(result: TaskResult) -> str:

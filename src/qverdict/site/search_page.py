@@ -91,11 +91,10 @@ def _targets(runs: Sequence[ListedRun], held: HeldTargets) -> Iterator[SearchEnt
         for chip, key in held.sets[number]:
             holders.setdefault((Target(key), chip), []).extend(its_runs)
     for (target, chip), its_runs in sorted(holders.items()):
-        kind = "Qubit" if target.is_qubit else "Coupling" if target.is_coupling else "Plot"
         # One whose results are gone is left only in its runs.
         address = addresses.qubit(chip, target) if (target, chip) in has_page else addresses.run(its_runs[0].id)
         detail = f"on {chip}, in {counted(len(its_runs), 'run')}" if its_runs else f"on {chip}, not judged yet"
-        yield SearchEntry(kind, target.label, detail, address, {"target": _spelling(target)})
+        yield SearchEntry(target.kind.capitalize(), target.label, detail, address, {"target": _spelling(target)})
 
 
 def _run(run: ListedRun, held: HeldTargets) -> SearchEntry:

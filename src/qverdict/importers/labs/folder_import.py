@@ -11,7 +11,7 @@ from typing import Any
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
-from qverdict.core.files import check_name_is_text, read_text, unreadable
+from qverdict.core.files import check_name_is_text, legible, read_text, unreadable
 from qverdict.core.layout import CONFIG_FILE, RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.validation import parse_json
@@ -113,7 +113,7 @@ class _Importer:
     @contextmanager
     def noting_problems(self, folder: Path) -> Iterator[None]:
         def left(problem: object) -> LeftExperiment:
-            return LeftExperiment(*(str(text).encode(errors="replace").decode() for text in (folder, problem)))
+            return LeftExperiment(legible(str(folder)), legible(str(problem)))
 
         try:
             yield
@@ -251,7 +251,7 @@ class _Importer:
                 panel=record.get("panel"),
                 folder=folder,
                 protocol=record["imported_from"]["protocol"],
-                source=str(source).encode(errors="replace").decode(),
+                source=legible(str(source)),
             )
         )
 

@@ -32,7 +32,6 @@ from qverdict.importers.labs.quantities import (
     sweep_of,
 )
 from qverdict.importers.labs.saved_files import (
-    FIGURE_SUFFIXES,
     damaged,
     figure_loader,
     inside,
@@ -42,6 +41,7 @@ from qverdict.importers.labs.saved_files import (
     read_saved,
     table_at,
 )
+from qverdict.results.figure_files import FIGURE_SUFFIXES
 
 Event = dict[str, Any]
 

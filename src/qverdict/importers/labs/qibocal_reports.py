@@ -31,6 +31,7 @@ from qverdict.importers.labs.quantities import (
 )
 from qverdict.importers.labs.saved_files import (
     damaged,
+    is_whole_page,
     moment_in,
     read_json,
     read_saved,
@@ -179,9 +180,9 @@ def _settings(parameters: dict[str, Any]) -> dict[str, Any]:
 @lru_cache(1)
 def _sections(folder: Path, _stamp: str) -> dict[str, str]:
     """The report's part for each action and target."""
-    page = read_saved(folder, _REPORT, limits.LAB_REPORT_BYTES).decode(errors="replace")
-    if "</html>" not in page[-200:].lower():
+    if not is_whole_page(data := read_saved(folder, _REPORT, limits.LAB_REPORT_BYTES)):
         raise damaged(folder / _REPORT, "is cut short")
+    page = data.decode(errors="replace")
     starts = [(match.start(), _bare(html.unescape(match[1]))) for match in _SECTION.finditer(page)]
     return {name: page[start:end] for (start, name), (end, _) in pairwise([*starts, (len(page), "")])}
 

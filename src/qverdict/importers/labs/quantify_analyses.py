@@ -20,13 +20,13 @@ from qverdict.importers.labs.quantities import (
     sweep_of,
 )
 from qverdict.importers.labs.saved_files import (
-    FIGURE_SUFFIXES,
     damaged,
     figure_loader,
     inside,
     moment_in,
     read_table,
 )
+from qverdict.results.figure_files import FIGURE_SUFFIXES
 
 _EXPERIMENT = re.compile(r"(?P<tuid>([0-9]{8})-([0-9]{6})-([0-9]{3})-[0-9a-f]{6})(?:[- ](?P<name>.*))?", re.DOTALL)
 _ANALYSIS = re.compile(r"analysis[_ ](.+)")

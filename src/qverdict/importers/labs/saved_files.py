@@ -13,12 +13,11 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import read_bytes
 from qverdict.core.json_size import check_value_count
-from qverdict.drawing import DRAWN_SUFFIXES, NotAFigure, draw_file
+from qverdict.drawing import NotAFigure, draw_file
 from qverdict.figures import IMAGE_SUFFIXES, BlankFigure, prepare
 from qverdict.importers.labs.measurements import ImageLoader
 from qverdict.results.result_folders import figure_name
 
-FIGURE_SUFFIXES = (*IMAGE_SUFFIXES, *DRAWN_SUFFIXES)
 # An image of one colour packs smaller than this, so any other is spared the slow decoding.
 _BLANK_BYTES_PER_PIXEL, _BLANK_HEADER_BYTES = 0.01, 4000
 
@@ -82,6 +81,10 @@ def moment_in(text: object, path: Path) -> datetime:
     raise damaged(path, "gives no time that can be read")
 
 
+def is_whole_page(html: bytes) -> bool:
+    return b"</html>" in html[-200:].lower()
+
+
 def figure_loader(folder: Path, name: str) -> ImageLoader:
     """Reads a figure once, however many targets it shows."""
 
@@ -96,7 +99,7 @@ def figure_loader(folder: Path, name: str) -> ImageLoader:
             # A page that is cut short before its figure must come in later, with it.
             if name.lower().endswith(".json"):
                 parse_saved_json(data, folder / name)
-            elif b"</html>" not in data[-200:].lower():
+            elif not is_whole_page(data):
                 raise damaged(folder / name, "is cut short") from None
             return None
 

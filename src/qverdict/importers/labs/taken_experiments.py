@@ -37,9 +37,7 @@ def digest_of_experiment(framework: str, key: str) -> str:
 
 def result_id(target: Target, digest: str, number: int, count: int) -> str:
     """Such as `qa1-3f2a1b9c0d12_2of5`. The count shows an import that was stopped between two results."""
-    stem = re.sub(
-        r"[^a-z0-9-]+", "_", (target.name if target.is_plot or target.is_named else f"q{target.name}").lower()
-    )
+    stem = re.sub(r"[^a-z0-9-]+", "_", target.stem.lower())
     return f"{stem[:_LONGEST_STEM].strip('_-') or 'plot'}-{digest}" + (f"_{number}of{count}" if count > 1 else "")
 
 
