@@ -199,8 +199,7 @@ class TaskState:
     def _read_run(self, folder: RunFolder) -> dict[str, _Answered]:
         run = self._history.store.load(folder)
         model = run.plan.settings.model
-        # Its revision is a hash of each task's labels.
-        self._model_of_run[folder.id] = model.built_in_name if model.is_learned else model.title
+        self._model_of_run[folder.id] = model.lasting_title
         evaluations = self._history.report(run, check_figures=False).evaluations
         pairs = zip(run.plan.subjects, evaluations, strict=True)
         return {subject.result_path: _Answered(model, subject, found) for subject, found in pairs}

@@ -7,7 +7,7 @@ from functools import partial
 
 import msgspec
 
-from qverdict.core.hashing import sha256, sha256_of_json
+from qverdict.core.hashing import sha256, sha256_of_json, short_hash
 from qverdict.core.line_cache import LineCache
 from qverdict.questions.prompts import question_of
 from qverdict.questions.table import DIAGNOSIS, QUESTIONS, answer_fields
@@ -16,6 +16,7 @@ from qverdict.records.run import Plan, StoredRun, Subject
 from qverdict.reports.consensus import readable_values
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
+from qverdict.store.run_index import sides_of_trials
 
 # Raise its number whenever a run comes to give another digest.
 _CACHE_FOLDER = "judged-1"
@@ -63,9 +64,9 @@ class EarlierJudgment:
 
 def judged_results(store: Store, task: str) -> dict[str, list[EarlierJudgment]]:
     """By the path of each result.json, oldest run first. A run that cannot be read says nothing."""
-    cache = LineCache(store.local_folder / _CACHE_FOLDER / sha256(task.encode())[:16], _RunDigest)
+    cache = LineCache(store.local_folder / _CACHE_FOLDER / short_hash(task), _RunDigest)
     runs = list(store.runs_of(task))
-    of_trials = {run for f, heading in runs if heading.compared_with for run in (f.id, heading.compared_with)}
+    of_trials = sides_of_trials(runs)
     found: dict[str, list[EarlierJudgment]] = {}
     for folder, heading in reversed(runs):
         is_shared = heading.origin.kind == "shared" and folder.id not in of_trials

@@ -25,6 +25,7 @@ from qverdict.reports.pooled import (
     mistakes_of,
     model_scores,
 )
+from qverdict.store.run_index import sides_of_trials
 from qverdict.teaching import lessons_from, revision_of
 
 
@@ -41,9 +42,7 @@ class Scoreboard:
         }
         self._payments_of = cache(self._read_payments)
         self._runs = list(self._store.runs_of(task))
-        self._of_trials = {
-            run for f, heading in self._runs if heading.compared_with for run in (f.id, heading.compared_with)
-        }
+        self._of_trials = sides_of_trials(self._runs)
         self.notes: list[str] = []
         self.models = self._pool() if self._labelled else []
 

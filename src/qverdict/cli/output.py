@@ -10,15 +10,15 @@ from pathlib import Path
 import click
 
 from qverdict.core.errors import Refusal
+from qverdict.core.wording import CONTROL_CHARACTERS
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # GitHub Actions obeys a log line that starts with `::`, or holds `##[`.
 _WORKFLOW_COMMAND = re.compile(r"(?<=##)(?=\[)|^(\s*:)(?=:)", re.MULTILINE)
 _LOG_SECONDS = 15
 
 
 def inert(text: str) -> str:
-    return _WORKFLOW_COMMAND.sub(r"\1 ", _CONTROL_CHARACTERS.sub("\ufffd", text))
+    return _WORKFLOW_COMMAND.sub(r"\1 ", CONTROL_CHARACTERS.sub("\ufffd", text))
 
 
 def to_stdout(text: str = "") -> None:

@@ -14,6 +14,11 @@ def sha256_of_json(value: object) -> str:
     return sha256(msgspec.json.encode(value, order="sorted"))
 
 
+def short_hash(name: str) -> str:
+    """Stands for any name, such as a task's, in the name of a file."""
+    return sha256(name.encode())[:16]
+
+
 def content_name(data: bytes, suffix: str) -> str:
     """The name under which these bytes are stored."""
     return sha256(data) + suffix.lower()

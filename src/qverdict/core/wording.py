@@ -1,9 +1,12 @@
 """Small pieces of English that messages and views share: counts, times, lists and suggestions."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from difflib import get_close_matches
 
+# With those that turn text round. Tabs and line ends are not among them.
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MOST_LISTED = 12
 
 

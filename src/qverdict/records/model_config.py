@@ -85,6 +85,11 @@ class ModelConfig(msgspec.Struct, frozen=True, kw_only=True):
         return "the baseline" if self.is_baseline else "the learned judge"
 
     @property
+    def lasting_title(self) -> str:
+        """Its title, less the learned judge's revision, which changes with every label."""
+        return self.built_in_name if self.is_learned else self.title
+
+    @property
     def endpoint(self) -> str:
         """The address without the parts that may hold a key: the only form that is ever recorded or shown."""
         url = urlsplit(self.base_url)

@@ -10,6 +10,7 @@ from qverdict.core.vocabulary import GateRule
 from qverdict.core.wording import counted
 from qverdict.questions.table import SCORED_FIELDS
 from qverdict.records.knowledge import OTHER
+from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Plan
 from qverdict.records.task_result import Label
 from qverdict.reports.comparison_notes import comparison_notes, row_evidence
@@ -31,6 +32,9 @@ from qverdict.reports.prompt_diff import PromptDiff, prompt_diffs
 from qverdict.reports.run_report import Report, Totals
 from qverdict.reports.score import Score, score_evaluations
 from qverdict.reports.setting_rows import SettingRow, setting_rows
+
+REACHES_NO_PROMPT = "Not tested: the edit reaches no prompt."
+TRY_A_MODEL = "Try the edit with a model."
 
 
 @dataclass(frozen=True)
@@ -217,13 +221,16 @@ def why_edit_is_unseen(a: Plan, b: Plan, *, reaches_a_prompt: bool) -> str | Non
     if a.settings.model.is_built_in:
         if example_labels(a) != example_labels(b):
             return None
-        judge = a.settings.model.built_in_name
-        return f"Not tested: {judge} reads no prose, and no labelled example changed. Try the edit with a model."
+        return f"{reads_no_prose(a.settings.model)} {TRY_A_MODEL}"
     if reaches_a_prompt:
         return None
     if b.settings.examples == "zero-shot" and a.knowledge.examples != b.knowledge.examples:
-        return "Not tested: the edit reaches no prompt. Examples reach prompts only with --examples in-context."
-    return "Not tested: the edit reaches no prompt."
+        return f"{REACHES_NO_PROMPT} Examples reach prompts only with --examples in-context."
+    return REACHES_NO_PROMPT
+
+
+def reads_no_prose(judge: ModelConfig) -> str:
+    return f"Not tested: {judge.built_in_name} reads no prose, and no labelled example changed."
 
 
 def example_labels(plan: Plan) -> list[tuple[str | None, ...]]:

@@ -12,7 +12,7 @@ from weakref import finalize
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.core.hashing import is_content_of, sha256
+from qverdict.core.hashing import is_content_of, sha256, short_hash
 from qverdict.core.image_metadata import without_metadata
 from qverdict.core.line_cache import LineCache
 from qverdict.figures import how_many_at_once, prepare
@@ -28,7 +28,7 @@ class CheckedFigures:
 
     def __init__(self, files: ResultFiles, task: str) -> None:
         self.files = files
-        self._known = LineCache(files.workspace.local_folder / _CACHE_FOLDER / sha256(task.encode())[:16], Figure)
+        self._known = LineCache(files.workspace.local_folder / _CACHE_FOLDER / short_hash(task), Figure)
         self._opened: dict[str, Figure] = {}
         self._places: dict[str, tuple[str, str]] = {}  # by content name: a file that gives it, and its result's folder
         self._spooled: dict[str, Path] = {}

@@ -16,7 +16,7 @@ from qverdict.questions.table import DIAGNOSIS
 from qverdict.records.knowledge import Knowledge, Origin, StatusNames
 from qverdict.records.run import AnswerId, Plan, TrialFacts, UntestedPart, version_of
 from qverdict.records.task_result import TaskResult
-from qverdict.reports.comparison import example_labels
+from qverdict.reports.comparison import REACHES_NO_PROMPT, TRY_A_MODEL, example_labels, reads_no_prose
 from qverdict.reports.finding import HeldOutEffects
 from qverdict.reports.overall import TaskAnswer
 from qverdict.reports.prompt_diff import changed_questions
@@ -69,7 +69,7 @@ class TrialPlanner:
             return self._untested(f"Not tested: {self._task} is asked with its own prompts, which no draft changes.")
         reaches_a_model = _version(self._shared) != _version(self._drafted)
         if not reaches_a_model:
-            return self._untested("Not tested: the edit reaches no prompt.")
+            return self._untested(REACHES_NO_PROMPT)
         self._check_renames_merge_nothing()
         tried = self._results.labelled_or_doubted()
         try:
@@ -81,9 +81,8 @@ class TrialPlanner:
         builder = PlanBuilder(self._history, self._task, selected, self._results.figures)
         if not (found := self._in_the_modes_that_matter(builder)):
             if (model := self._options.model_in(self._history.workspace)).is_built_in:
-                headline = f"Not tested: {model.built_in_name} reads no prose, and no labelled example changed."
-                return self._untested(headline, "Try the edit with a model.")
-            return self._untested("Not tested: the edit reaches no prompt.")
+                return self._untested(reads_no_prose(model), TRY_A_MODEL)
+            return self._untested(REACHES_NO_PROMPT)
         facts = self._facts(found[0][1].plan, selected, tried)
         return [self._as_trial(sides, facts) for sides in found]
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamps_under
@@ -16,9 +15,7 @@ from qverdict.questionnaires import questionnaire_of
 from qverdict.records.knowledge import Origin
 from qverdict.records.run import StoredRun
 from qverdict.records.task_result import Figure, TaskResult
-from qverdict.reports.evaluation import GroundTruth
-from qverdict.reports.labelling import LabelEvidence
-from qverdict.reports.run_report import Report, build_report
+from qverdict.reports.run_report import Report
 from qverdict.results.selection import SelectedResults
 from qverdict.runner.asker import CallAllowance
 from qverdict.runner.plan_builder import PlanBuilder, RunOptions
@@ -48,9 +45,7 @@ class UnstoredRunner:
         # There is nothing to keep, so the script stops as it was told to.
         if notepad.attempt.ending == "cancelled":
             raise KeyboardInterrupt
-        evidence = {subject.key: LabelEvidence(None, [], []) for subject in run.plan.subjects}
-        truth = GroundTruth(evidence, {}, history.trusted.config.tolerance_of, datetime.now(UTC))
-        return build_report(StoredRun.of(run.plan, [notepad.attempt]), truth, questionnaire_of(result.task))
+        return history.report_without_labels(StoredRun.of(run.plan, [notepad.attempt]))
 
     def _history_for(self, workspace: Workspace, options: RunOptions) -> History:
         """Opening one takes several Git commands. Only a judge with no server reads labels, which may have changed."""

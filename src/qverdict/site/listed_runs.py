@@ -42,8 +42,7 @@ class ListedRun(msgspec.Struct, frozen=True, kw_only=True):
             chip=plan.chip,
             created_at=plan.created_at,
             state=report.state,
-            # Each label gives it another revision, and its runs are still one line on a chart.
-            model=model.built_in_name if (model := plan.settings.model).is_learned else report.model_title,
+            model=plan.settings.model.lasting_title,
             model_name=settings.model,
             manner=", ".join(way for way, applies in ways.items() if applies),
             origin=plan.origin,

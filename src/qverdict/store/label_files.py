@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from qverdict.core.hashing import sha256
+from qverdict.core.hashing import short_hash
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.task_result import JudgedFigure
 from qverdict.records.verdict import GivenLabel
@@ -59,4 +59,4 @@ class LabelFiles:
 
 
 def _folder_of(task: str) -> str:
-    return f"{LABELS}/{sha256(task.encode())[:16]}"
+    return f"{LABELS}/{short_hash(task)}"

@@ -1,6 +1,6 @@
 """A cache of each run's heading, so that finding some runs does not read every plan."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,11 @@ class RunHeading(msgspec.Struct, frozen=True, array_like=True):
     def may_have_judged(self, figures: Set[str]) -> bool:
         """`figures` are from `marks_of`."""
         return not figures.isdisjoint(self.figures.split())
+
+
+def sides_of_trials(runs: Iterable[tuple[RunFolder, RunHeading]]) -> set[str]:
+    """The ids of both runs of each trial among these."""
+    return {run for folder, heading in runs if heading.compared_with for run in (folder.id, heading.compared_with)}
 
 
 def marks_of(plan: Plan) -> set[str]:

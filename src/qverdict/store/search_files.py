@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from qverdict.core.hashing import sha256
+from qverdict.core.hashing import short_hash
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.search import Search
 from qverdict.store.holds import Hold, PrivateFile
@@ -30,4 +30,4 @@ def _readable(store: Store, folder: str) -> Iterator[Search]:
 
 
 def _folder_of(task: str) -> str:
-    return f"{SEARCHES}/{sha256(task.encode())[:16]}"
+    return f"{SEARCHES}/{short_hash(task)}"

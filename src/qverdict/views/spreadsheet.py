@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from qverdict.core.targets import Target
+from qverdict.core.wording import CONTROL_CHARACTERS
 from qverdict.questions.table import DECISIONS
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.run_report import Report
@@ -20,7 +21,6 @@ FlatRow = dict[str, Cell]
 _VERDICT_KEYS = ("agree", "reviewer", "category", "status", "note")
 
 _LONGEST_CELL = 32_000  # Excel's limit is 32,767 UTF-16 units
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = r"""(?=[ "]{0,99}[=+\-@＝＋－＠])"""
 # Such as 007, 1-2, 1e5 and (5), which a spreadsheet would turn into numbers and dates.
 _LOOKS_NUMERIC = re.compile(r"[\d\s.,:/()%-]+(?:[eE][+-]?\d+)?")
@@ -100,7 +100,7 @@ def _cell(value: Cell, separator: str) -> str:
         return str(value).upper()
     if not isinstance(value, str):
         return str(value).replace(".", "," if separator == ";" else ".")
-    text = _CONTROL_CHARACTERS.sub("", value[: 2 * _LONGEST_CELL]).strip()
+    text = CONTROL_CHARACTERS.sub("", value[: 2 * _LONGEST_CELL]).strip()
     # A spreadsheet that expects the other separator ignores our quotes, and starts cells at it and at each line.
     other = "," if separator == ";" else ";"
     text = re.sub(rf"(^|[\n\t{other}]){_FORMULA}", r"\1'", re.sub(r"(\n *)- ", r"\1• ", text))
