@@ -11,7 +11,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
-from qverdict.core.wording import counted, listed, suggestion
+from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.judged_results import EarlierJudgment, judged_results
 from qverdict.labelled_set import KnownResult, TaskResults
@@ -23,7 +23,6 @@ from qverdict.records.task_result import TaskResult
 from qverdict.reports.changes import GivenStatus, News, RatedResult, news_of
 from qverdict.reports.chip_report import Cell, ChipReport
 from qverdict.reports.evaluation import Evaluation, SecondOpinion
-from qverdict.results.portable_names import as_spelled_in
 from qverdict.results.result_index import ResultHeading
 from qverdict.results.selection import reason_to_skip, recency
 from qverdict.second_opinions import second_opinions
@@ -279,11 +278,10 @@ def chip_reports(history: History, typed_chip: str | None = None, *, with_ignore
         # A store that leaves runs out is only for reading, so the caller's is left as it is.
         history = History(history.workspace)
         history.store.leave_out_held()
-    chips = history.trusted.files.chips()
-    if typed_chip and not (chip := as_spelled_in(typed_chip, chips)):
-        raise Refusal(f"{TASK_RESULTS}/ has no chip {typed_chip}. {suggestion(typed_chip, chips)}")
+    files = history.trusted.files
+    chips = [files.chip_named(typed_chip)] if typed_chip else files.chips()
     open_task = partial(TaskState, history, with_ignored=with_ignored)
-    if not (reports := reports_of_chips(history, [str(chip)] if typed_chip else chips, open_task)):
+    if not (reports := reports_of_chips(history, chips, open_task)):
         shared = "" if with_ignored else " that Git does not ignore"
         raise Refusal(
             f"{TASK_RESULTS}/ has no results{shared}. Bring some in with `qverdict add` or `qverdict import`."

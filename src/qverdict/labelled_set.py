@@ -17,7 +17,6 @@ from qverdict.records.knowledge import Knowledge, StatusNames
 from qverdict.records.task_result import Figure, Label, Quantity, TaskResult, chip_of, is_held_out
 from qverdict.reports.labelling import LabelEvidence, SettledLabel, settle
 from qverdict.results.checked_figures import CheckedFigures
-from qverdict.results.portable_names import as_spelled_in
 from qverdict.results.result_index import ResultHeading, ResultIndex
 from qverdict.results.selection import in_reading_order, reason_to_skip, recency
 
@@ -159,10 +158,7 @@ def tasks_named(history: History, task: str | None) -> list[str]:
 
 
 def list_results(history: History, task: str | None, typed_chip: str | None) -> list[ListedResult]:
-    chips = history.trusted.files.chips()
-    chip = typed_chip and as_spelled_in(typed_chip, chips)
-    if typed_chip and not chip:
-        raise Refusal(f"{TASK_RESULTS}/ has no chip {typed_chip}. {suggestion(typed_chip, chips)}")
+    chip = history.trusted.files.chip_named(typed_chip) if typed_chip else None
     return [
         result for name in tasks_named(history, task) for result in TaskResults.as_shared(history, name).listed(chip)
     ]

@@ -46,6 +46,12 @@ def test_a_note_is_committed_alone_with_its_figure_and_no_key(lab, server, monke
     assert notes_of(store, "chip", "CheckT1", "r0") == []
 
 
+def test_a_chip_is_found_in_any_case(lab, server):
+    server.script = lambda _: block()
+    assert [note["target"] for note in lab.json(*NOTE, "r0", "--chip", "CHIP")["notes"]] == ["0"]
+    assert "has no chip chop" in lab.run(*NOTE, "--chip", "chop", exit=2).stderr
+
+
 def test_a_whole_chip_asks_only_for_what_is_missing(lab, server):
     lab.add_result(3, None, status="running")
     server.script = lambda call: Raw({"error": "no"}, 400) if "on qubit 1 " in system_of(call) else block()

@@ -20,8 +20,9 @@ class ResultFinder:
     """Finds task results by id, path or chip, and reads each folder once."""
 
     def __init__(self, workspace: Workspace, chip: str | None = None, task: str | None = None) -> None:
-        self.workspace, self.chip, self.task = workspace, chip, task
+        self.workspace, self.task = workspace, task
         self.index = ResultIndex(ResultFiles(workspace))
+        self.chip = self.index.files.chip_named(chip) if chip else None
 
     def named(self, names: Sequence[str | Path], tasks: Sequence[str] | None) -> list[TaskResult]:
         """The results that these names give.
@@ -29,8 +30,6 @@ class ResultFinder:
         Each name is an id, a result's path or a chip. A whole chip is the latest results of these tasks.
         """
         known = self.index.files.chips()
-        if self.chip and self.chip not in known:
-            raise Refusal(f"{TASK_RESULTS}/ has no chip {self.chip}. {suggestion(self.chip, known)}")
         if not names and not self.chip and not (self.task and len(known) == 1):
             raise Refusal(f"Name a result by its id or folder, or a whole chip with --chip. {suggestion('', known)}")
         found: list[TaskResult] = []

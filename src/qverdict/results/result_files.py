@@ -8,6 +8,8 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import check_size, decode_text, read_bytes, size_of, stamp, subfolder_names
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
+from qverdict.core.wording import suggestion
+from qverdict.results.portable_names import as_spelled_in
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import TreeEntry
 
@@ -40,6 +42,12 @@ class ResultFiles:
 
     def chips(self) -> list[str]:
         return self._names(TASK_RESULTS)
+
+    def chip_named(self, typed: str) -> str:
+        """The chip that a user names, as its folder spells it."""
+        if not (chip := as_spelled_in(typed, chips := self.chips())):
+            raise Refusal(f"{TASK_RESULTS}/ has no chip {typed}. {suggestion(typed, chips)}")
+        return chip
 
     def chips_by_task(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
