@@ -33,4 +33,5 @@ nav:
   - Stored formats: formats.md
   - Limits: limits.md
   - Performance: performance.md
+  - What has not been tried: untried.md
   - Architecture: architecture.md

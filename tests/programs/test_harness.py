@@ -211,4 +211,4 @@ def test_without_the_extra_the_install_line_is_printed(folder, monkeypatch, comm
 
 def test_the_manual_lists_every_code():
     manual = (Path(__file__).parents[2] / "docs/programs.md").read_text("utf-8")
-    assert [code for code in Code if f"| `{code}` |" not in manual] == []
+    assert [code for code in Code if f"`{code}`" not in manual] == []

@@ -20,7 +20,6 @@ from qverdict.programs.findings import Fault
 from qverdict.programs.jobs import Intent, Job, Noise, Sampling
 
 HEAD = 'OPENQASM 3.0; include "stdgates.inc"; qubit[2] q;\n'
-MANUAL = (Path(__file__).parents[2] / "docs/programs.md").read_text("utf-8")
 
 
 def outcomes(body, noise=None):
@@ -40,11 +39,6 @@ def fault(body):
 def unitary(body, head=HEAD):
     circuit = read_circuit(head + body)
     return product(circuit.parts[0], range(circuit.qubits))
-
-
-def rows(heading):
-    table = re.search(r"^\|.*?\n\n", MANUAL.partition(heading)[2], re.DOTALL | re.MULTILINE)[0]
-    return [line.strip("| ").replace(r"\|", "|").split(" | ") for line in table.strip().splitlines()[2:]]
 
 
 CLAIMS = r"""
@@ -81,10 +75,17 @@ array[int, 1] a = {1}; int i = 1; ⇒ !(i < 1 && a[i] == 1)
 def flip(qubit r) -> bool { x r; return true; } ⇒ !(false && flip(q[1])) && (true || flip(q[1]))
 bit[2] a; bit b; let both = a ++ b; both = "101"; ⇒ a == "01" && b
 bit[2] c = "10"; int n = int(c); c[0] = 1; ⇒ n == 2 && uint[2](c) == 3
+uint[2](3) + 1 == 4
+uint(0) - 1 > 0
+-7 / 2 == -3 && -7 % 2 == -1
+floor(1.5) / 2 == 0.5
+angle[2](-1.5) == 3 * pi / 2
+0.1us + 0.2us == 300ns
+true || 1 / 0
 """.strip().splitlines()
 
 
-@pytest.mark.parametrize("claim", CLAIMS + [row[2].strip("`") for row in rows("## The language")], ids=lambda c: c[:40])
+@pytest.mark.parametrize("claim", CLAIMS, ids=lambda c: c[:40])
 def test_a_value_is_the_specifications(claim):
     statements, _, test = claim.rpartition("⇒")
     assert (holds(test, statements), holds(f"!({test})", statements)) == (True, False)
@@ -134,9 +135,37 @@ def test_the_cure_for_a_float_index_works():
     assert outcomes("x q[int(floor(1.5))];") == {"10": 1}
 
 
-@pytest.mark.parametrize(("part", "example"), rows("### Not supported"), ids=lambda value: value[:20])
-def test_what_the_manual_lists_as_not_supported_is_refused_by_that_name(part, example):
-    found = fault(example.strip("`"))
+NOT_SUPPORTED = {
+    "`input`": "input float a;",
+    "`switch`": "switch (1) { case 1 { x q; } }",
+    "`extern`": "extern f(int) -> int;",
+    "`nop`": "nop q;",
+    "`pow` as a function": "rx(pow(2, 3)) q;",
+    "`in` as a test": "if (1 in {0, 3}) x q;",
+    "Complex numbers": "complex z = 1im;",
+    "Floats of other widths than 16, 32 and 64": "float[128] a;",
+    "Physical qubits": "x $0;",
+    "Pulse definitions": "defcal x $0 { }",
+    "Uninitialised arrays": "array[int, 2] a;",
+    "Arrays of several dimensions": "array[int, 1, 2] a = {{1, 2}};",
+    "Arrays as arguments": "def f(readonly array[int, 1] a) { } array[int, 1] b = {1}; f(b);",
+    "Assignments to a part of an array, an integer or an angle": "uint[4] n; n[0] = 1;",
+    "`let` on anything but qubits, or bits that are not `const`": "int n; let m = n;",
+    "`++` on anything but two registers": "array[int, 1] a = {1}; let b = a ++ a;",
+    "Measurements into anything but bits": "bool b = measure q[0];",
+    "Indexes into an expression of measured bits": "bit[2] c = measure q; if ((~c)[0]) x q;",
+    "Loops over an expression of measured bits": "bit[2] c = measure q; for bit b in ~c { }",
+    "Calls in the index of an assignment": "def f(qubit r) -> int { x r; return 0; } bit[2] c; c[f(q[0])] = 1;",
+    "Calls that write to bits which the same expression has read": (
+        "bit c = measure q[0]; def f() -> bit { c = 0; return c; } c ^= f();"
+    ),
+    "How long a `stretch` or a `durationof` is, or a `dt` in seconds": "if (durationof({ x q; }) > 10ns) x q;",
+}
+
+
+@pytest.mark.parametrize(("part", "example"), NOT_SUPPORTED.items(), ids=lambda value: value[:20])
+def test_what_is_not_supported_is_refused_by_its_name(part, example):
+    found = fault(example)
     assert (found.code, found.line) == ("Q004", 2)
     assert part.lower() in str(found).lower()
 

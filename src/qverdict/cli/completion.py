@@ -13,7 +13,11 @@ from qverdict.core.errors import Refusal
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def print_script(context: click.Context, shell: str) -> None:
-    """Print the script that makes Tab complete commands, tasks, chips, models, runs and drafts."""
+    """Print the script that makes Tab complete commands, tasks, chips, models, runs and drafts.
+
+    Put the example in ~/.bashrc, or the same with zsh in ~/.zshrc. For fish, save the script as
+    ~/.config/fish/completions/qverdict.fish.
+    """
     script = get_completion_class(shell)
     assert script
     click.echo(script(context.find_root().command, {}, "qverdict", "_QVERDICT_COMPLETE").source())

@@ -1,4 +1,4 @@
-"""The parts of OpenQASM that the engine does not run, by name. docs/programs.md lists them."""
+"""The parts of OpenQASM that the engine does not run, by name."""
 
 from openqasm3 import ast
 
