@@ -76,14 +76,16 @@ class ChipPages:
         tasks = [msgspec.json.decode(each, type=TaskOfTarget) for each in encoded]
         days = sorted({day for task in tasks for day in task.days})[-DAYS_SHOWN:]
         page, title = addresses.qubit(chip, target), f"{target.label} of {chip}"
-        self._renderer.page(page, title, "qubit.html", tasks=tasks, days=days, **variables, **_helpers(chip))
+        self._renderer.page(page, title, "qubit.html", tasks=tasks, days=days, **variables, **_globals_for(chip))
 
     def write_chips(self, **on_the_front: object) -> None:
         """The last pages of a build, since the front page names all the damage that it met."""
         for report in self.reports:
             page = self._address_of[report.chip]
             variables = self._variables_of(report) | {"top": "../" * page.count("/"), **on_the_front}
-            write = partial(self._renderer.page, page, report.chip, "chip.html", **variables, **_helpers(report.chip))
+            write = partial(
+                self._renderer.page, page, report.chip, "chip.html", **variables, **_globals_for(report.chip)
+            )
             self._renderer.site.unit(page, variables, type(None), write)
         if not self.reports:
             variables = {"report": None, "top": "", **on_the_front}
@@ -112,10 +114,10 @@ class ChipPages:
         }
 
 
-def _helpers(chip: str) -> dict[str, object]:
+def _globals_for(chip: str) -> dict[str, object]:
     return {
         # The figure was copied when its task was worked out.
-        "image_of": lambda _, figure: figure and f"../{addresses.by_content('figures', figure.sent)}",
+        "image_of": lambda figure: figure and f"../{addresses.by_content('figures', figure.sent)}",
         "page_of": lambda key: addresses.qubit(chip, Target(key)),
         "remarks": remarks,
         "rows_by_task": rows_by_task,

@@ -147,13 +147,13 @@ class Renderer:
         }
         environment.filters |= {
             "appearance": appearance_of,
+            "formulas": with_formulas,
             "from_top": lambda address: address and address.removeprefix("../"),
             "one_line": one_line,
             "parted": _parted,
             "percent": percent,
             "prose": with_code,
             "quoted": shlex.quote,
-            "sentences": with_formulas,
             "target": lambda key: target_of(key).label,
             "time": time_text,
         }
