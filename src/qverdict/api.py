@@ -37,8 +37,8 @@ from qverdict.reports.chip_report import ChipReport
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.run_report import Report
-from qverdict.results.given_results import GivenResult
-from qverdict.results.loose_figures import AddedResult
+from qverdict.results.adding.given_results import GivenResult
+from qverdict.results.adding.loose_figures import AddedResult
 from qverdict.results.selection import Selection
 from qverdict.runner.asker import CallAllowance
 from qverdict.runner.plan_builder import RunOptions

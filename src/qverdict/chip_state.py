@@ -20,7 +20,7 @@ from qverdict.records.knowledge import NextAction, StatusNames
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Subject
 from qverdict.records.task_result import TaskResult
-from qverdict.reports.changes import GivenStatus, News, RatedResult, news_of
+from qverdict.reports.chip_news import GivenStatus, News, RatedResult, news_of
 from qverdict.reports.chip_report import Cell, ChipReport
 from qverdict.reports.evaluation import Evaluation, SecondOpinion
 from qverdict.results.result_index import ResultHeading

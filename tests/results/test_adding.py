@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qverdict.results.measurement_time import time_in_path
+from qverdict.results.adding.measurement_time import time_in_path
 from qverdict.results.portable_names import folded
 from support.lab import plot
 

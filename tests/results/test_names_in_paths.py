@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from qverdict.core.errors import Refusal
 from qverdict.core.targets import Target
-from qverdict.results.name_patterns import NamePattern
-from qverdict.results.target_names import TargetFinder
+from qverdict.results.adding.name_patterns import NamePattern
+from qverdict.results.adding.target_names import TargetFinder
 from support.lab import plot, target_in
 
 

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 from qverdict.cli import main
 from qverdict.core.targets import Target
-from qverdict.results.target_names import TargetFinder, settled
+from qverdict.results.adding.target_names import TargetFinder, settled
 from qverdict.verdicts.comment_syntax import commands_in, parse_judgment, split_run
 
 TASK = "knowledge/one_qubit_coarse/CheckT1"

@@ -12,7 +12,7 @@ from qverdict.core.wording import counted, listed
 
 if TYPE_CHECKING:
     from qverdict.ai_review.notes import NoteBatch
-    from qverdict.results.loose_figures import AddedResults
+    from qverdict.results.adding.loose_figures import AddedResults
 
 _PATH = click.Path(path_type=Path)
 _model = options.once("--model", "entry", metavar="NAME", help="The model of qverdict.toml that reviews.")

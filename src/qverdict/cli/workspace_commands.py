@@ -126,7 +126,7 @@ def add(
 ) -> None:
     """Turn PNG, JPEG, WebP, SVG, PDF and Plotly figures into task results. Commits nothing without --review."""
     from qverdict.core.targets import Target
-    from qverdict.results.loose_figures import add_figures
+    from qverdict.results.adding.loose_figures import add_figures
     from qverdict.runner.task_names import near_miss_warning, tasks_if_readable
 
     if not review.pop("review"):

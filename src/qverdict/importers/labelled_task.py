@@ -14,13 +14,13 @@ from qverdict.core.wording import listed, suggestion
 from qverdict.importers.label_cells import read_target
 from qverdict.knowledge.sources import working_tree
 from qverdict.records.task_result import TaskResult
-from qverdict.results.figure_files import FIGURE_SUFFIXES
-from qverdict.results.measurement_time import UnclearDate, time_in_path
+from qverdict.results.adding.figure_files import FIGURE_SUFFIXES
+from qverdict.results.adding.measurement_time import UnclearDate, time_in_path
+from qverdict.results.adding.target_names import TargetFinder
 from qverdict.results.portable_names import folded, portable_file_name
 from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_index import load_results
 from qverdict.results.selection import latest_results
-from qverdict.results.target_names import TargetFinder
 from qverdict.workspace.checkout import Workspace
 
 # Label Studio puts eight digits before the name of an upload, and Roboflow a hash after it.

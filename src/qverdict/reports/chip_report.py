@@ -10,7 +10,7 @@ from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.core.wording import counted, listed, time_text
 from qverdict.records.knowledge import OTHER, NextAction
-from qverdict.reports.changes import Change
+from qverdict.reports.chip_news import Change
 from qverdict.reports.evaluation import SecondOpinion
 
 # A cell is shown in one group: its change, unless it is stale, or good with a doubt.

@@ -11,7 +11,7 @@ import msgspec
 from qverdict.core import units
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.core.wording import time_text
-from qverdict.reports.changes import RatedResult
+from qverdict.reports.chip_news import RatedResult
 
 _MOST_CHARTS = 8
 # Of older values only the failures get a mark, so that a year of them makes a small page. The line shows them all.

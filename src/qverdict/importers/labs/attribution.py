@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from qverdict.core.targets import Target
-from qverdict.results.target_names import TargetFinder
+from qverdict.results.adding.target_names import TargetFinder
 
 _PART_OF_A_QUBIT = re.compile(r"[._](?:resonator|xy|z)$")
 _PAIR = re.compile(r"(?:coupler_)?([qQ][A-Za-z]?[0-9]+)_([qQ][A-Za-z]?[0-9]+)")

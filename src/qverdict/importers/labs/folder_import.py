@@ -31,10 +31,10 @@ from qverdict.importers.labs.taken_experiments import (
     result_id,
     taken_results,
 )
-from qverdict.results.new_results import choose_chip
+from qverdict.results.adding.new_results import choose_chip
+from qverdict.results.adding.target_names import TargetFinder
 from qverdict.results.portable_names import chip_folder_name, respelling_warnings, task_folder_name
 from qverdict.results.result_folders import encode_result, figure_name, result_folder, staged
-from qverdict.results.target_names import TargetFinder
 from qverdict.results.topology import load_topology
 from qverdict.workspace.checkout import Workspace
 

@@ -41,7 +41,7 @@ from qverdict.importers.labs.saved_files import (
     read_saved,
     table_at,
 )
-from qverdict.results.figure_files import FIGURE_SUFFIXES
+from qverdict.results.adding.figure_files import FIGURE_SUFFIXES
 
 Event = dict[str, Any]
 

@@ -27,7 +27,7 @@ from qverdict.importers.labs.quantities import (
     settings_of,
 )
 from qverdict.importers.labs.saved_files import figure_loader, moment_in, read_table, table_at
-from qverdict.results.figure_files import FIGURE_SUFFIXES
+from qverdict.results.adding.figure_files import FIGURE_SUFFIXES
 
 _NODE_FILE, _DATA_FILE = "node.json", "data.json"
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")

@@ -26,7 +26,7 @@ from qverdict.importers.labs.saved_files import (
     moment_in,
     read_table,
 )
-from qverdict.results.figure_files import FIGURE_SUFFIXES
+from qverdict.results.adding.figure_files import FIGURE_SUFFIXES
 
 _EXPERIMENT = re.compile(r"(?P<tuid>([0-9]{8})-([0-9]{6})-([0-9]{3})-[0-9a-f]{6})(?:[- ](?P<name>.*))?", re.DOTALL)
 _ANALYSIS = re.compile(r"analysis[_ ](.+)")

@@ -20,12 +20,12 @@ from qverdict.drawing.plotly_files import NotAFigure
 from qverdict.drawing.saved_figures import draw_file, needs_drawing
 from qverdict.figures import BlankFigure, how_many_at_once, prepare
 from qverdict.records.task_result import TaskResult
+from qverdict.results.adding.figure_files import FORMATS, find_figure_files, no_figure_in
+from qverdict.results.adding.file_readings import FileReading, given_target, read_paths
+from qverdict.results.adding.measurement_time import file_time
+from qverdict.results.adding.name_patterns import NamePattern, PathFacts
+from qverdict.results.adding.new_results import NewFigure, TaskShelf, choose_chip, digest_of, is_other_reading
 from qverdict.results.archived_results import ARCHIVED
-from qverdict.results.figure_files import FORMATS, find_figure_files, no_figure_in
-from qverdict.results.file_readings import FileReading, given_target, read_paths
-from qverdict.results.measurement_time import file_time
-from qverdict.results.name_patterns import NamePattern, PathFacts
-from qverdict.results.new_results import NewFigure, TaskShelf, choose_chip, digest_of, is_other_reading
 from qverdict.results.portable_names import respelling_warnings
 from qverdict.workspace.checkout import Workspace
 

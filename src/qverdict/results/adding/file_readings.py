@@ -8,12 +8,12 @@ from pathlib import Path
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import check_name_is_text
 from qverdict.core.targets import HOW_TO_WRITE, Target
-from qverdict.results.figure_files import FigureFile
-from qverdict.results.measurement_time import TimeSource, measured_at
-from qverdict.results.name_patterns import NamePattern, PathFacts
+from qverdict.results.adding.figure_files import FigureFile
+from qverdict.results.adding.measurement_time import TimeSource, measured_at
+from qverdict.results.adding.name_patterns import NamePattern, PathFacts
+from qverdict.results.adding.target_names import NamedTarget, TargetFinder, settled, targets_on
 from qverdict.results.portable_names import as_spelled_in, task_folder_name
 from qverdict.results.result_files import ResultFiles
-from qverdict.results.target_names import NamedTarget, TargetFinder, settled, targets_on
 from qverdict.results.topology import load_topology
 from qverdict.workspace.checkout import Workspace
 

@@ -10,14 +10,13 @@ from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import HOW_TO_WRITE, Target
 from qverdict.figures import Picture
 from qverdict.records.task_result import TaskResult
-from qverdict.results.archived_results import ARCHIVED
-from qverdict.results.figure_files import find_figure_files
-from qverdict.results.file_readings import read_paths
-from qverdict.results.given_figures import GivenFigure
-from qverdict.results.given_values import given_parameters
-from qverdict.results.loose_figures import AddedResult
-from qverdict.results.name_patterns import PathFacts
-from qverdict.results.new_results import (
+from qverdict.results.adding.figure_files import find_figure_files
+from qverdict.results.adding.file_readings import read_paths
+from qverdict.results.adding.given_figures import GivenFigure
+from qverdict.results.adding.given_values import given_parameters
+from qverdict.results.adding.loose_figures import AddedResult
+from qverdict.results.adding.name_patterns import PathFacts
+from qverdict.results.adding.new_results import (
     DEFAULT_CHIP,
     NewFigure,
     TaskShelf,
@@ -25,10 +24,11 @@ from qverdict.results.new_results import (
     digest_of,
     record_of,
 )
+from qverdict.results.adding.target_names import TargetFinder, settled
+from qverdict.results.archived_results import ARCHIVED
 from qverdict.results.portable_names import task_folder_name
 from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_folders import editing, encode_result, parse_result
-from qverdict.results.target_names import TargetFinder, settled
 from qverdict.workspace.checkout import Workspace
 
 

@@ -9,8 +9,8 @@ from pathlib import PurePath
 from qverdict.core.errors import Refusal
 from qverdict.core.targets import HOW_TO_WRITE, Target
 from qverdict.core.wording import suggestion
-from qverdict.results.figure_files import FIGURE_SUFFIXES
-from qverdict.results.measurement_time import UnclearDate, time_in_path
+from qverdict.results.adding.figure_files import FIGURE_SUFFIXES
+from qverdict.results.adding.measurement_time import UnclearDate, time_in_path
 
 _PIECE = re.compile(r"\{(?P<field>[^{}:]*)(?::(?P<form>[^{}]*))?\}|\*+|.", re.DOTALL)
 _WORD, _WORD_WITH_DIGIT = r"[^\W_]+", r"[^\W\d_]*[0-9][^\W_]*"
