@@ -19,7 +19,7 @@ from qverdict.knowledge.task_folders import (
     ListedFile,
     Listing,
     TaskFolder,
-    check_size,
+    check_task_size,
     draft_file_problem,
     is_clutter,
     portable,
@@ -144,6 +144,6 @@ def _read_entries(archive: zipfile.ZipFile, shown_as: str) -> tuple[Listing, dic
         with archive.open(entry) as file:
             data = file.read(limits.TASK_BYTES - total + 1)
         total += len(data)
-        check_size(shown_as, len(taken), total)
+        check_task_size(shown_as, len(taken), total)
         listing[path] = ListedFile.of(data)
     return listing, marks

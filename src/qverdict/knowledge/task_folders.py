@@ -105,14 +105,14 @@ class TaskFolder:
     def files(self) -> dict[str, bytes]:
         """The Markdown and the images. Text is normalised, so that every checkout gives the same bytes."""
         wanted = {path: file for path, file in sorted(self.listing.items()) if is_knowledge(path, file)}
-        check_size(self.path, len(wanted), sum(file.size for file in wanted.values()))
+        check_task_size(self.path, len(wanted), sum(file.size for file in wanted.values()))
         contents, total = {}, 0
         for path, file in wanted.items():
             check_name_is_text(f"{self.path}/{path}")
             data = file.read()
             # Git LFS lists the size of a pointer, so sizes are counted again while reading.
             total += len(data)
-            check_size(self.path, len(wanted), total)
+            check_task_size(self.path, len(wanted), total)
             contents[path] = decode_text(data, f"{self.path}/{path}").encode() if path.lower().endswith(".md") else data
         return contents
 
@@ -124,7 +124,7 @@ class TaskFolder:
                 if (problem := draft_file_problem(f"{self.path}/{path}", file.is_link))
             ]
         )
-        check_size(self.path, len(self.listing), sum(file.size for file in self.listing.values()))
+        check_task_size(self.path, len(self.listing), sum(file.size for file in self.listing.values()))
 
     def has_same_files(self, other: "TaskFolder") -> bool:
         if self.listing.keys() != other.listing.keys():
@@ -169,7 +169,7 @@ def draft_file_problem(path: str, is_link: bool) -> str | None:
     return None
 
 
-def check_size(shown_as: str, count: int, total: int) -> None:
+def check_task_size(shown_as: str, count: int, total: int) -> None:
     if count > limits.TASK_FILES:
         raise Refusal(f"{shown_as}: holds more than the limit of {limits.TASK_FILES} files for a task. Remove some.")
     if total > limits.TASK_BYTES:

@@ -20,7 +20,7 @@ from qverdict.views import tables
 from qverdict.views.reasons import reason_line
 
 
-def digest_of(
+def run_digest(
     side: ReportedRun, marks: Sequence[OwnMarks], diagnoses: Mapping[str, Markup], renderer: Renderer
 ) -> dict[str, Any]:
     plan, report, part = side.plan, side.report, renderer.part

@@ -9,8 +9,8 @@ from typing import Literal
 from qverdict.core.wording import time_text
 from qverdict.site.listed_runs import ListedRun
 
-Measure = Literal["agreement", "accuracy"]
-_MEASURES: tuple[Measure, ...] = ("agreement", "accuracy")
+ScoreKind = Literal["agreement", "accuracy"]
+_MEASURES: tuple[ScoreKind, ...] = ("agreement", "accuracy")
 _MOST_RUNS_IN_A_SERIES = 60
 
 
@@ -19,7 +19,7 @@ class ScoreMark:
     """One score of one run."""
 
     run: ListedRun
-    measure: Measure
+    measure: ScoreKind
     across: float  # from 0 to 1, as the value is
     value: float
 

@@ -26,7 +26,7 @@ from qverdict.site import addresses
 from qverdict.site.appearance import appearance_of
 from qverdict.site.catalogue import Catalogue, RunCard, input_stamps
 from qverdict.site.chip_map import ChipMap, lay_out
-from qverdict.site.digests import digest_of
+from qverdict.site.digests import run_digest
 from qverdict.site.listed_runs import ListedRun
 from qverdict.site.renderer import Renderer
 from qverdict.site.todays_results import TodaysResults
@@ -215,7 +215,7 @@ class RunPages:
             }
             renderer.page(addresses.prompts(plan.id, at), f"Prompts: {title}", "prompts.html", **variables, **links)
         marks = self._history.own_marks(opened.side, set(judged_again))
-        renderer.data(addresses.digest(plan.id), plan.id, digest_of(opened.side, marks, opened.diagnoses, renderer))
+        renderer.data(addresses.digest(plan.id), plan.id, run_digest(opened.side, marks, opened.diagnoses, renderer))
         self._save_entries(opened)
         return ListedRun.of(plan, report)
 

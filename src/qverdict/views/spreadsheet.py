@@ -15,8 +15,8 @@ from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.run_report import Report
 from qverdict.views.tables import reading_text
 
-Cell = str | int | float | bool | None
-FlatRow = dict[str, Cell]
+FlatValue = str | int | float | bool | None
+FlatRow = dict[str, FlatValue]
 
 _VERDICT_KEYS = ("agree", "reviewer", "category", "status", "note")
 
@@ -78,7 +78,7 @@ def _parameter_cells(evaluation: Evaluation, names: list[str]) -> dict[str, Any]
     return cells
 
 
-def _flat(value: Any) -> Cell:
+def _flat(value: Any) -> FlatValue:
     if value is None or isinstance(value, str | int | float):
         return None if value == "" else value
     return msgspec.json.encode(value).decode()
@@ -93,7 +93,7 @@ def as_csv(rows: Sequence[FlatRow], *, decimal_comma: bool = False) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _cell(value: Cell, separator: str) -> str:
+def _cell(value: FlatValue, separator: str) -> str:
     if value is None:
         return ""
     if isinstance(value, bool):

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from qverdict.drawing.extra import folder_of
 
-Span = tuple[int, int]
-Box = tuple[int, int, int, int]
+_Span = tuple[int, int]
+_Box = tuple[int, int, int, int]
 
 _MOST_PIXELS = 40_000_000
 _PAPER, _TEXT = 245, 170  # levels of 255, above which a pixel is paper, and below which it is solid ink
@@ -41,7 +41,7 @@ def panels_of(data: bytes, places: Mapping[str, tuple[int, int]]) -> dict[str, b
     return panels
 
 
-def _boxes(grey: Image.Image, places: Mapping[str, tuple[int, int]]) -> dict[str, Box] | None:
+def _boxes(grey: Image.Image, places: Mapping[str, tuple[int, int]]) -> dict[str, _Box] | None:
     ink = np.asarray(grey) < _PAPER
     columns = sorted({column for column, _ in places.values()})
     rows = sorted({row for _, row in places.values()}, reverse=True)
@@ -76,7 +76,7 @@ def _boxes(grey: Image.Image, places: Mapping[str, tuple[int, int]]) -> dict[str
     return boxes
 
 
-def _with_labels(ink: NDArray[np.bool_], own: Box, used: list[Box]) -> Box:
+def _with_labels(ink: NDArray[np.bool_], own: _Box, used: list[_Box]) -> _Box:
     """What belongs to these axes, and the room above them. Beside an empty place, labels pass the grid's lines."""
     left, top, right, bottom = own
     column = sorted((each[1], each[3]) for each in used if each[0] == left)
@@ -99,7 +99,7 @@ def _starts_with_tick_labels(band: NDArray[np.bool_]) -> bool:
     return len(words) > 1 or words[0][1] - words[0][0] > 0.85 * band.shape[1]
 
 
-def _with_end_ticks(ink: NDArray[np.bool_], own: Box, box: Box) -> Box:
+def _with_end_ticks(ink: NDArray[np.bool_], own: _Box, box: _Box) -> _Box:
     """The first and last tick labels, above and below the axes, may hang over their ends."""
     left, top, right, bottom = box
     for band in (ink[top : own[1]], ink[own[3] : bottom]):
@@ -109,22 +109,22 @@ def _with_end_ticks(ink: NDArray[np.bool_], own: Box, box: Box) -> Box:
     return left, top, right, bottom
 
 
-def _overlap(one: Box, other: Box) -> bool:
+def _overlap(one: _Box, other: _Box) -> bool:
     return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
 
 
-def _runs(marks: NDArray[np.bool_]) -> list[Span]:
+def _runs(marks: NDArray[np.bool_]) -> list[_Span]:
     return [match.span() for match in re.finditer(b"\x01+", marks.tobytes())]
 
 
-def _axes(inked: NDArray[np.bool_]) -> list[Span]:
+def _axes(inked: NDArray[np.bool_]) -> list[_Span]:
     """Where the axes lie along one side. Tick labels of several rows run together, but are far shorter than axes."""
     runs = _runs(inked)
     least = max([_LEAST_AXES, *((end - start) * 0.7 for start, end in runs)])
     return [(start, end) for start, end in runs if end - start >= least]
 
 
-def _cuts(inked: NDArray[np.bool_], axes: list[Span]) -> list[Span]:
+def _cuts(inked: NDArray[np.bool_], axes: list[_Span]) -> list[_Span]:
     """Parts the axes in the widest gap between each two."""
     cuts = [0]
     for (_, after), (before, _) in pairwise(axes):
@@ -133,12 +133,12 @@ def _cuts(inked: NDArray[np.bool_], axes: list[Span]) -> list[Span]:
     return list(pairwise([*cuts, len(inked)]))
 
 
-def _with_margin(box: Box, size: tuple[int, int]) -> Box:
+def _with_margin(box: _Box, size: tuple[int, int]) -> _Box:
     (left, top, right, bottom), (width, height) = box, size
     return max(0, left - _MARGIN), max(0, top - _MARGIN), min(width, right + _MARGIN), min(height, bottom + _MARGIN)
 
 
-def _top_of_title(grey: Image.Image, above: Box, name: str, names: list[str]) -> int | None:
+def _top_of_title(grey: Image.Image, above: _Box, name: str, names: list[str]) -> int | None:
     """Where the line starts that reads as this name, better than as any other."""
     strip = grey.crop(above)
     if not strip.height:
@@ -157,13 +157,13 @@ def _top_of_title(grey: Image.Image, above: Box, name: str, names: list[str]) ->
     return None
 
 
-def _lines(solid: NDArray[np.bool_]) -> list[Span]:
+def _lines(solid: NDArray[np.bool_]) -> list[_Span]:
     """An underscore hangs a little below its line."""
     return _words(solid.max(axis=1), gap=3)
 
 
-def _words(inked: NDArray[np.bool_], gap: int) -> list[Span]:
-    words: list[Span] = []
+def _words(inked: NDArray[np.bool_], gap: int) -> list[_Span]:
+    words: list[_Span] = []
     for start, end in _runs(inked):
         words.append((words.pop()[0] if words and start - words[-1][1] < gap else start, end))
     return words

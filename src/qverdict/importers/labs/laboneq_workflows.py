@@ -43,7 +43,7 @@ from qverdict.importers.labs.saved_files import (
 )
 from qverdict.results.adding.figure_files import FIGURE_SUFFIXES
 
-Event = dict[str, Any]
+_LogLine = dict[str, Any]
 
 _LOG = "log.jsonl"
 _RUN = re.compile(r"[0-9]{8}T[0-9]{6}-.+")
@@ -75,9 +75,9 @@ _TASKS = {
 class _Workflow:
     """One run of a workflow, with what the workflows that it called logged too."""
 
-    start: Event
-    events: list[Event] = field(default_factory=list)
-    end: Event = field(default_factory=dict)
+    start: _LogLine
+    events: list[_LogLine] = field(default_factory=list)
+    end: _LogLine = field(default_factory=dict)
     has_measured: bool = False
 
     def outputs_of(self, task: str) -> list[Any]:
@@ -97,7 +97,7 @@ def _read(folder: Path) -> list[SavedMeasurement]:
     return [each for workflow in _workflows(events) for each in _measurements(folder, workflow)]
 
 
-def _workflows(events: Iterator[Event]) -> list[_Workflow]:
+def _workflows(events: Iterator[_LogLine]) -> list[_Workflow]:
     """Each that ran an experiment itself, since a tune-up logs many in one folder; and the outermost."""
     running: list[_Workflow] = []
     ended = []
