@@ -33,7 +33,12 @@ class Described(NamedTuple):
     does: str
 
     def bullet(self):
-        return f"- `{self.usage}`: {self.does}"
+        return f"- `{self.usage}`: {as_markdown(self.does)}"
+
+
+def as_markdown(help_text):
+    """Flags and path patterns become code, so that Markdown takes no `_` or `*` in them for emphasis."""
+    return re.sub(r"(?<!\S)(--[a-z-]+|\{\S*[}*])", r"`\1`", " ".join(help_text.split()))
 
 
 def contexts(context=None):
@@ -78,9 +83,9 @@ def section(context, common, described_under):
     bullets += [f"- As in `{place}`: {flags_of(options)}" for place, options in elsewhere.items()]
     bullets += [f"- Common: {flags_of(shared)}"] if shared else []
     heading = " ".join([level, name, *command.collect_usage_pieces(context)[1:]])
-    summary = " ".join(command.help.partition("\n\n")[0].split())
+    summary = as_markdown(command.help.partition("\n\n")[0])
     example = command.epilog.removeprefix("Example: ")
-    shown = f"`{example}`" if example.removesuffix(" --json") != context.command_path else ""
+    shown = f"Example: `{example}`" if example.removesuffix(" --json") != context.command_path else ""
     return "\n\n".join(filter(None, [heading, summary, "\n".join(bullets), shown])) + "\n"
 
 
