@@ -2,12 +2,15 @@
 
 import io
 import json
+import os
 import re
 import shutil
 import signal
+import subprocess
 import sys
 import threading
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from PIL import Image
@@ -16,7 +19,7 @@ import qverdict
 from support.actions import Actions
 from support.github_server import GitHub
 from support.lab import TASK_FILE, TASK_TEXT, encoded, git, plot, shared_runs
-from support.model_server import Raw
+from support.model_server import Raw, completion
 
 RULE = "the decay ends before the middle of the sweep"
 GOOD = TASK_TEXT.replace("the decay ends early", RULE)
@@ -196,13 +199,16 @@ def test_a_doubted_label_is_named_and_earns_no_edit_anything(house):
     slip = next(q for q in studied if q % 2)
     for q in set(studied) - {slip}:
         house.lab.add_result(q, house.figures[q], label={"status": "SUCCESS"})
+    twin = min(q for q in house.held_out if q % 2)
+    house.lab.add_result(60, house.figures[twin], label={"status": "NO_SIGNAL"})
     house.with_rule = lambda q: "SHORT_T1" if q == slip else "SUCCESS"
     house.editor = lambda asked: proposing(GOOD, "Why: To follow it.\nDoubtful: Figure 1: the others pass.")
     done = house.improve()
     assert done["comparison"] is None
-    assert [(d["result_id"], d["why"]) for d in done["search"]["doubts"]] == [
-        (f"r{slip}", "the editor doubts it: the others pass.")
-    ]
+    assert {doubt["result_id"]: doubt["why"] for doubt in done["search"]["doubts"]} == {
+        f"r{slip}": "the editor doubts it: the others pass.",
+        **dict.fromkeys((f"r{twin}", "r60"), "the same figure is labelled NO_SIGNAL and SHORT_T1"),
+    }
 
 
 def test_it_asks_first_and_says_how_many_labels_or_calls_it_needs(lab, server):
@@ -266,6 +272,34 @@ def test_a_server_that_fails_stops_the_search_and_a_pinned_model_is_never_asked_
     again = house.improve()
     assert (again["search"], again["comparison"], again["calls"]) == (first["search"], first["comparison"], 0)
     assert not server.calls
+
+
+def test_an_editor_that_is_cut_off_stops_the_search_and_one_that_takes_few_images_gets_few(house, server):
+    house.editor = lambda asked: completion("<think>Let me", "length", usage={"completion_tokens": 2048})
+    assert "Raise `max_output_tokens`" in house.lab.run("improve", "CheckT1", "--yes", exit=1).stderr
+    server.take()
+    house.lab.configure(max_output_tokens=4096)
+    refusal = Raw({"error": {"message": "At most 6 image(s) may be provided in one prompt."}}, 400)
+    house.editor = lambda asked: refusal if len(asked.images) > 6 else proposing(GOOD)
+    done = house.improve()
+    assert (bool(done["branch"]), done["calls"]) == (True, len(server.calls))
+    assert {len(call.images) for call in server.calls if is_for_the_editor(call)} == {20, 6}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it opens a terminal")
+def test_at_a_terminal_it_asks_first_and_prints_each_round_above_the_bar(house):
+    ours, its = os.openpty()
+    command, environment = [sys.executable, "-m", "qverdict", "improve", "CheckT1"], os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command, cwd=house.lab.root, env=environment, stdin=its, stdout=its, stderr=its):
+        os.close(its)
+        os.write(ours, b"y\n")
+        shown = b""
+        with suppress(OSError):
+            while more := os.read(ours, 4096):
+                shown += more
+    os.close(ours)
+    # The bar's line is erased first.
+    assert re.search(rb"(?s)Go ahead.*Searching.*\x1b\[2KAt the start.*Made the draft branch", shown)
 
 
 def test_a_search_of_ignored_figures_stays_in_the_clone(house):

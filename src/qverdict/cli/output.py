@@ -26,7 +26,8 @@ def to_stdout(text: str = "") -> None:
 
 
 def to_stderr(text: str = "") -> None:
-    click.echo(inert(text), err=True)
+    # Under a progress bar, rich stands in for stderr and prints above the bar. click alone would go round it.
+    click.echo(inert(text), file=sys.stderr if hasattr(sys.stderr, "rich_proxied_file") else None, err=True)
 
 
 def print_notes(notes: Iterable[str]) -> None:

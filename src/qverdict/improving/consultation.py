@@ -1,5 +1,6 @@
 """The judge and the editor as a search consults them. It is given the studied figures, and can reach no other."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,11 +10,11 @@ from qverdict.history import History
 from qverdict.improving.editor_prompts import EditorPrompt, StudiedFigure, editor_prompt, least_exchange
 from qverdict.improving.editor_replies import read_editor_reply
 from qverdict.improving.edits import TaskFile
-from qverdict.improving.rounds import TRIES, Brief, Climb, Proposal, Ruling, Rulings
+from qverdict.improving.rounds import MOST_SHOWN, TRIES, Brief, Climb, Proposal, Ruling, Rulings
 from qverdict.improving.waves import CallOutcome, SearchCall, Waves
 from qverdict.labelled_set import KnownResult
 from qverdict.models.caller import Caller
-from qverdict.models.exchange import CannotContinue
+from qverdict.models.exchange import CannotContinue, TooManyImages
 from qverdict.models.tokens.estimates import Estimate
 from qverdict.models.wholeness import check_is_whole
 from qverdict.questionnaires import questionnaire_of
@@ -57,6 +58,7 @@ class Consultation:
             notes = list(dict.fromkeys(event.note for event in events if event.note))
             self.figures[subject.key] = StudiedFigure(subject, str(known.status), notes)
         self.seen: set[str] = set()  # by key
+        self._most_shown = MOST_SHOWN
 
     @property
     def calls_left(self) -> int:
@@ -99,21 +101,48 @@ class Consultation:
         outcomes: list[CallOutcome] = []
         for _ in range(TRIES):
             complaints = {turn: proposal.rejected for turn, proposal in proposals.items()}
-            prompts = [self._fitting_prompt(climb, brief, complaints.get(brief.turn)) for brief in briefs]
-            calls = [self._editor_call(prompt, climb) for prompt in prompts]
-            outcomes += (replies := self._waves.ask(self._editor, calls))
+            prompts, replies = self._ask_editor(climb, briefs, complaints)
+            outcomes += replies
             again = []
             for brief, prompt, outcome in zip(briefs, prompts, replies, strict=True):
                 self.seen.update(prompt.numbered, prompt.quoted)
                 proposals[brief.turn] = self._proposal(prompt, outcome)
                 if proposals[brief.turn].rejected:
-                    # A server may take only so many images.
+                    # The size of the prompt may be why the call failed.
                     again.append(brief if outcome.reply else replace(brief, shown=brief.shown[:1]))
             briefs = again
         if not any(outcome.reply for outcome in outcomes):
             raise CannotContinue(f"the editor gave no reply: {outcomes[0].problem}")
+        # More rounds would only end the same way.
+        if len(climb.versions) == 1 and all(faults := [self._why_not_whole(outcome) for outcome in outcomes]):
+            raise CannotContinue(f"the editor gave no whole reply: {faults[-1]}")
         self._waves.accept(outcomes)
         return list(proposals.values())
+
+    def _ask_editor(
+        self, climb: Climb, briefs: Sequence[Brief], complaints: Mapping[int, str | None]
+    ) -> tuple[list[EditorPrompt], list[CallOutcome]]:
+        """With fewer figures, if the server will not take so many images."""
+        while True:
+            fewer = (replace(brief, shown=brief.shown[: self._most_shown]) for brief in briefs)
+            prompts = [self._fitting_prompt(climb, brief, complaints.get(brief.turn)) for brief in fewer]
+            try:
+                return prompts, self._waves.ask(self._editor, [self._editor_call(prompt, climb) for prompt in prompts])
+            except TooManyImages as refusal:
+                sent = max(len(prompt.numbered) for prompt in prompts)
+                stated = re.search(r"at most ([0-9]{1,3})", str(refusal), re.IGNORECASE)
+                self._most_shown = int(stated[1]) if stated and int(stated[1]) < sent else sent // 2
+                if not self._most_shown:
+                    raise
+
+    def _why_not_whole(self, outcome: CallOutcome) -> str | None:
+        if not outcome.reply:
+            return f"The call failed: {outcome.problem}"
+        try:
+            check_is_whole(outcome.reply, self._editor.config)
+        except Unreadable as doubt:
+            return str(doubt)
+        return None
 
     def _status_calls(self, plan: Plan) -> list[SearchCall]:
         is_structured = plan.settings.model.structured
@@ -152,10 +181,9 @@ class Consultation:
         return SearchCall(sha256_of_json([model.answering_settings(), parts, len(climb.versions)])[:32], prompt.parts)
 
     def _proposal(self, prompt: EditorPrompt, outcome: CallOutcome) -> Proposal:
-        if not outcome.reply:
-            return Proposal(rejected=f"The call failed: {outcome.problem}")
+        if (fault := self._why_not_whole(outcome)) or not outcome.reply:
+            return Proposal(rejected=fault)
         try:
-            check_is_whole(outcome.reply, self._editor.config)
             reply = read_editor_reply(outcome.reply.text, self._file.text)
         except Unreadable as doubt:
             return Proposal(rejected=str(doubt))

@@ -35,7 +35,7 @@ def split_labelled(results: TaskResults) -> Split:
     every = [known for known in results.labelled_or_doubted() if known.figure]
     held_out = [known for known in every if results.is_held_out(known.figure)]
     others = [known for known in every if not results.is_held_out(known.figure)]
-    disputed = dict(_disputes(others))
+    disputed = dict(_disputes(every))
     labelled = [known for known in others if known.status and known.result.path not in disputed]
     studied = _without_sight_of(held_out, labelled, results)
     split = Split(_evenly(studied), held_out, len(labelled) - len(studied), list(disputed.values()))

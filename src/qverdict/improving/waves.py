@@ -98,7 +98,8 @@ class Waves:
         sizes = (sum(figure.size for figure in call.figures) for call in owed)
         # A server with slots keeps a figure's encoding for the next call about it.
         chains = _by_figure(owed) if caller.server.slots else unchained(owed)
-        caller.work_through(chains, make, lambda: self.progress(self.spent, self._budget), sizes)
+        with self._allowance.spending(len(owed), make) as paying:
+            caller.work_through(chains, paying, lambda: self.progress(self.spent, self._budget), sizes)
         return [outcomes[call.key] for call in calls]
 
     def accept(self, outcomes: Sequence[CallOutcome]) -> None:

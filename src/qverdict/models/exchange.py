@@ -120,6 +120,10 @@ class CannotContinue(CallFailed):
     """A fault after which no request can succeed until the user mends something."""
 
 
+class TooManyImages(CannotContinue):
+    """The server limits the images of one request, and this one has more."""
+
+
 class BadSetting(CannotContinue):
     """A fault in a setting that is a part of every request."""
 

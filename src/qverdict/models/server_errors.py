@@ -9,7 +9,15 @@ import msgspec
 
 from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.web import retry_after
-from qverdict.models.exchange import BadSetting, CallFailed, CannotContinue, PromptTooLong, Rejected, Request
+from qverdict.models.exchange import (
+    BadSetting,
+    CallFailed,
+    CannotContinue,
+    PromptTooLong,
+    Rejected,
+    Request,
+    TooManyImages,
+)
 from qverdict.records.model_config import ModelConfig
 
 Redact = Callable[[str], str]
@@ -88,7 +96,7 @@ def failure_of(response: httpx.Response, body: bytes, model: ModelConfig, redact
     if _NO_VISION.search(text):
         return CannotContinue(f"the model cannot see images ({said}). Serve a vision model.")
     if _TOO_MANY_IMAGES.search(text):
-        return CannotContinue(f"the server takes too few images ({said}). Raise its --limit-mm-per-prompt.")
+        return TooManyImages(f"the server takes too few images ({said}). Raise its --limit-mm-per-prompt.")
     if _NO_MEMORY.search(text):
         return CannotContinue(f"the server lacks memory ({said}). Free some, or lower `context_window` {entry}.")
     if _OVERFLOW.search(text) and not _CAP_TOO_LARGE.search(text):
