@@ -47,7 +47,7 @@ class LabelledTask:
         self.statuses = list(dict.fromkeys([*reference.codes, *coming, *map(as_code, new_statuses)]))
         self.units = {name: value.without_error().unit for result in results for name, value in result.fitted.items()}
         self.units |= {p.name: p.unit or self.units.get(p.name, "") for p in reference.parameters}
-        self.booleans = {parameter.name for parameter in reference.parameters if parameter.type == "true | false"}
+        self.booleans = reference.booleans
 
     def result(self, result_id: str, file: str, typed_target: str) -> TaskResult:
         if _is_image(typed_target):

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from qverdict import __version__
 from qverdict.core.errors import Refusal, Unfinished
-from qverdict.core.hashing import sha256
+from qverdict.core.hashing import sha256, short_hash
 from qverdict.core.layout import CONFIG_FILE
 from qverdict.history import History
 from qverdict.improving.call_budget import CallBudget
@@ -324,7 +324,7 @@ class _Improver:
 
 @contextmanager
 def _sole_use_of_log(history: History, task: str) -> Iterator[ReplyLog]:
-    path = Path(history.workspace.local_folder, "searches", f"{sha256(task.encode())[:16]}.jsonl")
+    path = Path(history.workspace.local_folder, "searches", f"{short_hash(task)}.jsonl")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(path.with_suffix(".lock")).acquire(timeout=0)

@@ -142,8 +142,7 @@ def _parameters(document: Document, label: _Label | None, reference: Reference) 
     if not label:
         return {}
     if isinstance(label.value, dict):
-        booleans = {parameter.name for parameter in reference.parameters if parameter.type == "true | false"}
-        return {name: _typed(value, name in booleans) for name, value in label.value.items()}
+        return {name: _typed(value, name in reference.booleans) for name, value in label.value.items()}
     try:
         return msgspec.json.decode(str(label.value), type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):

@@ -56,6 +56,11 @@ class Reference(msgspec.Struct, frozen=True, omit_defaults=True):
     def codes(self) -> list[str]:
         return [status.code for status in self.statuses]
 
+    @property
+    def booleans(self) -> set[str]:
+        """The names of the parameters that are true or false."""
+        return {parameter.name for parameter in self.parameters if parameter.type == "true | false"}
+
 
 class Example(msgspec.Struct, frozen=True, kw_only=True):
     """A figure from a task's examples/ or cases/, with what is known of it."""

@@ -10,14 +10,12 @@ import msgspec
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import CONFIG_FILE
-from qverdict.core.targets import Target
 from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.models.batch_files import BATCH_PROVIDERS, BatchResult, read_results, write_requests
 from qverdict.models.caller import Caller, ignore_progress
 from qverdict.models.exchange import CallFailed, SpoiltReply
 from qverdict.questions.prompts import HOW_TO_SHORTEN
-from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import WHOLE_RUN, AnswerId, Plan, Reply, request_keys
 from qverdict.runner.asker import Asker, CallAllowance
 from qverdict.runner.calls import Call, WantedAnswer
@@ -77,8 +75,7 @@ class Batch:
             live = [(callers, call) for callers, calls in work for call in calls if not call.stored]
             for callers, call in live:
                 wanted, caller = call.payer, callers[call.payer.run.plan.id]
-                name = f"The {QUESTIONS[wanted.question].title} prompt of {Target(wanted.subject.target)}"
-                caller.expect(caller.estimator.estimate(wanted.prompt_pieces()), name, HOW_TO_SHORTEN)
+                caller.expect(caller.estimator.estimate(wanted.prompt_pieces()), wanted.prompt_title, HOW_TO_SHORTEN)
             asker = Asker(self._store, {}, {}, ignore_progress, CallAllowance())
             lines = (
                 callers[call.payer.run.plan.id].batch_line(self._name(call.payer, call), asker.request_for(call.payer))

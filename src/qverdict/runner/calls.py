@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from qverdict.core.targets import Target
+from qverdict.questions.table import QUESTIONS
 from qverdict.records.run import AnswerId, Reply, Subject
 from qverdict.records.task_result import Figure
 from qverdict.runner.in_progress import RunInProgress
@@ -28,6 +30,10 @@ class WantedAnswer:
     @property
     def id(self) -> AnswerId:
         return AnswerId(self.subject.key, self.question, self.repeat)
+
+    @property
+    def prompt_title(self) -> str:
+        return f"The {QUESTIONS[self.question].title} prompt of {Target(self.subject.target)}"
 
     def prompt(self) -> list[str | Figure]:
         return self.run.plan.prompt(self.subject, self.question)

@@ -6,13 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from qverdict.core.errors import Refusal
-from qverdict.core.targets import Target
 from qverdict.history import History
 from qverdict.models.caller import Caller, Progress, until_stopped
 from qverdict.models.exchange import CannotContinue
 from qverdict.models.tokens.estimates import Budget, Estimate
 from qverdict.questions.prompts import HOW_TO_SHORTEN
-from qverdict.questions.table import QUESTIONS
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Ending, Plan, Subject
 from qverdict.runner.asker import Asker, CallAllowance
@@ -147,8 +145,7 @@ class Workload:
         # Independent tasks are refused only if not even the smallest fits. The others' calls then fail unsent.
         smallest = {caller: found for (caller, _), found in largest.items()}
         for caller, (estimate, wanted) in smallest.items():
-            name = f"The {QUESTIONS[wanted.question].title} prompt of {Target(wanted.subject.target)}"
-            caller.expect(estimate, name, HOW_TO_SHORTEN)
+            caller.expect(estimate, wanted.prompt_title, HOW_TO_SHORTEN)
 
     def _cost(self, run: RunInProgress, answers: int, why_asked: dict[str, int]) -> RunCost:
         caller, estimates = self._callers[run.plan.id], self._estimates[run.plan.id]
