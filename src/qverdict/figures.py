@@ -219,7 +219,10 @@ def _flattened(image: Image.Image, paper: str) -> Image.Image:
         image = image.convert("I").point(lambda level: level * (1 / 257)).convert("L")
     flat = Image.new("RGB", image.size)
     for top, band in _bands(image):
-        flat.paste(Image.alpha_composite(Image.new("RGBA", band.size, paper), band.convert("RGBA")), (0, top))
+        if image.has_transparency_data:
+            flat.paste(Image.alpha_composite(Image.new("RGBA", band.size, paper), band.convert("RGBA")), (0, top))
+        else:
+            flat.paste(band.convert("RGB"), (0, top))
     # Only the orientation is carried over, since Pillow fails to rewrite some cameras' other tags.
     flat.getexif()[_EXIF_ORIENTATION] = orientation
     ImageOps.exif_transpose(flat, in_place=True)

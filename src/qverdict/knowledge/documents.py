@@ -3,7 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal
 from urllib.parse import unquote
 
@@ -111,11 +113,18 @@ def parse_document(text: str, path: str) -> Document:
         )
     check_is_merged(text, path)
     header, body = split_front_matter(without_trailing_space(with_plain_spaces(text)), path)
-    document = Document(path, parse_table(header, path), list(_blocks(_PARSER.parse(_respelled(body)), path)))
+    front_matter, blocks = _parsed(header, body, path)
+    document = Document(path, deepcopy(front_matter), list(blocks))
     for number, line in enumerate(body.split("\n"), 1):
         if _FOLD_LABEL.search(line):
             document.leave_out(number, "a <summary>")
     return document
+
+
+@lru_cache(64)
+def _parsed(header: str, body: str, path: str) -> tuple[YamlTable, tuple[Block, ...]]:
+    """Kept, since a command reads the same files from the checkout, the default branch and the draft."""
+    return parse_table(header, path), tuple(_blocks(_PARSER.parse(_respelled(body)), path))
 
 
 def check_is_merged(text: str, path: str) -> None:

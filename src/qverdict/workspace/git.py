@@ -497,6 +497,8 @@ class Git:
         """Those of these paths that a tree does not have."""
         if not tree or not paths:
             return list(paths)
+        if len(paths) <= _FEW_PATHS:
+            return [path for path in paths if not self.has_file(tree, path)]
         questions = "".join(f"{tree}:{path}\n" for path in paths)
         answers = self._run("cat-file", "--batch-check=found", stdin=os.fsencode(questions)).splitlines()
         return [path for path, answer in zip(paths, answers, strict=True) if answer != "found"]
@@ -521,7 +523,7 @@ class Git:
         def commands() -> Iterator[bytes]:
             identity = "{NAME} <{EMAIL}>".format_map(_FALLBACK_IDENTITY)
             yield f"commit {ref}\ncommitter {identity} now\ndata 0\n".encode()
-            if parent := self.commit_of(ref):
+            if parent := self.object_at(ref):
                 yield f"from {parent}\n".encode()
             if entries and self.is_partial:
                 # Git would fetch each blob that it is given by name, one at a time.
@@ -612,11 +614,11 @@ class Git:
         wanted, under = set(paths), paths if len(paths) <= _FEW_PATHS else ()
         staged = (line.split(maxsplit=3) for line in self._paths("ls-files", "--stage", "--", *under))
         entries = [TreeEntry(mode, blob, path) for mode, blob, _, path in staged if path in wanted]
-        head = self.commit_of("HEAD")
-        tree = self._tree_with_staged(head, entries)
-        if not head or tree != self.tree_of(head):
+        last = self._ask("log", "-1", "--no-show-signature", "--format=%H %T", "HEAD", "--")
+        head, _, last_tree = (last or "").partition(" ")
+        if (tree := self._tree_with_staged(head, entries)) != last_tree:
             commit = self.commit_tree(tree, [head] if head else [], message)
-            self._run("update-ref", "-m", message.partition("\n")[0], "HEAD", commit, head or "", env=self.identity)
+            self._run("update-ref", "-m", message.partition("\n")[0], "HEAD", commit, head, env=self.identity)
 
     def _tree_with_staged(self, base: str | None, entries: Iterable[TreeEntry]) -> str:
         """As `tree_with`, but it reads only the folders that change. It checks no path, which the index has done."""
