@@ -8,7 +8,7 @@ demo: .venv/.core
 	$(BIN)/qverdict demo .demo --yes
 
 test: .venv/.test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -16,6 +16,8 @@ if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
         "PYTHONPYCACHEPREFIX", str(Path(__file__).parents[1] / ".bytecode_cache")
     )
     sys.dont_write_bytecode = False
+# Each core has a worker already, and NumPy's spare threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # A shell's background job ignores Ctrl+C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("support")
@@ -29,6 +31,17 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+_GIT_CONFIG = """\
+[user]
+name = Test
+email = test@example.invalid
+[init]
+defaultBranch = main
+[maintenance]
+auto = false
+[receive]
+autogc = false
+"""
 # Taken before each test is cut off from the machine's settings.
 _ENVIRONMENT, _FOLDER = dict(os.environ), weights_path().parent
 
@@ -64,7 +77,7 @@ def isolated(monkeypatch, tmp_path):
         if name.startswith(("GIT_", "GITHUB_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     config = tmp_path / "gitconfig"
-    config.write_text("[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n")
+    config.write_text(_GIT_CONFIG)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "weights"))

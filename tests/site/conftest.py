@@ -14,6 +14,8 @@ def browser():
     quiet = [
         "--disable-background-networking",
         "--disable-component-update",
+        "--disable-gpu",
+        "--disable-software-rasterizer",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=quiet) as launched:

@@ -185,7 +185,7 @@ def test_every_kind_of_page_fits_the_screen_and_has_no_serious_accessibility_fau
     for url in [*paths, f"{site.url('compare/index.html')}?a={site.baseline}&b={site.b}"]:
         page.goto(url)
         page.add_script_tag(path=AXE)
-        violations = page.evaluate("axe.run({preload: false})")["violations"]
+        violations = page.evaluate("axe.run({preload: false, resultTypes: ['violations']}).then(all => all.violations)")
         faults += [(url, v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")]
         if page.evaluate("document.documentElement.scrollWidth") > width:
             faults.append((url, "wider than the screen"))
