@@ -31,8 +31,8 @@ docs: .venv/.core
 bench: .venv/.test
 	$(BIN)/python -m benchmarks
 
-screenshots: .venv/.test
-	$(BIN)/python docs/images/screenshots.py
+screenshots: .venv/.test demo
+	$(BIN)/python docs/images/screenshots.py .demo/_site
 
 # Draws the simulated results and examples that the sample workspace lacks.
 sample: .venv/.sample

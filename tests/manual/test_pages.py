@@ -1,17 +1,23 @@
-"""The manual is true: its commands run, its links lead somewhere, and its generated pages are current."""
+"""The manual is true: its commands print what it shows, its names and links exist, its generated pages are current."""
 
+import csv
+import json
 import re
 import runpy
 import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
 
+from qverdict import demo
 from qverdict.cli import main
 from qverdict.importers.labs import qibocal_reports
-from support.lab import TASK_FILE, TASK_TEXT, Lab, plot
+from support.lab import TASK_FILE, Lab, plot
 from support.lab_folders import analysis, node, report, workflow
 from support.pages import check_links
 from support.qcaleval_copy import row, write_parquet
@@ -27,9 +33,37 @@ SAVED_BY = {"qualibrate": node, "quantify": analysis, "laboneq": workflow, "qibo
 OLDER_TASK = "# CheckOld\n\nMeasures.\n\n## Expected result\n\nA decay.\n\n- good_visual: one decay\n"
 
 
+def steps_in(text):
+    """Each command of a page, with the output that a `console` block shows under it."""
+    for kind, lines in re.findall(r"^```(sh|console)\n(.*?)^```", text.replace("\\\n", ""), re.DOTALL | re.MULTILINE):
+        for step in lines.splitlines() if kind == "sh" else re.split(r"^\$ ", lines, flags=re.MULTILINE)[1:]:
+            line, _, shown = step.partition("\n")
+            yield from ((part.strip(), shown) for part in line.partition(" #")[0].split("&&") if part.strip())
+
+
 def commands_in(text):
-    lines = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.DOTALL | re.MULTILINE)).replace("\\\n", "").splitlines()
-    return [part.strip() for line in lines for part in line.partition(" #")[0].split("&&") if part.strip()]
+    return [line for line, _ in steps_in(text)]
+
+
+def check_output(shown, printed):
+    """They are the same but for spacing. `…` stands for a cut, such as an id or a time."""
+    pattern = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("…"))
+    assert not shown or re.fullmatch(pattern, " ".join(printed.split())), f"The manual shows\n{shown}\nfor\n{printed}"
+
+
+def section(page, title):
+    return PAGES[f"docs/{page}.md"].split(f"\n## {title}\n")[1].partition("\n## ")[0]
+
+
+def add_figures_that_the_draft_fixes(lab, server):
+    short = range(20, 28)
+    for qubit in short:
+        lab.add_result(qubit, plot(qubit - 6, mark=qubit), chip=CHIP, label={"status": "SHORT_T1"})
+        lab.add_result(qubit + 10, plot(qubit + 40, mark=qubit), chip=CHIP, label={"status": "SUCCESS"})
+    lab.commit()
+    server.script = lambda asked: (
+        "Status: SHORT_T1" if "too early" in asked.text and any(asked.about(q, "status") for q in short) else None
+    )
 
 
 def resolved(words):
@@ -71,21 +105,19 @@ def reader(lab, server, tmp_path):
 
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if commands_in(text)])
-def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypatch, request):
+def test_a_pages_commands_run_in_order_and_print_what_it_shows(page, reader, server, tmp_path, monkeypatch, request):
     lab = reader
     if "--model learned" in " ".join(commands_in(PAGES[page])):
         request.getfixturevalue("weights")
     if page == "docs/importing.md":
         lab.write("qverdict.toml", f'knowledge_folder = "."\n{lab.read("qverdict.toml")}')
-    if page == "README.md":
+    if page in ("README.md", "docs/importing.md"):
         for qubit, lifetime in enumerate((5, 40, 45)):
             lab.write(f"../plots/Q0{qubit}.png", plot(lifetime))
     if page == "docs/python.md":
         (lab.root / "t1.csv").unlink()
-    if page == "docs/scores.md":
-        lab.run("label", "t1-q04", "--status", "SHORT_T1")
-    if page == "docs/loop.md":
-        lab.git("rm", "-rq", "knowledge")
+    if page in ("docs/comparing.md", "docs/models.md"):
+        add_figures_that_the_draft_fixes(lab, server)
     if save := SAVED_BY.get(Path(page).stem):
         save(tmp_path / "data" / Path(page).stem)
         monkeypatch.setattr(qibocal_reports, "draw_plotly", lambda *_: [plot(20)])
@@ -97,10 +129,17 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
             "TOKEN=...": f"TOKEN={TOKEN}",
             "~/": f"{tmp_path.as_posix()}/",
         }
-        for line in commands_in(PAGES[page]):
-            for shown, real in stand_ins.items():
-                line = line.replace(shown, real)
+        for line, shown in steps_in(PAGES[page]):
+            for named, real in stand_ins.items():
+                line = line.replace(named, real)
+            printed = ""
             match shlex.split(line):
+                case ["make", "demo"] if page == "docs/loop.md":
+                    # The tutorial reads only the stored runs. The rest is slow, and tests/site checks it.
+                    monkeypatch.setattr(demo, "Runner", lambda _: SimpleNamespace(evaluate=lambda *_: []))
+                    monkeypatch.setattr(demo, "build_site", lambda *_: SimpleNamespace(index=tmp_path))
+                    lab = Lab(tmp_path)
+                    lab.run("demo", ".demo")
                 case _ if line.startswith(NOT_RUN):
                     pass
                 case ["qverdict", "site", "serve"]:  # its Label page has tests of its own
@@ -108,9 +147,9 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
                         lab.run("label", result["id"], "--status", "OTHER" if result["target"] == "0" else "SUCCESS")
                 case ["qverdict", *words]:
                     asks_first = any(parameter.name == "yes" for parameter in resolved(words)[0].params)
-                    lab.run(*words, *["--yes"] * asks_first)
+                    printed = lab.run(*words, *["--yes"] * asks_first).stdout
                 case ["git", *words]:
-                    lab.git(*words)
+                    printed = lab.git(*words)
                 case ["cd", folder]:
                     lab = Lab((lab.root / folder).resolve(), server)
                 case ["mkdir", "-p", folder]:
@@ -124,11 +163,9 @@ def test_a_pages_commands_run_in_order(page, reader, server, tmp_path, monkeypat
                     model = re.sub(r"^# ", "", entry, flags=re.M).replace("http://127.0.0.1:8080/v1", server.url)
                     assert re.findall(r'base_url = "(.*)"', model) == [server.url]
                     lab.edit("qverdict.toml", entry, model)
-                case ["$EDITOR", path]:
-                    is_written = (lab.root / path).exists() and "Short T1" in lab.read(path)
-                    lab.edit(path, "ends", "plainly ends") if is_written else lab.write(path, TASK_TEXT)
                 case _:
                     pytest.fail(f"Teach this test to run `{line}`")
+            check_output(shown, printed)
     monkeypatch.chdir(lab.root)
     for code in re.findall(r"^```python\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE):
         exec(code, {})
@@ -144,6 +181,43 @@ def test_every_command_and_option_that_a_page_names_exists(page):
     assert not re.search(r"pip install\W+qverdict", PAGES[page])
 
 
+@pytest.mark.parametrize("shown", ["8 fixed", "Better. … 9 fixed …", "… 8 fixed … Better. …", "Better. 8 fixed. So."])
+def test_output_that_was_not_printed_is_caught(shown):
+    check_output("Better.\n… fixed …", "Better.  8 fixed.")
+    with pytest.raises(AssertionError):
+        check_output(shown, "Better.  8 fixed.")
+
+
+def test_the_csv_has_the_columns_that_the_manual_names(lab):
+    lab.add_result(3, plot(30), output_parameters={"t1": {"value": 30, "unit": "μs"}})
+    lab.evaluate()
+    columns = next(csv.reader(lab.run("export", "latest", "--format", "csv").stdout.lstrip("\ufeff").splitlines()))
+    named = set(re.findall(r"`(\w+)`(?!`)", section("python", "CSV").replace("<name>", "t1")))
+    assert {"status", "fitted_t1"} <= named <= set(columns)
+
+
+def test_the_json_has_the_keys_that_the_manual_names(reader):
+    rows = re.findall(r"^\| `(.*?)` \| (.*) \|$", section("evaluating", "In a script"), re.MULTILINE)
+    assert rows
+    for command, keys in rows:
+        document = reader.json(*command.split(), *["--yes"] * command.startswith("try"))
+        for path in re.findall(r"`(.*?)`", keys):
+            outer, is_list, inner = path.rpartition("[].")
+            found = document[outer] if outer else document
+            assert inner in (found[0] if is_list else found), f"`{command} --json` has no {path}"
+
+
+def test_the_settings_that_the_manual_shows_are_taken(lab):
+    entry = lab.read("qverdict.toml")
+    for settings in re.findall(r"^```toml\n(.*?)^```", "\n".join(PAGES.values()), re.DOTALL | re.MULTILINE):
+        parts = (entry, settings) if settings.startswith(("[", "extra_body")) else (settings, entry)
+        lab.write("qverdict.toml", settings if "[[models]]" in settings else "".join(parts))
+        lab.run("knowledge", "list")
+    schema = json.loads((PROJECT / "docs/schemas/config.json").read_text("utf-8"))
+    keys = {key for part in schema["$defs"].values() for key in part.get("properties", ())}
+    assert {"timeout"} < set(re.findall(r"^[|-] `(\w+)`", PAGES["docs/models.md"], re.MULTILINE)) <= keys
+
+
 @pytest.mark.parametrize("tool", ["commands", "schemas"])
 def test_generated_files_are_current(tool):
     for name, text in runpy.run_path(str(PROJECT / f"tools/{tool}.py"))["files"]().items():
@@ -155,9 +229,16 @@ def test_the_manual_is_a_tab_of_the_site_with_no_dead_link(lab):
     shutil.copy(PROJECT / "mkdocs.yml", lab.root)
     lab.run("site", "build")
     check_links(lab.root / "_site")
-    assert re.search(r'href="docs/loop.html" class="md-tabs__link">\s*Manual', lab.read("_site/index.html"))
-    for page in PAGES.keys() - {"README.md"}:
-        assert f'href="{Path(page).stem}.html"' in lab.read("_site/docs/loop.html"), f"mkdocs.yml lacks {page}"
-        assert f"]({page}) |" in PAGES["README.md"], f"the README's table lacks {page}"
+    assert re.search(r'href="docs/index.html" class="md-tabs__link">\s*Manual', lab.read("_site/index.html"))
+    for page in PAGES.keys() - {"README.md", "docs/index.md"}:
+        assert f"]({Path(page).name})" in PAGES["docs/index.md"], f"the contents lack {page}"
     for page, anchor in re.findall(r"\]\((docs/[\w-]+)\.md#?([^)]*)\)", PAGES["README.md"]):
         assert f'id="{anchor}' in lab.read(f"_site/{page}.html")
+
+
+def test_mkdocs_builds_the_manual_with_no_warning_and_every_picture_is_used(tmp_path, caplog):
+    caplog.set_level("WARNING", "mkdocs")
+    build(load_config(str(PROJECT / "mkdocs.yml"), site_dir=str(tmp_path / "manual"), strict=True))
+    assert not caplog.messages
+    used = set(re.findall(r"images/(\w+\.png)\)", "".join(PAGES.values())))
+    assert used == {picture.name for picture in PROJECT.glob("docs/images/*.png")}
