@@ -96,7 +96,11 @@ def daily_work(lab):
 def _day_of(lab):
     steps, floor = morning(lab)
     lab.work([lab.json("show", run["id"]) for run in lab.json("runs")[:4]])
-    return steps, floor, {name: median(prepare, lab) for name, prepare in daily_work(lab).items()}
+    costs = {name: median(prepare, lab) for name, prepare in daily_work(lab).items()}
+    # The timed figures are dated today, and would hide the next night's.
+    lab.git("clean", "-fd", "task_results")
+    lab.git("branch", "-D", *lab.git("branch", "--list", "timed-*").split())
+    return steps, floor, costs
 
 
 def median(prepare, lab):

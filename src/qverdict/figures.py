@@ -255,4 +255,4 @@ def pixel_hash(image: Image.Image) -> str:
 def _bands(image: Image.Image, rows: int = _BAND_ROWS) -> Iterator[tuple[int, Image.Image]]:
     """An image in strips. Each whole copy of a large figure would take hundreds of megabytes."""
     for top in range(0, image.height, rows):
-        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
+        yield top, image if image.height <= rows else image.crop((0, top, image.width, min(top + rows, image.height)))

@@ -111,12 +111,12 @@ def stamp(path: Path | str, *, only_if_settled: bool = False) -> str:
     return f"{status.st_mtime_ns}.{status.st_ctime_ns}.{status.st_size}.{status.st_ino}"
 
 
-def stamps_under(folder: Path | str) -> list[tuple[str, str]]:
+def stamps_under(folder: Path | str) -> list[tuple[bytes, str]]:
     stamps = []
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
             if not entry.is_dir():
-                stamps.append((legible(entry.path), stamp(entry.path)))
+                stamps.append((os.fsencode(entry.path), stamp(entry.path)))
             elif entry.name != "__pycache__":
                 stamps += stamps_under(entry.path)
     return sorted(stamps)
