@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -13,10 +14,13 @@ from benchmarks.labs import peer_job
 from benchmarks.measuring import PEERS, QVERDICT, heading, measure, row, size_of
 from benchmarks.nights import QUBITS, TASKS, NightlyLab
 from benchmarks.server import serving
+from qverdict.core.files import write_whole
 from qverdict.learned.weights import FOLDER_VARIABLE
 
 _NIGHTS = 30
 _TASK = TASKS[0]
+# Outside the navigation, MkDocs' time is linear in the pages, so one in this many is built.
+_MKDOCS_SAMPLE = 5
 
 
 def morning(lab):
@@ -123,6 +127,25 @@ def print_site(lab):
     )
 
 
+def _plain_mkdocs(site, scratch):
+    """The same pages' bodies, as Markdown files. No navigation and no search, which is MkDocs at its quickest."""
+    pages = sorted(site.glob("*/*.html"))
+    for page in pages[::_MKDOCS_SAMPLE]:
+        body = re.search(r"<article[^>]*>(.*)</article>", page.read_text("utf-8"), re.DOTALL)[1]
+        write_whole(scratch / "docs" / page.relative_to(site).with_suffix(".md"), body.encode())
+    write_whole(scratch / "docs/index.md", b"# Runs\n")
+    settings = "site_name: x\nnav: [index.md]\nplugins: []\ntheme: {name: material, font: false}\n"
+    write_whole(scratch / "mkdocs.yml", settings.encode())
+    return len(pages), measure(sys.executable, "-m", "mkdocs", "build", "--quiet", cwd=scratch)
+
+
+def print_cold_build(lab, scratch):
+    cold = measure(QVERDICT, "site", "build", "--out", scratch / "cold", cwd=lab.root)
+    pages, sampled = _plain_mkdocs(scratch / "cold", scratch / "mkdocs")
+    whole = sampled.cpu * _MKDOCS_SAMPLE
+    print(f"\nA cold build of {pages:,} pages: {cold.cpu:.0f} s. MkDocs, scaled: {whole / cold.cpu:.1f} times that.")
+
+
 def run(scratch):
     # With weights, each new figure is embedded for a second opinion. The `judges` suite times that.
     os.environ[FOLDER_VARIABLE] = str(scratch / "no-weights")
@@ -140,5 +163,6 @@ def run(scratch):
         for name, cost in large.items():
             ratio = f"{cost.cpu / small[name].cpu:.1f}"
             row(name, f"{small[name].cpu:.2f} s", f"{cost.cpu:.2f} s", ratio, f"{cost.megabytes:.0f} MB")
+        print_cold_build(young, scratch)
         print_site(young)
         print_site(old)
