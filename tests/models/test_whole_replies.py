@@ -105,7 +105,8 @@ def test_a_server_that_counts_only_uncached_tokens_is_read_every_time(lab, serve
         tokenizer = Tokenizer(models.WordLevel({"?": 0}, unk_token="?"))
         tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
         lab.write("words.json", tokenizer.to_str())
-        lab.configure(tokenizer="words.json")
+    # One at a time, or a cached reply may overtake the one whose count explains it, and cost a recount.
+    lab.configure(concurrency=1, **({"tokenizer": "words.json"} if has_vocabulary else {}))
     lengthen(lab, 7000)
     server.script = Counting(has_cache=True, least=least)
     first = lab.evaluate("--target", "0", "--repeats", "2")
