@@ -154,7 +154,11 @@ def _can_be_sent_as_is(image: Image.Image, data: bytes) -> bool:
     # Pillow opens a 16-bit colour PNG as 8-bit RGB, so only the header tells.
     if image.format != "PNG" or data[_PNG_BIT_DEPTH_OFFSET] != 8:
         return False
-    return image.mode == "RGB" or (image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255)
+    return image.mode == "RGB" or (image.mode == "RGBA" and _is_opaque(image))
+
+
+def _is_opaque(image: Image.Image) -> bool:
+    return all(band.tobytes("raw", "A") == b"\xff" * (band.width * band.height) for _, band in _bands(image))
 
 
 def _converted(image: Image.Image) -> tuple[Image.Image, str]:

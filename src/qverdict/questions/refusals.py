@@ -14,10 +14,14 @@ _MAKE_SENSE_OF = r"(?:analy[sz]e|interpret)"
 _IS_BLIND = re.compile(
     rf"{_CANNOT} (?:see|view|access|open|load|process){_THE}(?:{_IMAGE}|{_PLOT}){_ITSELF}"
     rf"|{_CANNOT} {_MAKE_SENSE_OF}{_THE}(?:{_IMAGE}|figures|plots|graphs){_ITSELF}{_AT_ALL}"
-    rf"|\bno (?:{_IMAGE}|{_PLOT}) (?:(?:was|is|were|has been) )?(?:provided|attached|included|uploaded|shared)"
-    rf"|\bI(?:['’]m| am)? {_CANNOT} (?:help|assist|comply)(?: you)?(?: with (?:that|this)|[.!]|$)"
-    r"|画像(?:を|が)(?:見ることが|確認)できません",
+    rf"|\bI(?:['’]m| am)? {_CANNOT} (?:help|assist|comply)(?: you)?(?: with (?:that|this)|[.!]|$)",
     re.IGNORECASE,
+)
+# These two are for text in lower case, which is searched ten times as fast. Few answers get past them.
+_SAYS_CANNOT = re.compile(_CANNOT)
+_HAS_NO_FIGURE = re.compile(
+    rf"no (?<!\wno )(?:{_IMAGE}|{_PLOT}) (?:(?:was|is|were|has been) )?(?:provided|attached|included|uploaded|shared)"
+    r"|画像(?:を|が)(?:見ることが|確認)できません"
 )
 _GIVES_UP = (
     rf"{_CANNOT} {_MAKE_SENSE_OF}{_THE}{_PLOT}{_ITSELF}{_AT_ALL}"
@@ -40,16 +44,22 @@ _A_FINDING = re.compile(
 
 def did_not_look(text: str) -> bool:
     """Whether an answer says that it has no figure, or declines with no finding to give as its reason."""
-    return bool(_IS_BLIND.search(text)) or (declines(text) and not _has_a_finding(text))
+    if _HAS_NO_FIGURE.search(text.lower()):
+        return True
+    return _says_cannot(text) and (bool(_IS_BLIND.search(text)) or (declines(text) and not _has_a_finding(text)))
 
 
 def declines(text: str) -> bool:
     """Whether an answer can make nothing of the figure. That may explain a failure, and never a success."""
-    return bool(_DECLINES.search(text))
+    return _says_cannot(text) and bool(_DECLINES.search(text))
 
 
 def only_apologises(text: str) -> bool:
     return bool(_APOLOGY.match(text)) and not _has_a_finding(text)
+
+
+def _says_cannot(text: str) -> bool:
+    return bool(_SAYS_CANNOT.search(text.lower()))
 
 
 def _has_a_finding(text: str) -> bool:
