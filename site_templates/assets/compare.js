@@ -6,7 +6,12 @@
   const runs = new Map([...part("all-runs").options].map((option) => [option.value, option]));
   const pages = new Map([...document.querySelectorAll("[data-pair]")].map((link) => [link.dataset.pair, link.href]));
   const received = new Map();
-  qverdict.receive = (name, value) => received.set(name, value);
+  qverdict.receive = (name, packed) => received.set(name, unpacked(packed));
+
+  function unpacked(packed) {
+    const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  }
 
   async function load(name, address) {
     if (!received.has(name)) {

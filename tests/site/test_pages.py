@@ -36,7 +36,7 @@ def test_text_from_models_and_knowledge_stays_text(lab, server):
     server.script = lambda asked: f"{GOOD_ANSWERS[asked.question]} {HOSTILE}"
     lab.run("try", "draft", "--yes")
     lab.run("site", "build")
-    assert "<script>alert" not in lab.stored_text("_site")
+    assert not any(b"<script>alert" in path.read_bytes() for path in lab.root.glob("_site/**/*.*"))
     for folder in ("runs", "prompts", "compare", "results", "knowledge"):
         assert HOSTILE in html.unescape(lab.stored_text(f"_site/{folder}"))
 

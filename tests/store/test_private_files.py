@@ -6,7 +6,7 @@ import zipfile
 import httpx
 import pytest
 
-from support.lab import TASK, TASK_FILE, plot, shared_runs
+from support.lab import TASK, TASK_FILE, plot, shared_runs, unpacked
 from support.review_lab import block, system_of
 
 SECRET = "unpublished-idea"
@@ -18,7 +18,7 @@ def ignore(lab, pattern):
 
 def everything_in(folder):
     """The bytes of every file, and of every file in a zip."""
-    found = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    found = b"".join(unpacked(path) for path in folder.rglob("*") if path.is_file())
     for path in folder.rglob("*.zip"):
         with zipfile.ZipFile(path) as archive:
             found += b"".join(map(archive.read, archive.namelist()))

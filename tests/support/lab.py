@@ -6,6 +6,8 @@ import math
 import re
 import subprocess
 import sys
+import zlib
+from base64 import b64decode
 from contextlib import chdir, contextmanager
 
 from click.testing import CliRunner
@@ -66,6 +68,12 @@ def encoded(image, format="PNG", **options):
     buffer = io.BytesIO()
     image.save(buffer, format, **options)
     return buffer.getvalue()
+
+
+def unpacked(path):
+    """A file's bytes, with those of a site's digest as the browser gets them."""
+    data = path.read_bytes()
+    return zlib.decompress(b64decode(data.split(b'"')[3])) if data.startswith(b"qverdict.receive(") else data
 
 
 def git(folder, *arguments):
@@ -172,7 +180,7 @@ class Lab:
 
     def stored_text(self, folder="runs"):
         files = (path for path in (self.root / folder).rglob("*") if path.is_file())
-        return "".join(path.read_bytes().decode(errors="replace") for path in files)
+        return "".join(unpacked(path).decode(errors="replace") for path in files)
 
     def _state(self):
         files = sorted(path for path in self.root.rglob("*") if ".git" not in path.parts)

@@ -24,7 +24,7 @@ from qverdict.store.verdict_files import figure_folder
 
 # What one target adds to the site besides its answers and prompts, and how often its answers are shown.
 _BYTES_PER_TARGET = 14_000
-_COPIES_OF_AN_ANSWER = 5
+_COPIES_OF_AN_ANSWER = 4
 
 
 class JudgedResult(msgspec.Struct, frozen=True, array_like=True):

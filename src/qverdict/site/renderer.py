@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import zlib
+from base64 import b64encode
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -71,9 +73,9 @@ class Renderer:
         return Markup(self._guarded(of, lambda: getattr(module, macro)(*arguments)))
 
     def data(self, path: str, name: str, value: object) -> None:
-        """Writes a value as a script, since a page that is opened from disk may not fetch JSON."""
-        encoded = msgspec.json.encode(value).replace(b"<", rb"\x3c")
-        self.site.write(path, b'qverdict.receive("%s", %s);\n' % (name.encode(), encoded))
+        """Writes a value as packed JSON in a script, since a page that is opened from disk may not fetch a file."""
+        packed = b64encode(zlib.compress(msgspec.json.encode(value), 4))
+        self.site.write(path, b'qverdict.receive("%s", "%s");\n' % (name.encode(), packed))
 
     def file_url(self, folder: str, data: bytes, suffix: str) -> str:
         """Adds a file to the site, and gives its address from a page one folder below the top."""
