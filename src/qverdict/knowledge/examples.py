@@ -14,6 +14,8 @@ import msgspec
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
+from qverdict.core.hashing import sha256
+from qverdict.core.image_metadata import without_metadata
 from qverdict.core.vocabulary import Fit, Outcome, as_code, is_no_range
 from qverdict.core.wording import closest, suggestion
 from qverdict.figures import IMAGE_SUFFIXES, Picture, prepare
@@ -26,6 +28,7 @@ _OTHER_KEYS = ("type", "profile", "verdict", "date", "chip", "chip_id", "qid", "
 _OUTCOMES: dict[str, Outcome] = {outcome: outcome for outcome in get_args(Outcome)}
 _FITS: dict[str, Fit] = {fit: fit for fit in get_args(Fit)}
 _FIT_OF_QUALITY: dict[str, Fit] = {"good": "reliable", "marginal": "unreliable", "poor": "unreliable"}
+_SENT_AS_THEY_ARE: dict[tuple[str, str], Figure] = {}  # by the file's hash and path
 
 
 @dataclass(frozen=True)
@@ -114,11 +117,22 @@ def linked_pictures(document: Document, path: str, files: Mapping[str, bytes]) -
             document.warn(line, f"the figure {link} is not an image in the task's folder. Add it, or mend the link.")
             continue
         try:
-            pictures.append(prepare(files[name], name))
+            pictures.append(knowledge_picture(files[name], name))
         except Refusal as refusal:
             document.warn(line, str(refusal))
         check_pixels([picture.figure for picture in pictures], document.path)
     return pictures
+
+
+def knowledge_picture(data: bytes, path: str) -> Picture:
+    """An image of a task's folder. One command opens it for several versions and pages, and decodes it once."""
+    key = (sha256(data), path)
+    if figure := _SENT_AS_THEY_ARE.get(key):
+        return Picture(figure, without_metadata(data))
+    picture = prepare(data, path)
+    if not picture.is_converted:
+        _SENT_AS_THEY_ARE[key] = picture.figure
+    return picture
 
 
 def check_pixels(figures: Sequence[Figure], shown_as: str) -> None:

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.vocabulary import ExampleMode
-from qverdict.figures import prepare
 from qverdict.knowledge.archive import task_zip
+from qverdict.knowledge.examples import knowledge_picture
 from qverdict.knowledge.sources import KnowledgeInputs, fork_of
 from qverdict.knowledge.task_folders import TaskFolder
 from qverdict.records.knowledge import Knowledge
@@ -44,7 +44,7 @@ def shown_task(workspace: Workspace, renderer: Renderer, loaded: KnowledgeInputs
 def picture_url(renderer: Renderer, data: bytes, path: str) -> str | None:
     """Adds an image of a task's folder to the site. None for a file that is no image."""
     try:
-        picture = prepare(data, path)
+        picture = knowledge_picture(data, path)
     except Refusal:
         return None
     return renderer.file_url("figures", picture.sent_bytes, PurePosixPath(picture.figure.sent).suffix)
