@@ -171,3 +171,11 @@ def test_results_of_some_megabytes_are_read_though_the_last_line_ends_inside_a_c
     path.write_text(line.decode(), "utf-16")
     with pytest.raises(Refusal, match="is UTF-16"):
         list(read_results(path, problems))
+
+
+def test_a_run_has_no_score_until_it_is_asked(lab):
+    run = planned(lab)
+    lab.run("site", "build")
+    assert "Status right" not in lab.run("show", run).stdout
+    assert "Nothing has been asked yet, so there is no score" in lab.read(f"_site/runs/{run}.html")
+    assert "Status right" in lab.run("retry", run, "--yes").stdout

@@ -52,7 +52,7 @@ def print_run(report: Report) -> None:
     )
     to_stdout()
     print_table(("", ""), tables.run_rows(report))
-    if report.score.confusion:
+    if report.score.confusion and not report.is_only_planned:
         print_text_table(tables.confusion_table(report.score))
     notes = [f"Skipped {Target(skipped.target)}: {skipped.reason}" for skipped in report.skipped]
     notes += [f"Warning, {e.title}: {warning}" for e in report.evaluations for warning in e.warnings]

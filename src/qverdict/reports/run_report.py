@@ -114,6 +114,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
         """`benchmark`, by its key in the JSON."""
         return self.benchmark
 
+    @property
+    def is_only_planned(self) -> bool:
+        """Whether no answer has been tried for, so that a score would say nothing of the model."""
+        return self.state == "pending" and not any(evaluation.has_answers for evaluation in self.evaluations)
+
     def benchmark_facts(self) -> list[tuple[str, str]]:
         return self.benchmark.facts() if self.benchmark else []
 

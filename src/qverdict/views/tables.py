@@ -95,7 +95,8 @@ def score_rows(score: Score) -> Facts:
 
 
 def run_rows(report: Report) -> Facts:
-    return totals_rows(report.totals) + score_rows(report.score) + report.benchmark_facts()
+    scores = [] if report.is_only_planned else score_rows(report.score) + report.benchmark_facts()
+    return totals_rows(report.totals) + scores
 
 
 def confusion_table(score: Score | TaskMistakes, name: str = "") -> TextTable:
