@@ -7,6 +7,7 @@ import sys
 from functools import partial
 
 from benchmarks import PROJECT
+from benchmarks.lab_figures import LARGE, USUAL
 from benchmarks.labs import new_lab, peer_job
 from benchmarks.measuring import PEERS, QVERDICT, heading, measure, row, size_of
 from benchmarks.server import serving
@@ -30,14 +31,14 @@ def run(scratch):
         subprocess.run([sys.executable, "-m", "venv", INSPECT.parent], check=True)
         subprocess.run([INSPECT / "pip", "install", "--quiet", "inspect-ai", "openai"], check=True)
     print("Inspect AI", subprocess.check_output([INSPECT / "inspect", "--version"], text=True))
-    heading("Figures", "Tool", "Wall", "CPU", "Peak memory", "Its CPU ÷ ours")
+    heading("Figures", "Tool", "Wall", "CPU", "Peak memory", "Its wall ÷ ours", "Its CPU ÷ ours")
     with serving() as server:
-        for count, times in ((64, 5), (640, 3)):
-            lab = new_lab(scratch / f"lab{count}", server, count)
+        for count, size, times in ((64, USUAL, 5), (640, USUAL, 3), (32, LARGE, 1)):
+            lab = new_lab(scratch / f"lab{count}", server, count, size)
             job, undo = peer_job(lab), partial(_start_again, lab, lab.git("rev-parse", "HEAD"))
             ours = measure(QVERDICT, "evaluate", "CheckT1", "--yes", cwd=lab.root, times=times, before=undo)
             assert server.take()[0] == 6 * count * times
-            row(count, "qverdict", *ours.cells(), "")
+            row(count, "qverdict", *ours.cells(), "", "")
             peers = {
                 "baseline script": ([sys.executable, PEERS / "baseline.py", job], times),
                 "`http.client` floor": ([sys.executable, PEERS / "floor.py", job], times),
@@ -46,7 +47,7 @@ def run(scratch):
             for name, (command, repeats) in peers.items():
                 cost = measure(*command, cwd=scratch, times=repeats)
                 assert server.take()[0] == 6 * count * repeats
-                row(count, name, *cost.cells(), f"{cost.cpu / ours.cpu:.2f}")
+                row(count, name, *cost.cells(), f"{cost.wall / ours.wall:.2f}", f"{cost.cpu / ours.cpu:.2f}")
             if count == 64:
                 before = size_of(lab.root / "runs")
                 lab.evaluate()

@@ -1,11 +1,15 @@
 """Scales the large images of a request for a model. People see the original."""
 
+import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from qverdict.figures import scaled
 from qverdict.models.exchange import Image, Request
 from qverdict.records.model_config import ModelConfig
+
+_MOST_THREADS = 4
 
 
 class ImageScaler:
@@ -15,6 +19,8 @@ class ImageScaler:
         self._model, self._lock = model, threading.Lock()
         self._recent: dict[str, Image | None] = {}  # by name; None for one that is small enough
         self._most_kept = 4 * model.concurrency + 16
+        # A thread keeps the memory of the pixels that it has decoded, so not every calling thread does that work.
+        self._threads = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
 
     def fitted(self, request: Request) -> Request:
         if not self._model.max_image_pixels:
@@ -29,7 +35,7 @@ class ImageScaler:
         try:
             return self._recent[image.name] or image
         except KeyError:
-            data = scaled(image.data, self._model.size_as_sent)
+            data = self._threads.submit(scaled, image.data, self._model.size_as_sent).result()
         smaller = Image(image.name, data) if data else None
         with self._lock:
             self._recent[image.name] = smaller
