@@ -76,7 +76,7 @@ class TaskState:
         self._model_of_run: dict[str, str] = {}  # for the runs that a cell has read
         self._headings = self.results.headings
         if not with_ignored:
-            shared = {result.folder for result in self.results.not_ignored()}
+            shared = {result.folder for result in self.results.not_ignored(self.results.every)}
             self._headings = [heading for heading in self._headings if heading.folder in shared]
         by_target, target_of = dict[Target, list[ResultHeading]](), cache(Target)
         for heading in sorted(self._headings, key=recency):

@@ -77,11 +77,11 @@ class TaskResults:
     def every(self) -> list[TaskResult]:
         return self.index.open(self.headings)
 
-    def not_ignored(self) -> list[TaskResult]:
-        """Those of which Git ignores no file."""
-        files = {result.path: (result.path, *result.figures) for result in self.every}
+    def not_ignored(self, results: Sequence[TaskResult]) -> list[TaskResult]:
+        """Those of these results of which Git ignores no file."""
+        files = {result.path: (result.path, *result.figures) for result in results}
         ignored = self._history.store.holds.ignored_among(path for paths in files.values() for path in paths)
-        return [result for result in self.every if ignored.isdisjoint(files[result.path])]
+        return [result for result in results if ignored.isdisjoint(files[result.path])]
 
     def labelled(self) -> list[KnownResult]:
         """The labelled set. A figure that several results show with one label is in it once."""

@@ -13,7 +13,7 @@ from qverdict.labelled_set import TaskResults
 from qverdict.learned.weights import has_weights, weights_path
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.knowledge import OTHER, StatusNames
-from qverdict.records.lesson import labels_lacking, with_examples
+from qverdict.records.lesson import Lesson, labels_lacking, with_examples
 from qverdict.records.run import Plan, Subject
 from qverdict.records.task_result import Figure
 from qverdict.reports.evaluation import SecondOpinion
@@ -35,11 +35,7 @@ def second_opinions(
     from qverdict.learned.judge import LearnedJudge, Measured
 
     results, inputs = TaskResults.as_shared(history, task), shared_knowledge(history.workspace).load(task)
-    of_results = lessons_from(results)
-    if not with_ignored:
-        # A reason names the lessons.
-        shared = {result.path for result in results.not_ignored()}
-        of_results = [lesson for lesson in of_results if lesson.result_path in shared]
+    of_results = _lessons_of(results, with_ignored=with_ignored)
     if labels_lacking(lessons := with_examples(of_results, inputs.knowledge)):
         return found
     labelled = {lesson.figure.sent for lesson in of_results}
@@ -59,27 +55,38 @@ def second_opinions(
     return found
 
 
-def opinion_stamp(history: History, task: str) -> str:
+def opinion_stamp(history: History, task: str, *, with_ignored: bool) -> str:
     """Changes whenever a task's second opinions can. For disposable caches only."""
     if not has_weights():
         return ""
     try:
         results = TaskResults.as_shared(history, task)
-        return f"{stamp(weights_path())} {results.knowledge.version} {revision_of(lessons_from(results))}"
+        lessons = _lessons_of(results, with_ignored=with_ignored)
+        return f"{stamp(weights_path())} {results.knowledge.version} {revision_of(lessons)}"
     except Refusal as refusal:
         return str(refusal)
 
 
-def with_second_opinions(history: History, plan: Plan, report: Report) -> Report:
+def with_second_opinions(history: History, plan: Plan, report: Report, *, with_ignored: bool = True) -> Report:
     """A run's report, with the opinions on its evaluations. A fault in getting them costs only a note."""
     if plan.settings.model.is_learned:
         return report
     subjects = {subject.key: subject for subject in plan.subjects}
+    judged = [(subjects[e.key], e.status) for e in report.evaluations]
     try:
-        opinions = second_opinions(history, plan.task, [(subjects[e.key], e.status) for e in report.evaluations])
+        opinions = second_opinions(history, plan.task, judged, with_ignored=with_ignored)
     except Refusal as refusal:
         return msgspec.structs.replace(report, notes=[*report.notes, f"There is no second opinion. {refusal}"])
     pairs = zip(report.evaluations, opinions, strict=True)
     return msgspec.structs.replace(
         report, evaluations=[msgspec.structs.replace(e, second_opinion=opinion) for e, opinion in pairs]
     )
+
+
+def _lessons_of(results: TaskResults, *, with_ignored: bool) -> list[Lesson]:
+    """A reason names its lessons, so an opinion that others will read is not taught by results that Git ignores."""
+    lessons = lessons_from(results)
+    if with_ignored:
+        return lessons
+    shared = {result.path for result in results.not_ignored([known.result for known in results.labelled()])}
+    return [lesson for lesson in lessons if lesson.result_path in shared]

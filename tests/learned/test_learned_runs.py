@@ -184,6 +184,20 @@ def test_a_posted_opinion_names_no_ignored_result(taught):
     assert ("The learned judge says" in posted, "secret" in posted) == (True, False)
 
 
+def test_an_opinion_on_a_built_site_names_no_ignored_result(taught):
+    def pages_that_name_it():
+        taught.run("site", "build")
+        assert "The learned judge says" in taught.read(f"_site/runs/{run}.html")
+        pages = taught.root.glob("_site/**/*.html")
+        return [page.parent.name for page in pages if "r-private" in page.read_text("utf-8")]
+
+    taught.add_result(1, plot(5.2), id="r-private", chip="private", label={"status": "SHORT_T1"})
+    run = taught.evaluate("--questions", "status", "--chip", "chip")["id"]
+    assert "runs" in pages_that_name_it()
+    taught.write(".gitignore", "task_results/private/\n")
+    assert pages_that_name_it() == []
+
+
 def test_what_new_labels_taught_it_is_no_news_about_a_qubit(taught):
     def morning():
         taught.json("evaluate", "--all", *LEARNED, "--yes")

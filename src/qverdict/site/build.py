@@ -105,7 +105,7 @@ def _build(history: History, folder: Path, budget: float, *, is_served: bool) ->
     noted, notes_left_out = read_noted(history.store, renderer, budget / 4)
     budget -= sum(item.weight for item in noted)
     cards = choose_runs(catalogue, {branch.name for branch in draft_pages.branches}, budget)
-    run_pages = RunPages(history, renderer, catalogue, cards)
+    run_pages = RunPages(history, renderer, catalogue, cards, is_served=is_served)
     runs, pairs = run_pages.write(knowledge.tasks)
     write_result_pages(history, renderer, catalogue, cards, run_pages, noted)
     pooled = write_score_pages(history, renderer, catalogue, run_pages, stamps)

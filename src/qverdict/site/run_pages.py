@@ -66,9 +66,11 @@ class _Opened:
 class RunPages:
     """Writes the pages of runs and of their comparisons."""
 
-    def __init__(self, history: History, renderer: Renderer, catalogue: Catalogue, cards: Sequence[RunCard]) -> None:
+    def __init__(
+        self, history: History, renderer: Renderer, catalogue: Catalogue, cards: Sequence[RunCard], *, is_served: bool
+    ) -> None:
         self._history, self._renderer, self._catalogue = history, renderer, catalogue
-        self._cards = {card.id: card for card in cards}
+        self._cards, self._is_served = {card.id: card for card in cards}, is_served
         self.stamps = input_stamps(history, catalogue, cards)
         self.todays_results = TodaysResults(history)
         self._open = lru_cache(maxsize=4)(self._opened)
@@ -120,7 +122,8 @@ class RunPages:
     @cached_property
     def _opinion_stamps(self) -> dict[str, str]:
         """By the runs that get second opinions. For all of a long history they would take hours."""
-        newer, of_task, stamps = Counter[tuple[str, str, bool]](), cache(partial(opinion_stamp, self._history)), {}
+        newer, stamps = Counter[tuple[str, str, bool]](), {}
+        of_task = cache(partial(opinion_stamp, self._history, with_ignored=self._is_served))
         of_trials = {run for c in self._cards.values() if c.compared_with for run in (c.id, c.compared_with)}
         for card in self._cards.values():
             # A day of trials must not take them from last night's run.
@@ -181,7 +184,7 @@ class RunPages:
         opened, renderer = self._open(card.id), self._renderer
         plan, report = opened.run.plan, opened.side.report
         if card.id in self._opinion_stamps:
-            report = with_second_opinions(self._history, plan, report)
+            report = with_second_opinions(self._history, plan, report, with_ignored=self._is_served)
         disputed = {e.key: renderer.part("diagnosis", e) for e in report.evaluations if e.second_opinion}
         chip_map = self._map(card.chip, [subject.key for subject in plan.subjects])
         statuses = Counter(evaluation.status for evaluation in report.evaluations if evaluation.status)
