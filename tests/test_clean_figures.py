@@ -189,8 +189,10 @@ def test_white_plots_are_told_apart_and_a_promoted_one_is_not_scored(lab):
     lab.commit()
     assert len({e["figure"]["pixels"] for e in lab.evaluate()["evaluations"]}) == 6
     lab.run("agree", "latest", "5")
-    lab.run("knowledge", "promote", "latest", "5", "--branch", "more")
+    run = lab.json("show", "latest")["id"]
+    lab.run("knowledge", "promote", run, "5", "--branch", "more")
     assert [e["target"] for e in lab.evaluate("--draft", "more")["evaluations"] if e["is_example"]] == ["5"]
+    assert "already the example" in lab.refused("knowledge", "promote", run, "5", "--branch", "more")
 
 
 @pytest.mark.parametrize(

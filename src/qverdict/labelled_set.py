@@ -122,7 +122,7 @@ class TaskResults:
 
     def is_example(self, figure: Figure) -> bool:
         examples = (shown for example in self.knowledge.examples for shown in example.figures)
-        return any(figure.pixels == shown.pixels or figure.sent == shown.sent for shown in examples)
+        return any(map(figure.shows_the_same_as, examples))
 
     def _known(self, result: TaskResult, figure: Figure | None) -> KnownResult:
         in_file = self._history.trusted.label_of(result)

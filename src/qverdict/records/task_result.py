@@ -38,6 +38,10 @@ class Figure(msgspec.Struct, frozen=True, omit_defaults=True):
     def is_stored(self) -> bool:
         return self.size <= limits.STORED_FIGURE_BYTES
 
+    def shows_the_same_as(self, other: "Figure") -> bool:
+        """A transparent figure is hashed on white, but sent and promoted on the paper that shows it."""
+        return self.pixels == other.pixels or self.sent == other.sent
+
 
 def is_held_out(pixels: str) -> bool:
     """Whether a figure is in the third that no editor sees. Its hash decides, so every clone agrees for good."""

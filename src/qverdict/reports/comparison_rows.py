@@ -271,7 +271,7 @@ class RowBuilder:
         return marks
 
     def _is_example(self, figure: Figure, *, or_near_copy: bool) -> bool:
-        if any(figure.pixels == example.pixels or figure.sent == example.sent for example in self._examples):
+        if any(map(figure.shows_the_same_as, self._examples)):
             return True
         return or_near_copy and any(self._is_near_copy(figure, example) for example in self._examples)
 

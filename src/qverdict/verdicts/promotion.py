@@ -52,7 +52,7 @@ def promote(history: History, run_name: str, target: str, branch: str | None, *,
         raise Refusal(
             f"{folder.path} has no status {status}. Add the failure, or name a draft that has it with --branch."
         )
-    if twin := next((e for e in knowledge.examples if e.figures[-1].pixels == evaluation.figure.pixels), None):
+    if twin := next((e for e in knowledge.examples if e.figures[-1].shows_the_same_as(evaluation.figure)), None):
         raise Refusal(f"This figure is already the example {twin.id} of {plan.task}. Edit that one.")
 
     rivals = [example.id for example in knowledge.examples if example.status == status]
