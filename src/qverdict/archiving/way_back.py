@@ -136,7 +136,7 @@ class _Shelf:
             with suppress(DamagedRecord):
                 wanted.add_files_of([decode_record(branch.read(gone[path]), Plan, shown(path))])
         paths = [path for path in gone if path in wanted.objects or _run_of(path) in runs]
-        paths = self._git.lacking(branch.records_at(branch.local_tip()), paths)
+        paths = self._git.lacking(branch.local_records(), paths)
         commits.of_runs += [replace(gone[path], path=branch.prefix + path) for path in paths]
 
         results = {folder: self.results[folder] for folder in wanted.results & self.results.keys()}
@@ -152,7 +152,7 @@ class _Shelf:
     def _objects_of_the_incomplete(self, needed: Foundations) -> Iterator[str]:
         """What the shared branch lacks of its runs and notes. Most images that were sent are rightly not there."""
         branch = self._branch
-        absent = set(self._git.lacking(branch.records_at(branch.local_tip()), sorted(needed.objects)))
+        absent = set(self._git.lacking(branch.local_records(), sorted(needed.objects)))
         plans = self._history.plans(folder for folder in self._store.folders() if branch.has(folder.plan_path))
         records: Iterator[Plan | Note] = chain(plans, all_notes(self._store))
         for record in records:
@@ -172,14 +172,13 @@ class _Shelf:
     @cached_property
     def _kept(self) -> list[str]:
         """What only this clone's own ref has."""
-        records = self._branch.records_at(self._branch.local_tip())
-        return [entry.path for entry in self._git.additions(records, self._store.files.kept_tree())]
+        added = self._git.additions(self._branch.local_records(), self._store.files.kept_tree())
+        return [entry.path for entry in added]
 
     @cached_property
     def _kept_of_runs(self) -> Mapping[str, str]:
         """The files of archived runs that this clone still holds, each with its run."""
-        branch = self._branch
-        shared = [entry.path for entry in self._git.additions(None, branch.records_at(branch.local_tip()))]
+        shared = [entry.path for entry in self._git.additions(None, self._branch.local_records())]
         whole = {_run_of(path) for path in shared if basename(path) == PLAN_FILE}
         runs = {path: _run_of(path) for path in (*self._kept, *shared)}
         return {path: run for path, run in runs.items() if run and run in self.runs and run not in whole}

@@ -222,8 +222,8 @@ class PullSupervisor(TrialSupervisor):
         pairs = []
         for plan in self._history.plans([*recent, *older]):
             is_ours = plan.id in own or (plan.origin.commit, plan.origin.source) == (self._pull.commit, "ref")
-            if is_ours and plan.compared_with and (other := store.folder_by_id(plan.compared_with)):
-                pairs.append(PlanPair(store.plan(other), plan))
+            if is_ours and (shared := store.shared_side_of(plan)):
+                pairs.append(PlanPair(shared, plan))
         return pairs
 
     def check_may_ask(self) -> None:

@@ -68,8 +68,7 @@ class _ProofSupervisor(TrialSupervisor):
 def _pairs_of(history: History, search: Search) -> list[PlanPair]:
     store = history.store
     folders = (folder for folder, heading in store.runs_of(search.task) if heading.origin.commit == search.commit)
-    others = ((store.folder_by_id(plan.compared_with or ""), plan) for plan in history.plans(folders))
-    return [PlanPair(store.plan(other), plan) for other, plan in others if other]
+    return [PlanPair(shared, plan) for plan in history.plans(folders) if (shared := store.shared_side_of(plan))]
 
 
 def _release(history: History, search: Search, run: str) -> None:

@@ -145,10 +145,10 @@ class Batch:
     def _pair_of(self, plan: Plan) -> PlanPair | None:
         store = self._store
         for folder, heading in store.runs_of(plan.task):
-            if plan.id in (folder.id, heading.compared_with) and (
-                other := store.folder_by_id(heading.compared_with or "")
-            ):
-                return PlanPair(store.plan(other), store.plan(folder))
+            if plan.id in (folder.id, heading.compared_with):
+                draft = store.plan(folder)
+                if shared := store.shared_side_of(draft):
+                    return PlanPair(shared, draft)
         return None
 
     def _name(self, wanted: WantedAnswer, call: Call) -> str:

@@ -77,8 +77,8 @@ class Runner:
         """Asks for the answers that a stored run is owed. For the draft's run of a trial, that finishes the trial."""
         stored = self._history.load(name)
         plan, run = stored.plan, RunInProgress.resume(self._history, stored, shard, allow_remote=allow_remote)
-        other = self._store.folder_by_id(plan.compared_with or "") if plan.trial and shard == WHOLE_RUN else None
-        pairs = [PlanPair(self._store.plan(other), plan)] if other else []
+        shared = self._store.shared_side_of(plan) if plan.trial and shard == WHOLE_RUN else None
+        pairs = [PlanPair(shared, plan)] if shared else []
         rounds = filter(None, TrialRounds(self._history, pairs, allow_remote=allow_remote).once_more())
         self.work(chain([next(rounds, [run])], rounds))
         return self._conclude([plan])[0]

@@ -212,19 +212,12 @@ def _evaluate_sides(
 def _own_earlier_pairs(history: History, draft: Plan) -> Iterator[PlanPair]:
     """The earlier trials of this very draft, if their answers still stand. Asking again would only roll new dice."""
     store = history.store
-    if draft.settings.fresh or not draft.settings.model.revision:
+    if draft.settings.fresh or not (draft.settings.model.revision and draft.trial):
         return
-    for folder, heading in store.runs_of(draft.task):
-        if (
-            heading.origin == draft.origin
-            and heading.compared_with
-            and (other := store.folder_by_id(heading.compared_with))
-        ):
+    runs = store.runs_of(draft.task)
+    own = (folder for folder, heading in runs if heading.compared_with and heading.origin == draft.origin)
+    for earlier in history.plans(own):
+        if earlier.trial and earlier.trial.labelled_left_out == draft.trial.labelled_left_out:
             with suppress(DamagedRecord):
-                pair = PlanPair(store.plan(other), store.plan(folder))
-                if (
-                    pair.draft.trial
-                    and draft.trial
-                    and pair.draft.trial.labelled_left_out == draft.trial.labelled_left_out
-                ):
-                    yield pair
+                if shared := store.shared_side_of(earlier):
+                    yield PlanPair(shared, earlier)

@@ -117,14 +117,13 @@ class RecordFiles:
     def not_kept(self, paths: Sequence[str]) -> list[str]:
         """Those of these files that are safe nowhere, even if this checkout happens to have them."""
         waiting = [path for path in paths if not Path(self._incoming, path).exists()]
-        shared = self._branch.records_at(self._branch.local_tip())
-        return self._git.lacking(shared, self._git.lacking(self.kept_tree(), waiting))
+        return self._git.lacking(self._branch.local_records(), self._git.lacking(self.kept_tree(), waiting))
 
     def keep(self, also: Iterable[TreeEntry] = ()) -> None:
         """Puts on the ref the added files, these entries, and what the local shared branch has."""
         with self.lock:
             kept, files = self.kept_tree(), self._to_keep()
-            shared = self._git.additions(kept, self._branch.records_at(self._branch.local_tip()))
+            shared = self._git.additions(kept, self._branch.local_records())
             entries = {entry.path: entry for entry in (*also, *shared) if is_record(entry.path)}
             if files and ATTRIBUTES_FILE not in entries and not (kept and self._git.has_file(kept, ATTRIBUTES_FILE)):
                 self.add(ATTRIBUTES_FILE, ATTRIBUTES)
@@ -186,7 +185,7 @@ class RecordFiles:
         removals = Removals(self._workspace, branch)
         on_disk = branch.records_on_disk() if self._trusts_disk else None
         entries = {entry.path: entry for entry in removals.still_needed()}
-        trees = (branch.records_at(branch.remote_tip()), branch.records_at(branch.local_tip()), self.kept_tree())
+        trees = (branch.records_at(branch.remote_tip()), branch.local_records(), self.kept_tree())
         for tree in dict.fromkeys(trees):
             entries |= {entry.path: entry for entry in self._git.additions(on_disk, tree)}
         children: dict[str, set[str]] = {}

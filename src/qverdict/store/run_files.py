@@ -99,6 +99,11 @@ class Store:
     def folder_by_id(self, run_id: str) -> RunFolder | None:
         return next((f for f in self._listed_folders() if f.id == run_id and self._has_files(f)), None)
 
+    def shared_side_of(self, draft: Plan) -> Plan | None:
+        """The run that a draft's was tried against, if it was and the record still has that."""
+        folder = self.folder_by_id(draft.compared_with) if draft.compared_with else None
+        return self.plan(folder) if folder else None
+
     def folder_of(self, plan: Plan) -> RunFolder:
         return RunFolder.of(plan)
 

@@ -65,6 +65,9 @@ class RunsBranch:
         """The tree of records in one of this branch's commits."""
         return commit and self._git.object_at(f"{commit}:{self.prefix}")
 
+    def local_records(self) -> str | None:
+        return self.records_at(self.local_tip())
+
     def has(self, path: str) -> bool:
         """Whether the local branch has this file or folder of the record."""
         tip = self.local_tip()
@@ -74,7 +77,7 @@ class RunsBranch:
         """The tree that runs/ in this checkout was made from."""
         if not self._runs.is_dir():
             return None
-        return self.records_at(self.local_tip()) if self._is_attached() else self._git.object_at(f"HEAD:{RUNS}")
+        return self.local_records() if self._is_attached() else self._git.object_at(f"HEAD:{RUNS}")
 
     def check_can_record(self, *, and_push: bool) -> None:
         """Refuses what would fail later, before any call is paid for."""

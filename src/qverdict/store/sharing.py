@@ -85,7 +85,7 @@ class Sharing:
     def left_on_branches(self) -> dict[str, list[TreeEntry]]:
         """The records that only other branches have, by branch. Format 1 was committed wherever it was made."""
         branch, tips = self._branch, self._git.branch_tips()
-        known = [self._files.kept_tree(), branch.records_at(branch.local_tip()), branch.records_at(branch.remote_tip())]
+        known = [self._files.kept_tree(), branch.local_records(), branch.records_at(branch.remote_tip())]
         others = {**{f"{REMOTE}/{name}": tip for name, tip in tips.remote.items()}, **tips.local}
         if not self._git.current_branch() and (head := self._git.commit_of("HEAD")):
             others["HEAD"] = head

@@ -119,8 +119,8 @@ def _known_status(history: History, plan: Plan, typed: str) -> str:
     older versions did not offer.
     """
     code, codes = as_code(typed), list(dict.fromkeys([*plan.knowledge.reference.codes, OTHER]))
-    if code not in codes and plan.compared_with and (other := history.store.folder_by_id(plan.compared_with)):
-        codes = list(dict.fromkeys(codes + history.store.plan(other).knowledge.reference.codes))
+    if code not in codes and (shared := history.store.shared_side_of(plan)):
+        codes = list(dict.fromkeys(codes + shared.knowledge.reference.codes))
     if code not in codes:
         raise Refusal(f"{typed[:40]} is not a status of {plan.task}. {suggestion(code, codes)}")
     return code
