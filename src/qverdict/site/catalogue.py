@@ -1,6 +1,6 @@
 """The few facts about every run that decide which pages there are, and when they are out of date."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
@@ -51,7 +51,7 @@ class RunCard(msgspec.Struct, frozen=True):
     compared_with: str | None
     reused_from: list[str]
     weight: int  # a guess at the bytes of its pages
-    batch: str  # alike for runs of the same results
+    result_set: str  # alike for runs of the same results
 
     def has_stalled(self, now: datetime | None) -> bool:
         return bool(self.stalls_at and now and now >= self.stalls_at)
@@ -69,17 +69,21 @@ class Catalogue:
     reviewed: set[str] = field(default_factory=set)
     pulls: dict[str, PullLink] = field(default_factory=dict)  # by run
     verdict_stamps: dict[str, str] = field(default_factory=dict)
-    _batches: dict[str, list[JudgedResult]] = field(default_factory=dict)
+    _measured: dict[str, list[JudgedResult]] = field(default_factory=dict)
 
     def measured(self, card: RunCard) -> list[JudgedResult]:
-        if card.batch not in self._batches:
-            self._batches[card.batch] = self.site.unit(
-                f"batch {card.batch}",
+        if card.result_set not in self._measured:
+            self._measured[card.result_set] = self.site.unit(
+                f"measured {card.result_set}",
                 (),
                 list[JudgedResult],
                 lambda: _measured_in(self.store.plan(self.folders[card.id])),
             )
-        return self._batches[card.batch]
+        return self._measured[card.result_set]
+
+    def measured_by_set(self, cards: Iterable[RunCard]) -> dict[str, list[JudgedResult]]:
+        """The results of these runs, once for each `result_set`."""
+        return {card.result_set: self.measured(card) for card in cards}
 
 
 def read_catalogue(history: History, renderer: Renderer) -> Catalogue:
@@ -123,9 +127,9 @@ def read_catalogue(history: History, renderer: Renderer) -> Catalogue:
 
 
 def choose_runs(catalogue: Catalogue, open_drafts: Collection[str], budget: float) -> list[RunCard]:
-    """The runs that fit on the site.
+    """The runs that fit on the site, newest first.
 
-    Newest first. Those of open drafts come first, then the latest few, reviewed ones, and other recent ones.
+    Room goes first to those of open drafts, then to the latest few, reviewed ones, and other recent ones.
     """
     cards = list(catalogue.cards.values())
     by_priority = [
@@ -135,20 +139,22 @@ def choose_runs(catalogue: Catalogue, open_drafts: Collection[str], budget: floa
         *cards,
     ]
     chosen: set[str] = set()
-    batches: set[str] = set()
+    result_sets: set[str] = set()
     figures: set[str] = set()
     for card in by_priority:
         # A draft's run is no use without the run that it was compared with.
         group = [
             c for run in (card.id, card.compared_with) if (c := catalogue.cards.get(run or "")) and c.id not in chosen
         ]
-        unseen = (item for member in group if member.batch not in batches for item in catalogue.measured(member))
+        unseen = (
+            item for member in group if member.result_set not in result_sets for item in catalogue.measured(member)
+        )
         sizes = {name: size for item in unseen for _, name, size in item.figures if name not in figures}
         budget -= sum(member.weight for member in group) + sum(sizes.values())
         if budget < 0 and chosen:
             break
         chosen.update(member.id for member in group)
-        batches.update(member.batch for member in group)
+        result_sets.update(member.result_set for member in group)
         figures.update(sizes)
     return [card for card in cards if card.id in chosen]
 
@@ -156,11 +162,9 @@ def choose_runs(catalogue: Catalogue, open_drafts: Collection[str], budget: floa
 def input_stamps(history: History, catalogue: Catalogue, cards: Sequence[RunCard]) -> dict[str, str]:
     """A stamp for each run, which changes whenever its records, labels, figures or verdicts do."""
     of_measured = cache(partial(result_stamp, history, catalogue))
-    one_of_each = {card.batch: card for card in cards}
-    batches = {
-        key: sha256_of_json([of_measured(m) for m in catalogue.measured(card)]) for key, card in one_of_each.items()
-    }
-    return {c.id: f"{catalogue.stamps[c.id]} {batches[c.batch]} {c.has_stalled(history.as_of)}" for c in cards}
+    by_set = catalogue.measured_by_set(cards)
+    of_sets = {key: sha256_of_json([of_measured(item) for item in items]) for key, items in by_set.items()}
+    return {c.id: f"{catalogue.stamps[c.id]} {of_sets[c.result_set]} {c.has_stalled(history.as_of)}" for c in cards}
 
 
 def result_stamp(history: History, catalogue: Catalogue, item: JudgedResult) -> list[str | None]:
@@ -190,11 +194,10 @@ def _card(history: History, folder: RunFolder) -> RunCard:
         compared_with=plan.compared_with,
         reused_from=sorted({answer.reused_from for answer in answers if answer.reused_from}),
         weight=_COPIES_OF_AN_ANSWER * said + sum(_BYTES_PER_TARGET + prompt_bytes[s.prompt_set] for s in plan.subjects),
-        batch=sha256_of_json(_measured_in(plan))[:16],
+        result_set=sha256_of_json(_measured_in(plan))[:16],
     )
 
 
 def results_judged_in(catalogue: Catalogue, cards: Sequence[RunCard]) -> set[str]:
     """The paths of the results that these runs hold."""
-    one_of_each_batch = {card.batch: card for card in cards}.values()
-    return {item.result_path for card in one_of_each_batch for item in catalogue.measured(card)}
+    return {item.result_path for items in catalogue.measured_by_set(cards).values() for item in items}

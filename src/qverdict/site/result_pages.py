@@ -105,8 +105,8 @@ def write_result_pages(
     """Writes each result's pages. Pages are counted from the oldest run, so that a new run changes only the first."""
     entries_of = lru_cache(maxsize=3 * _PER_PAGE)(run_pages.entries_of)
     noted_by_path = {item.result_path: item for item in noted}
-    one_of_each = {card.batch: card for card in cards}.values()
-    seen = [*(item.seen for item in noted), *(item for card in one_of_each for item in catalogue.measured(card))]
+    measured = (item for items in catalogue.measured_by_set(cards).values() for item in items)
+    seen = [*(item.seen for item in noted), *measured]
     judged_at = {item.result_path: item.judged for item in seen}
     part = partial(renderer.part, of="result_parts.html")
 
@@ -174,19 +174,19 @@ def _head(
 
 def _results_by_history(catalogue: Catalogue, cards: Sequence[RunCard]) -> dict[tuple[str, ...], list[str]]:
     """Groups results by the runs that judged them, so that those runs are read once."""
-    runs_of_batch: dict[str, list[RunCard]] = {}
+    runs_of_set: dict[str, list[RunCard]] = {}
     for card in cards:
-        runs_of_batch.setdefault(card.batch, []).append(card)
-    batches_of_result: dict[str, list[str]] = {}
-    for batch, members in runs_of_batch.items():
+        runs_of_set.setdefault(card.result_set, []).append(card)
+    sets_of_result: dict[str, list[str]] = {}
+    for result_set, members in runs_of_set.items():
         for item in catalogue.measured(members[0]):
-            batches_of_result.setdefault(item.result_path, []).append(batch)
-    results_of_batches: dict[tuple[str, ...], list[str]] = {}
-    for path, batches in sorted(batches_of_result.items()):
-        results_of_batches.setdefault(tuple(batches), []).append(path)
+            sets_of_result.setdefault(item.result_path, []).append(result_set)
+    results_of_sets: dict[tuple[str, ...], list[str]] = {}
+    for path, result_sets in sorted(sets_of_result.items()):
+        results_of_sets.setdefault(tuple(result_sets), []).append(path)
 
-    def oldest_first(batches: tuple[str, ...]) -> tuple[str, ...]:
-        judged = (card for batch in batches for card in runs_of_batch[batch])
+    def oldest_first(result_sets: tuple[str, ...]) -> tuple[str, ...]:
+        judged = (card for result_set in result_sets for card in runs_of_set[result_set])
         return tuple(card.id for card in sorted(judged, key=lambda card: card.created_at))
 
-    return {oldest_first(batches): paths for batches, paths in results_of_batches.items()}
+    return {oldest_first(result_sets): paths for result_sets, paths in results_of_sets.items()}

@@ -105,7 +105,7 @@ class RunPages:
                 "has_task_page": card.task in tasks_with_pages,
                 "runs_on_site": [run for run in card.reused_from if run in self._cards],
             }
-            again = judged_again[card.batch]
+            again = judged_again[card.result_set]
             inputs = (self.stamps[card.id], topologies[card.chip], links, again, self._opinion_stamps.get(card.id))
             listed[card.id] = unit(f"run {card.id}", inputs, ListedRun, partial(self._write_run, card, links, again))
         return [listed[run] for run in self._cards], [pair for run in self._cards for pair in paired[run]]
@@ -133,17 +133,17 @@ class RunPages:
         return stamps
 
     def _judged_again(self) -> dict[str, list[str]]:
-        """For each batch, the pixel hashes of its figures that more than one run on the site has judged."""
-        runs = Counter(card.batch for card in self._cards.values())
-        one_of_each = {card.batch: card for card in self._cards.values()}
-        pixels = {batch: {m.judged.pixels for m in self._catalogue.measured(c)} for batch, c in one_of_each.items()}
-        batches = Counter(hashed for own in pixels.values() for hashed in own)
-        return {batch: sorted(h for h in own if runs[batch] > 1 or batches[h] > 1) for batch, own in pixels.items()}
+        """For each `result_set`, the pixel hashes of its figures that more than one run on the site has judged."""
+        runs = Counter(card.result_set for card in self._cards.values())
+        by_set = self._catalogue.measured_by_set(self._cards.values())
+        pixels = {key: {item.judged.pixels for item in items} for key, items in by_set.items()}
+        sets = Counter(hashed for own in pixels.values() for hashed in own)
+        return {key: sorted(h for h in own if runs[key] > 1 or sets[h] > 1) for key, own in pixels.items()}
 
     def _write_shared_maps(self, topologies: Mapping[str, str]) -> None:
         """For the browser's comparisons: a map of each task on each chip, with the targets of all its runs."""
         targets: dict[tuple[str, str], set[str]] = {}
-        for card in {(card.batch, card.chip): card for card in self._cards.values()}.values():
+        for card in {(card.result_set, card.chip): card for card in self._cards.values()}.values():
             own = (item.judged.target for item in self._catalogue.measured(card))
             targets.setdefault((card.task, card.chip), set()).update(own)
 
@@ -187,7 +187,7 @@ class RunPages:
             report = with_second_opinions(self._history, plan, report, with_ignored=self._is_served)
         disputed = {e.key: renderer.part("diagnosis", e) for e in report.evaluations if e.second_opinion}
         chip_map = self._map(card.chip, [subject.key for subject in plan.subjects])
-        statuses = Counter(evaluation.status for evaluation in report.evaluations if evaluation.status)
+        listed = ListedRun.of(plan, report)
         failures = [code for code in plan.knowledge.reference.codes if code != SUCCESS]
         title = f"{plan.task} on {plan.chip}"
         renderer.page(
@@ -199,7 +199,7 @@ class RunPages:
             ordered=sorted(enumerate(report.evaluations), key=lambda numbered: appearance_of(numbered[1]).urgency),
             diagnoses=opened.diagnoses | disputed,
             chip_map=chip_map,
-            statuses=statuses,
+            statuses=Counter(listed.statuses),
             failure_numbers={code: number for number, code in enumerate(failures)},
             replaced={s.key for s in plan.subjects if self.todays_results.has_lost(s.result_path, s.figure)},
             zip_url=self._zip_url(opened.run),
@@ -220,7 +220,7 @@ class RunPages:
         marks = self._history.own_marks(opened.side, set(judged_again))
         renderer.data(addresses.digest(plan.id), plan.id, run_digest(opened.side, marks, opened.diagnoses, renderer))
         self._save_entries(opened)
-        return ListedRun.of(plan, report)
+        return listed
 
     def _save_entries(self, opened: _Opened) -> dict[str, ResultEntry]:
         plan, report, part = opened.run.plan, opened.side.report, partial(self._renderer.part, of="result_parts.html")

@@ -28,12 +28,12 @@ class HeldTargets:
     @classmethod
     def of(cls, catalogue: Catalogue, cards: Sequence[RunCard], chips: Sequence[ChipReport]) -> "HeldTargets":
         numbers: dict[tuple[tuple[str, str], ...], int] = {}
-        of_batch = {}
-        for batch, card in {card.batch: card for card in cards}.items():
-            held = {(chip_of(item.result_path), item.judged.target) for item in catalogue.measured(card)}
-            of_batch[batch] = numbers.setdefault(tuple(sorted(held)), len(numbers))
+        number_of = {}
+        for result_set, items in catalogue.measured_by_set(cards).items():
+            held = {(chip_of(item.result_path), item.judged.target) for item in items}
+            number_of[result_set] = numbers.setdefault(tuple(sorted(held)), len(numbers))
         with_pages = sorted({(report.chip, cell.target) for report in chips for cell in report.cells})
-        return cls(list(numbers), {card.id: of_batch[card.batch] for card in cards}, with_pages)
+        return cls(list(numbers), {card.id: number_of[card.result_set] for card in cards}, with_pages)
 
 
 @dataclass(frozen=True)
