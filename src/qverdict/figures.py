@@ -5,7 +5,7 @@ import io
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import reduce
 
@@ -64,7 +64,7 @@ def prepare(data: bytes, path: str) -> Picture:
         with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP")) as image:
             if image.width * image.height > limits.FIGURE_PIXELS:
                 raise Image.DecompressionBombError
-            with _ONE_LARGE_FIGURE if image.width * image.height > _MANY_PIXELS else nullcontext():
+            with _in_turn_if_large(image):
                 try:
                     return _picture(image, data, path)
                 finally:
@@ -100,7 +100,7 @@ def scaled(data: bytes, size_for: Callable[[int, int], tuple[int, int]]) -> byte
         size = size_for(*image.size)
         if size == image.size:
             return None
-        with _ONE_LARGE_FIGURE if image.width * image.height > _MANY_PIXELS else nullcontext():
+        with _in_turn_if_large(image):
             smaller = image.convert("RGB").resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
         return _encoded(smaller, _SUFFIX_OF_FORMAT[str(image.format)])
 
@@ -118,6 +118,10 @@ def scaled_within(data: bytes, longest_side: int) -> bytes:
 def how_many_at_once(sizes: Iterable[int], wanted: int) -> int:
     """How many threads may each hold one of the files of these sizes."""
     return max(1, min(wanted, limits.FIGURE_BYTES_AT_ONCE // max([1, *sizes])))
+
+
+def _in_turn_if_large(image: Image.Image) -> AbstractContextManager[object]:
+    return _ONE_LARGE_FIGURE if image.width * image.height > _MANY_PIXELS else nullcontext()
 
 
 def _picture(image: Image.Image, data: bytes, path: str) -> Picture:

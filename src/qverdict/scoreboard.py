@@ -99,7 +99,7 @@ class Scoreboard:
         own = [plan for plan in plans if plan.id not in self._of_trials] or plans
         judged: dict[str, set[str]] = {}
         for plan in plans:
-            judged.setdefault(_setup(plan), set()).update(plan.judged(subject).key for subject in plan.subjects)
+            judged.setdefault(_way_of_asking(plan), set()).update(plan.judged(subject).key for subject in plan.subjects)
         # Only the ways of the entry as it last stood, since new weights make another model. But each label makes
         # another learned judge, and its last run may have judged few of the labelled figures.
         latest = [
@@ -108,12 +108,12 @@ class Scoreboard:
             if plan.settings.model.answering_settings() == own[0].settings.model.answering_settings()
             or (plan.settings.model.is_learned and own[0].settings.model.is_learned)
         ]
-        last = max(latest, key=lambda plan: len(judged[_setup(plan)] & self._labelled.keys()))
+        last = max(latest, key=lambda plan: len(judged[_way_of_asking(plan)] & self._labelled.keys()))
         settings = last.settings
         if settings.model.is_learned:
             self.notes.append(self._learned_note(settings.model))
         model = PooledModel(settings.model.name, settings.model.title, settings.examples, {}, {})
-        for plan in (plan for plan in plans if _setup(plan) == _setup(last)):
+        for plan in (plan for plan in plans if _way_of_asking(plan) == _way_of_asking(last)):
             keys = [plan.judged(subject).key for subject in plan.subjects]
             if any(key in self._labelled and key not in model.figures for key in keys):
                 with suppress(DamagedRecord):
@@ -179,7 +179,8 @@ def _payment_for(plan: Plan, answer: Answer) -> Payment:
     return Payment(seconds, answer.reply.cost_at(plan.settings.model) if answer.reply else None)
 
 
-def _setup(plan: Plan) -> str:
+def _way_of_asking(plan: Plan) -> str:
+    """Alike for two runs whose answers may be pooled, given the same knowledge."""
     settings = plan.settings
     mode = settings.model.is_built_in or settings.examples
     return sha256_of_json([settings.model.answering_settings(), settings.prompt, mode])

@@ -62,7 +62,7 @@ class EvaluatedPull:
 
 
 @dataclass(frozen=True)
-class _Permission:
+class _LeaveToSpend:
     """Leave to call a model for this pull request."""
 
     approval: int | None  # the comment that gave it, for a pull request that needs one
@@ -93,11 +93,11 @@ def evaluate_pull(history: History, pull: PullRequest, *, check_only: bool, allo
     except (Refusal, Unfinished) as error:
         findings.errors += str(error).replace(f"{history.workspace.root}", ".").splitlines()
 
-    places = _places(history, pull)
+    links = _comment_links(history, pull)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(summary).open("a", encoding="utf-8") as file:
-            file.write(render_comment(findings, places, SUMMARY_BYTES))
-    body = render_comment(findings, places, COMMENT_BYTES)
+            file.write(render_comment(findings, links, SUMMARY_BYTES))
+    body = render_comment(findings, links, COMMENT_BYTES)
     is_posted = not check_only and _post(pull, body, may_be_refused=not permission)
     try:
         has_status = not check_only and post_status(pull, _status_of(findings, awaits_approval=awaits_approval))
@@ -117,10 +117,10 @@ def _status_of(findings: PullFindings, *, awaits_approval: bool) -> GateStatus:
     return GateStatus("success", "No task and no question template is changed.")
 
 
-def _permission_to_spend(history: History, pull: PullRequest) -> _Permission | None:
+def _permission_to_spend(history: History, pull: PullRequest) -> _LeaveToSpend | None:
     # Anyone can open a pull request between two of the repository's own branches.
     if not pull.is_fork and pull.may_write(pull.author):
-        return _Permission(approval=None)
+        return _LeaveToSpend(approval=None)
     # A short hash can be forged, so an approval that has been used is tied to its full commit.
     used_up = {link.approval for link in links_of(history.store, pull.number) if link.commit != pull.commit}
     for comment in pull.comments()[0]:
@@ -128,7 +128,7 @@ def _permission_to_spend(history: History, pull: PullRequest) -> _Permission | N
             named = commit_named_by(command)
             is_short = named and pull.commit.startswith(named) and comment.source.id not in used_up
             if (named == pull.commit or is_short) and pull.may_write(comment.author):
-                return _Permission(approval=comment.source.id)
+                return _LeaveToSpend(approval=comment.source.id)
     return None
 
 
@@ -158,7 +158,7 @@ def _post(pull: PullRequest, body: str, *, may_be_refused: bool) -> bool:
     return True
 
 
-def _places(history: History, pull: PullRequest) -> CommentLinks:
+def _comment_links(history: History, pull: PullRequest) -> CommentLinks:
     config, repository = history.workspace.config, pull.url.rpartition("/pull/")[0]
     default = history.workspace.default_branch.name
     place = config.runs_branch or f"{default}/{RUNS}"

@@ -15,6 +15,7 @@ from qverdict.reports.gate import GateResult
 from qverdict.reports.run_report import CAVEAT
 from qverdict.runner.previews import Preview
 from qverdict.runner.trial import Trial
+from qverdict.site import addresses
 from qverdict.verdicts.comment_syntax import OWN_MARK, OWN_TITLE
 from qverdict.views import tables
 from qverdict.views.markdown import escaped, fenced, table
@@ -72,13 +73,13 @@ class PullFindings:
         return all(outcome.gate.passes for outcome in self.trial.outcomes if not isinstance(outcome, Comparison))
 
 
-def render_comment(findings: PullFindings, places: CommentLinks, most_bytes: int) -> str:
+def render_comment(findings: PullFindings, links: CommentLinks, most_bytes: int) -> str:
     """Gives up rows, then detail, then whole blocks, until it fits."""
     opening = _opening(findings.commit, follows_verdicts=findings.follows_verdicts)
-    closing = [reviews_section(findings.comparisons), _links(places), f"_{CAVEAT}_"]
+    closing = [reviews_section(findings.comparisons), _footer(links), f"_{CAVEAT}_"]
     room = most_bytes - len("\n\n".join([opening, *closing]).encode()) - 200
     for most in _MOST_ROWS:
-        blocks = _blocks(findings, places, most)
+        blocks = _blocks(findings, links, most)
         if sum(len(block.encode()) + 2 for block in blocks) <= room:
             break
     kept = []
@@ -152,7 +153,7 @@ def _by_reviews(comparison: Comparison) -> str:
     return f"{on_reviews}With today's labels: {now}."
 
 
-def _blocks(findings: PullFindings, places: CommentLinks, most: int) -> list[str]:
+def _blocks(findings: PullFindings, links: CommentLinks, most: int) -> list[str]:
     trial, blocks = findings.trial, []
     outcomes = trial.outcomes if trial else []
     if trial and outcomes:
@@ -167,7 +168,7 @@ def _blocks(findings: PullFindings, places: CommentLinks, most: int) -> list[str
     ):
         blocks += filter(None, [_listed(title, texts, most)])
     for comparison in findings.comparisons:
-        blocks += _comparison_blocks(comparison, places, most, with_headline=len(outcomes) > 1)
+        blocks += _comparison_blocks(comparison, links, most, with_headline=len(outcomes) > 1)
     for preview in findings.previews:
         facts = f"Statuses: {', '.join(preview.statuses)}. Parameters: {', '.join(preview.parameters) or 'any'}."
         blocks.append(
@@ -188,9 +189,10 @@ def _bullets(texts: Sequence[str]) -> str:
     return "\n".join(f"- {escaped(text[:_LONGEST_TEXT])}" for text in texts)
 
 
-def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int, *, with_headline: bool) -> list[str]:
+def _comparison_blocks(comparison: Comparison, links: CommentLinks, most: int, *, with_headline: bool) -> list[str]:
     a, b = comparison.totals["a"], comparison.totals["b"]
-    page = f" · [Open the comparison]({places.site}/compare/{comparison.a}-{comparison.b}.html)" if places.site else ""
+    address = addresses.comparison(comparison.a, comparison.b)
+    page = f" · [Open the comparison]({links.site}/{address})" if links.site else ""
     changed = [row for row in comparison.rows_by_importance() if row.has_changed_decision]
     headline = f"**{escaped(comparison.headline)}**\n\n" if with_headline else ""
     blocks = [
@@ -203,7 +205,7 @@ def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int, 
     if comparison.evidence:
         blocks.append(_bullets(comparison.evidence))
     if changed:
-        rows = [_row(row, places, with_picture=at < _MOST_PICTURES) for at, row in enumerate(changed[:most])]
+        rows = [_row(row, links, with_picture=at < _MOST_PICTURES) for at, row in enumerate(changed[:most])]
         header = "| Figure | Change | Shared | Draft | Label |\n|---|---|---|---|---|"
         blocks.append("\n".join([header, *rows, *_more(len(changed) - most, "\n")]))
     blocks += [
@@ -230,16 +232,16 @@ def _comparison_blocks(comparison: Comparison, places: CommentLinks, most: int, 
     return blocks
 
 
-def _row(row: ComparisonRow, places: CommentLinks, *, with_picture: bool) -> str:
+def _row(row: ComparisonRow, links: CommentLinks, *, with_picture: bool) -> str:
     evaluation = row.evaluation
     name = escaped(evaluation.title)
     figure = evaluation.figure
     if figure.is_stored:
-        url = f"{places.objects}/{quote(figure.sent[:2])}/{quote(figure.sent)}"
+        url = f"{links.objects}/{quote(figure.sent[:2])}/{quote(figure.sent)}"
         # Only this form is fetched with the reader's own login, and so shows in a private repository.
         name = f"[{name}]({url})" + (f'<br><img src="{url}?raw=true" width="240" alt="">' if with_picture else "")
     else:
-        name = f"[{name}]({places.files}/{quote(figure.path)})"
+        name = f"[{name}]({links.files}/{quote(figure.path)})"
     if evaluation.finished_at:
         name += f"<br>{time_text(evaluation.finished_at)}"
     notes = f"<br>{escaped(row.b.notes[:200])}" if with_picture and row.b and row.b.notes else ""
@@ -262,7 +264,7 @@ def _more(hidden: int, before: str) -> list[str]:
     return [f"{before}… and {hidden:,} more."] if hidden > 0 else []
 
 
-def _links(places: CommentLinks) -> str:
-    site = {"The site": f"{places.site}/index.html"} if places.site else {"Download the site": places.site_download}
-    links = {**site, "This job": places.job}
-    return " · ".join(f"[{title}]({url})" for title, url in links.items() if url)
+def _footer(links: CommentLinks) -> str:
+    site = {"The site": f"{links.site}/index.html"} if links.site else {"Download the site": links.site_download}
+    by_title = {**site, "This job": links.job}
+    return " · ".join(f"[{title}]({url})" for title, url in by_title.items() if url)

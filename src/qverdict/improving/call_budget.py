@@ -8,6 +8,8 @@ from qverdict.improving.split import FEWEST_STUDIED, Split
 from qverdict.runner.trial_rounds import RECHECKS
 
 CALLS_FOR_EACH_LABEL = 5
+# To score the start and one candidate.
+_LEAST_SEARCH = 2 * FEWEST_STUDIED + TRIES
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,11 @@ class CallBudget:
         total = search + proof + repeats if max_calls is None else max_calls
         # Enough for half of the held-out decisions to change.
         reserved = proof + repeats // 2
-        # The least is to score the start and one candidate.
-        if total < (least := 2 * FEWEST_STUDIED + TRIES + reserved):
+        if total < (least := _LEAST_SEARCH + reserved):
             raise Refusal(
                 f"--max-calls {total} is too few: {reserved:,} are kept for the proof on {len(split.held_out):,} "
                 f"held-out figures. Pass at least {least:,}, or leave it out for a full search."
             )
-        search = max(2 * FEWEST_STUDIED + TRIES, min(search, total - reserved))
+        search = max(_LEAST_SEARCH, min(search, total - reserved))
         studied = min(len(split.studied), max(FEWEST_STUDIED, (search - 2 * TRIES) // 3))
         return cls(studied, search, proof, total)

@@ -1,1 +1,1 @@
-"""The judge that learns from a lab's labels. Only `weights` and `likeness` may be imported without loading NumPy."""
+"""The judge that learns from a lab's labels. Import `weights` freely: most of the rest loads NumPy, which is slow."""

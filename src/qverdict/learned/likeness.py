@@ -1,27 +1,23 @@
 """How alike figures look, by the best means that this machine has without a download."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from qverdict.learned.feature_cache import ReadFigure, model_features, thumbnail_features
+from qverdict.learned.image_model import Floats
 from qverdict.learned.weights import has_weights
 from qverdict.records.task_result import Figure
 
-if TYPE_CHECKING:
-    from qverdict.learned.image_model import Floats
 
-
-def unit_vectors(figures: Sequence[Figure], read: Callable[[Figure], bytes], local_folder: Path) -> "Floats":
+def unit_vectors(figures: Sequence[Figure], read: ReadFigure, local_folder: Path) -> Floats:
     """A row of length 1 for each figure. The larger the dot product of two rows, the more alike the figures.
 
     They are the pretrained model's where its weights are here, at a seventh of a CPU second for a new figure, and else
     a thumbnail's. `read` gives the image that models get, and is called only for a figure that is not in the cache
     under the workspace's `local_folder`.
     """
-    import numpy as np
-
-    from qverdict.learned.feature_cache import model_features, thumbnail_features
-
     if not figures:
         return np.zeros((0, 0))
     features = (model_features if has_weights() else thumbnail_features)(figures, read, local_folder)

@@ -13,7 +13,7 @@ from qverdict.records.run import Answer, AnswerId, StoredRun
 from qverdict.records.verdict import AnswersSeen, CommentSource, GivenLabel, Verdict
 
 # GitHub's times are cut to the second.
-_CLOCK_STEP = timedelta(seconds=1)
+COMMENT_CLOCK_STEP = timedelta(seconds=1)
 Event = TypeVar("Event", Verdict, GivenLabel)
 
 
@@ -63,7 +63,7 @@ def all_ever_seen(run: StoredRun, subject: str) -> list[AnswersSeen]:
 def values_as_of(run: StoredRun, moment: datetime) -> dict[str, dict[str, Any]]:
     """Each subject's answers as a comment written at that moment saw them, however late it is read."""
     ids = list(dict.fromkeys(attempt.id for attempt in run.attempts))
-    known = {attempt.id for attempt in run.attempts if attempt.ended_at <= moment + _CLOCK_STEP}
+    known = {attempt.id for attempt in run.attempts if attempt.ended_at <= moment + COMMENT_CLOCK_STEP}
     found: dict[str, dict[str, Any]] = {}
     # Clocks differ, so a comment that seems older than a target's first answers is about those.
     for later in [None, *(name for name in ids if name not in known)]:

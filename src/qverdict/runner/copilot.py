@@ -57,12 +57,12 @@ def ask_via_planner(store: Store, run: RunInProgress, planner: Caller, journal: 
         try:
             talk.until_it_asks()
         finally:
-            journal.append(talk.record)
+            journal.append(talk.trace)
 
-    planner.work_through(unchained(talk for talk in talks if not talk.record.context), begin, asker.tick)
+    planner.work_through(unchained(talk for talk in talks if not talk.trace.context), begin, asker.tick)
 
-    planned = [talk for talk in talks if talk.record.context]
-    contexts = {talk.record.subject: talk.record.context for talk in planned}
+    planned = [talk for talk in talks if talk.trace.context]
+    contexts = {talk.trace.subject: talk.trace.context for talk in planned}
     wanted = [answer_id for answer_id in run.wanted if answer_id.subject in contexts]
     with_contexts = replace(run, plan=run.plan.with_contexts(contexts), wanted=wanted)
     asker.answer(gather_calls(store, [with_contexts], asker.reader.can_read))
@@ -70,9 +70,9 @@ def ask_via_planner(store: Store, run: RunInProgress, planner: Caller, journal: 
 
     def conclude(talk: _Conversation) -> None:
         try:
-            talk.to_its_end(readable_values(answers, talk.record.subject))
+            talk.to_its_end(readable_values(answers, talk.trace.subject))
         finally:
-            journal.append(talk.record)
+            journal.append(talk.trace)
 
     planner.work_through(unchained(planned), conclude, asker.tick)
 
@@ -86,9 +86,9 @@ class _Conversation:
             Turn("user", [f"Check the {plan.task} result of target {subject.target} on chip {subject.chip}."])
         ]
         self._waiting: list[ToolCall] = []
-        self.record = PlannerTrace(subject=subject.key)
+        self.trace = PlannerTrace(subject=subject.key)
         if earlier and earlier.context:
-            self.record = msgspec.structs.replace(earlier, problem=None, obstacle=None)
+            self.trace = msgspec.structs.replace(earlier, problem=None, obstacle=None)
             self._waiting = [
                 ToolCall("call_0", _EVALUATE.name, msgspec.json.encode({"context": earlier.context}).decode())
             ]
@@ -98,7 +98,7 @@ class _Conversation:
     def until_it_asks(self) -> None:
         """Talks until the planner calls for the evaluation. Without a `context`, the evaluation has failed."""
         self._converse(None)
-        if not (self.record.context or self.record.problem):
+        if not (self.trace.context or self.trace.problem):
             self._note(
                 problem=f"the planner never called {_EVALUATE.name}. If it cannot use tools, name another for a new run"
             )
@@ -116,7 +116,7 @@ class _Conversation:
                 self._note(answer=reply.text.strip())
                 return
             self._turns.append(Turn("assistant", [reply.text], reply.tool_calls, reply.echo))
-            self._note(tool_calls=[*self.record.tool_calls, *(ToolUse(c.name, c.arguments) for c in reply.tool_calls)])
+            self._note(tool_calls=[*self.trace.tool_calls, *(ToolUse(c.name, c.arguments) for c in reply.tool_calls)])
             if evaluation is None and (context := next(filter(None, map(_context_in, reply.tool_calls)), None)):
                 self._waiting = reply.tool_calls
                 self._note(context=context)
@@ -134,12 +134,12 @@ class _Conversation:
                 raise
             return None
         # `retry` takes up no target that has all of its answers.
-        cure = "Raise its `max_output_tokens`" + (" for the next run" if self.record.context else "")
+        cure = "Raise its `max_output_tokens`" + (" for the next run" if self.trace.context else "")
         self._note(
-            seconds=round(self.record.seconds + time.monotonic() - started, 3),
+            seconds=round(self.trace.seconds + time.monotonic() - started, 3),
             served_model=reply.served_model,
-            input_tokens=self.record.input_tokens + (reply.input_tokens or 0),
-            output_tokens=self.record.output_tokens + (reply.output_tokens or 0),
+            input_tokens=self.trace.input_tokens + (reply.input_tokens or 0),
+            output_tokens=self.trace.output_tokens + (reply.output_tokens or 0),
             problem=f"the planner's reply was cut off. {cure}" if reply.cut_off else None,
         )
         return None if reply.cut_off else reply
@@ -153,7 +153,7 @@ class _Conversation:
         return f"Error: the tools are {_EVIDENCE.name} and {_EVALUATE.name}."
 
     def _note(self, **changes: Any) -> None:
-        self.record = msgspec.structs.replace(self.record, **changes)
+        self.trace = msgspec.structs.replace(self.trace, **changes)
 
 
 class _Arguments(msgspec.Struct):

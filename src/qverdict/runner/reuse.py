@@ -14,7 +14,7 @@ from qverdict.runner.calls import Call, CanRead, StoredReply, WantedAnswer
 from qverdict.runner.in_progress import RunInProgress
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
-from qverdict.store.run_index import marks_of
+from qverdict.store.run_index import short_figure_names
 
 
 def gather_calls(store: Store, runs: Sequence[RunInProgress], can_read: CanRead) -> list[Call]:
@@ -106,8 +106,8 @@ class EarlierAnswers:
         self._last_judged: dict[str, tuple[Plan, Subject]] = {}
         self._judged_by_others: set[str] = set()
         if not self._reason_for_all:
-            marks = marks_of(plan)
-            alike = (folder for folder, heading in store.runs_of(plan.task) if heading.may_have_judged(marks))
+            names = short_figure_names(plan)
+            alike = (folder for folder, heading in store.runs_of(plan.task) if heading.may_have_judged(names))
             folders = alike if is_pinned else run.earlier_runs
             self._search(store, folders, {call.key: call for call in calls})
 

@@ -24,7 +24,7 @@ class RunHeading(msgspec.Struct, frozen=True, array_like=True):
     figures: str  # the start of each judged figure's name, with spaces between
 
     def may_have_judged(self, figures: Set[str]) -> bool:
-        """`figures` are from `marks_of`."""
+        """`figures` are from `short_figure_names`."""
         return not figures.isdisjoint(self.figures.split())
 
 
@@ -33,8 +33,8 @@ def sides_of_trials(runs: Iterable[tuple[RunFolder, RunHeading]]) -> set[str]:
     return {run for folder, heading in runs if heading.compared_with for run in (folder.id, heading.compared_with)}
 
 
-def marks_of(plan: Plan) -> set[str]:
-    """Short names of the figures that a run judges."""
+def short_figure_names(plan: Plan) -> set[str]:
+    """Of the figures that a run judges."""
     return {subject.figure.sent[:8] for subject in plan.subjects}
 
 
@@ -53,7 +53,7 @@ class RunIndex:
             plan = self._files.read_record(folder.plan_path, Plan)
         except DamagedRecord:
             return None
-        figures = " ".join(sorted(marks_of(plan)))
+        figures = " ".join(sorted(short_figure_names(plan)))
         return RunHeading(plan.task, plan.origin, plan.knowledge_version, plan.compared_with, figures)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache, cached_property
 from typing import Any
 
@@ -17,7 +17,7 @@ from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import StoredRun
 from qverdict.records.subject_names import SubjectNames
 from qverdict.records.verdict import CommentSource, GivenLabel, PullLink, Verdict
-from qverdict.reports.consensus import Event, latest_versions, values_as_of
+from qverdict.reports.consensus import COMMENT_CLOCK_STEP, Event, latest_versions, values_as_of
 from qverdict.verdicts.comment_syntax import (
     CommentCommand,
     commands_in,
@@ -212,7 +212,7 @@ class _Reader:
         return {_key(label): label for label in labels}
 
     def _earlier_drafts(self, comment: Comment) -> list[str]:
-        written = comment.edited_at + timedelta(seconds=1)
+        written = comment.edited_at + COMMENT_CLOCK_STEP
         return [plan.id for plan in self._drafts if plan.created_at <= written] or [plan.id for plan in self._drafts]
 
     def _find_run(self, typed: str | None, comment: Comment) -> StoredRun:

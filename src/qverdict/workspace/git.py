@@ -52,6 +52,7 @@ _FEW_PATHS = 50  # fit on any command line
 # Not a stash, a reflog or a detached HEAD, which hold what people may yet discard.
 _LASTING_REFS = ("--branches", "--tags", "--remotes", f"--glob={_PULL_REFS}")
 _FALLBACK_IDENTITY = {"NAME": "qverdict", "EMAIL": "qverdict@localhost"}
+_OWN_COMMITTER = "{NAME} <{EMAIL}>".format_map(_FALLBACK_IDENTITY)
 _OPERATIONS_IN_PROGRESS = {
     "MERGE_HEAD": "merge",
     "rebase-merge": "rebase",
@@ -521,8 +522,7 @@ class Git:
         """Commits files on a ref of our own, byte for byte. It needs no index, identity, signature or filter."""
 
         def commands() -> Iterator[bytes]:
-            identity = "{NAME} <{EMAIL}>".format_map(_FALLBACK_IDENTITY)
-            yield f"commit {ref}\ncommitter {identity} now\ndata 0\n".encode()
+            yield f"commit {ref}\ncommitter {_OWN_COMMITTER} now\ndata 0\n".encode()
             if parent := self.object_at(ref):
                 yield f"from {parent}\n".encode()
             if entries and self.is_partial:
@@ -598,7 +598,7 @@ class Git:
         self._run("merge", "--quiet", "--ff-only", "--no-autostash", commit, env=self.identity)
 
     def commit_files(self, paths: Sequence[str], message: str) -> None:
-        """Commit these files and no others on HEAD. Hooks do not run: one that rewrote a record would damage it."""
+        """Commits these files and no others on HEAD. Hooks do not run: one that rewrote a record would damage it."""
         for wait in _LOCK_WAITS:
             try:
                 return self._commit_files(paths, message)
@@ -622,9 +622,8 @@ class Git:
 
     def _tree_with_staged(self, base: str | None, entries: Iterable[TreeEntry]) -> str:
         """As `tree_with`, but it reads only the folders that change. It checks no path, which the index has done."""
-        identity = "{NAME} <{EMAIL}>".format_map(_FALLBACK_IDENTITY)
         commands = [
-            f"commit {_SCRATCH_REF}\ncommitter {identity} 0 +0000\ndata 0",
+            f"commit {_SCRATCH_REF}\ncommitter {_OWN_COMMITTER} 0 +0000\ndata 0",
             *([f"from {base}"] if base else []),
             *(f'M {entry.mode} {entry.blob} "{entry.path.translate(_C_ESCAPES)}"' for entry in entries),
             # Prints the tree. The reset keeps the ref from being written.
