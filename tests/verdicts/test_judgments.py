@@ -186,3 +186,12 @@ def test_verify_needs_no_history_to_see_altered_prompts_and_accepts_a_removed_ru
     shutil.rmtree(plan.parent)
     lab.commit()
     lab.run("verify")
+
+
+def test_one_panel_of_a_figure_is_not_promoted(lab):
+    lab.add_result(3, plot(33), panel="q3")
+    lab.commit()
+    lab.evaluate()
+    lab.run("agree", "latest", "3")
+    assert "Q03 is one panel" in lab.refused("knowledge", "promote", "latest", "3", "--branch", "more")
+    assert not lab.git("branch", "--list", "more")

@@ -36,6 +36,8 @@ def promote(history: History, run_name: str, target: str, branch: str | None, *,
     evaluation = history.report(run).evaluation_of(SubjectNames(plan.id, plan.subjects).find(target))
     label, status = Target(evaluation.target).label, evaluation.reviewed_status
     history.store.holds.check_is_shared(plan.id)
+    if evaluation.panel:
+        raise Refusal(f"{label} is one panel of a figure, and an example is a whole figure. Promote another result.")
     if evaluation.disputed:
         raise Refusal(f"The reviewers of {label} are in conflict. Settle it with `agree` or `disagree` first.")
     if not status:
