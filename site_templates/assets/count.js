@@ -49,6 +49,7 @@ qverdict.count = (outcomes) => {
 qverdict.whyUncounted = (a, b, pairs) => {
   const renames = (one, other) => other.statuses.some((code) => code in one.renamed);
   if (a.hasCutPrompts || b.hasCutPrompts) return "The server cut some prompts, so the two cannot be compared.";
+  if (!pairs.length) return "They judged different measurements, so a change tells of the chip, and not of the judge.";
   if (a.comparedWith === b.id) return "These are a draft and its shared side, the wrong way round. Swap A and B.";
   if (renames(a, b) || renames(b, a) || pairs.some(([one, other]) => one.rules !== other.rules))
     return "These runs offer different statuses or units, so they have to be scored together.";

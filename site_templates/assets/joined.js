@@ -15,6 +15,8 @@
   const stat = (value, caption, tone) =>
     element("div", { className: `qv-stat qv-tone-${tone || "plain"}` }, element("b", {}, value), ` ${caption}`);
 
+  const isOfOneFigure = (row) => row.a && row.b && !row.differentResults;
+
   // The rows, most important first, and why they have no outcomes, if so.
   function join(a, b) {
     const sides = [a, b].map(({ targets }) => Object.entries(targets));
@@ -35,7 +37,7 @@
         differentResults,
       };
     });
-    const ofOneFigure = rows.filter((row) => row.a && row.b && !row.differentResults);
+    const ofOneFigure = rows.filter(isOfOneFigure);
     const uncounted = whyUncounted(
       a,
       b,
@@ -54,22 +56,22 @@
     const outcomes = rows.flatMap((row) => row.outcome ?? []);
     const { labelled, answered, fixed, broke, lacking, excluded, newFalseAccepts, falseAccepts, right, scored } =
       count(outcomes);
-    const changed = rows.filter(({ kind }) => kind === "decision").length;
-    const stats = [stat(`${changed} of ${rows.length}`, "decisions changed")];
+    const inBoth = rows.filter(isOfOneFigure).length;
+    const changed = rows.filter((row) => isOfOneFigure(row) && row.kind === "decision").length;
+    const stats = [stat(`${changed} of ${inBoth}`, "decisions changed")];
     if (answered) stats.push(stat(fixed, "fixed", fixed && "good"), stat(broke, "broke", broke && "bad"));
     if (answered || newFalseAccepts)
       stats.push(stat(falseAccepts.join(" → "), "false accepts", newFalseAccepts && "bad"));
     if (scored) stats.push(stat(right.join(" → "), `of ${scored} match their label`));
 
-    const inBoth = rows.filter((row) => row.a && row.b).length;
     const sentences = [
       uncounted,
-      inBoth < rows.length && `The runs have only ${counted(inBoth, "figure")} in common.`,
+      inBoth && inBoth < rows.length && `The runs have only ${counted(inBoth, "figure")} in common.`,
       lacking && `Answers are missing about ${counted(lacking, "figure")}, and count for neither side.`,
       !uncounted && !labelled && "No scored figure has a label, so nothing shows whether B is better.",
       excluded && `Examples, which count only if they broke: ${excluded}.`,
     ];
-    let title = `The decision changed on ${changed} of ${counted(rows.length, "figure")}`;
+    let title = `The decision changed on ${changed} of ${counted(inBoth, "figure")}`;
     if (answered) title = `Of ${counted(labelled, "labelled figure")}, B fixed ${fixed} and broke ${broke}`;
     if (newFalseAccepts) title += `, with ${counted(newFalseAccepts, "new false accept")}`;
     const command = element("code", {}, `qverdict compare ${a.id} ${b.id}`);

@@ -69,7 +69,7 @@ def test_the_browser_counts_as_compare_does(page, lab, server):
         right, accepts = [compared["scores"][side]["status"] for side in "ab"], compared["false_accepts"]
         expect(page.locator(".qv-stat")).to_have_text(
             [
-                f"{compared['tally']['changed']} of {len(compared['rows'])} decisions changed",
+                f"{compared['tally']['changed']} of {compared['tally']['figures']} decisions changed",
                 f"{compared['fixed']} fixed",
                 f"{compared['broke']} broke",
                 f"{accepts['a']} → {accepts['b']} false accepts",
@@ -110,3 +110,14 @@ def test_a_rendered_pair_opens_its_page_and_one_that_marks_cannot_score_shows_no
     expect(page).to_have_url(re.compile(f"{tried['a']}-{tried['b']}.html$"))
     page.go_back()
     expect(page.locator("[name=a]")).to_have_value(older)
+
+
+def test_two_nights_are_not_scored_as_two_judges(page, lab):
+    first = lab.evaluate("--questions", "status")["id"]
+    for qubit in range(3):
+        lab.add_result(qubit, plot(30, mark=qubit + 1), id=f"later{qubit}", finished_at="2026-10-01")
+    _, last = (lab.evaluate("--questions", "status")["id"] for _ in range(2))
+    lab.run("site", "build")
+    open_pair(page, lab, first, last)
+    expect(page.locator("#qv-answer")).to_contain_text("They judged different measurements")
+    expect(page.locator(".qv-stat")).to_have_count(0)

@@ -116,7 +116,7 @@ def compare(a: ReportedRun, b: ReportedRun, rules: ScoringRules) -> Comparison:
         )
     builder = RowBuilder(a, b, rules.tolerance, rules.is_near_copy)
     rows, trial, settings, reports = builder.rows(), builder.trial, setting_rows(a, b), {"a": a.report, "b": b.report}
-    paired = [row for row in rows if row.a and row.b and not row.different_results]
+    paired = [row for row in rows if row.is_of_one_figure]
     marked = _marked_sides(paired, builder)
     scores = {side: score_evaluations(pairs, builder.label_units, rules.tolerance) for side, pairs in marked.items()}
     are_right = ([e.status == label.status for e, label in pairs if label.status] for pairs in marked.values())
@@ -135,7 +135,7 @@ def compare(a: ReportedRun, b: ReportedRun, rules: ScoringRules) -> Comparison:
         b=b.plan.id,
         task=a.plan.task,
         finding="not_tested" if untested else tally.finding,
-        headline=untested or _headline(tally, reports, sum(bool(row.a and row.b) for row in rows)),
+        headline=untested or _headline(tally, reports, len(rows)),
         gate=apply_gate(a, b, rows, rules.gate) if b.plan.compared_with == a.plan.id else None,
         evidence=[] if untested else [*tally.evidence(drafts_tried), *row_evidence(rows, trial, needed)],
         notes=list(comparison_notes(a, b, rows, by_source, not_offered)),
@@ -210,7 +210,7 @@ def _why_untested(a: ReportedRun, b: ReportedRun, rows: Sequence[ComparisonRow],
 
 def share_no_figure(rows: Sequence[ComparisonRow]) -> bool:
     """As with the runs of two nights, which tell of the chip and not of the judge."""
-    return bool(rows) and all(row.different_results or not (row.a and row.b) for row in rows)
+    return bool(rows) and not any(row.is_of_one_figure for row in rows)
 
 
 def why_edit_is_unseen(a: Plan, b: Plan, *, reaches_a_prompt: bool) -> str | None:
@@ -238,12 +238,12 @@ def example_labels(plan: Plan) -> list[tuple[str | None, ...]]:
     return [(e.figures[-1].pixels, e.status, e.outcome, e.fit) for e in plan.knowledge.labelled_examples]
 
 
-def _headline(tally: Tally, reports: dict[str, Report], in_both: int) -> str:
+def _headline(tally: Tally, reports: dict[str, Report], row_count: int) -> str:
     sentences = [f"{FINDING_TITLES[tally.finding]}."]
     if stopped := [side.upper() for side, report in reports.items() if report.state in ("cancelled", "interrupted")]:
         sentences.append(f"Unfinished: {' and '.join(stopped)} stopped early.")
-    if in_both < tally.figures:
-        sentences.append(f"The runs have only {counted(in_both, 'figure')} in common.")
+    if tally.figures < row_count:
+        sentences.append(f"The runs have only {counted(tally.figures, 'figure')} in common.")
     if not tally.lacking and (unfinished := sum(report.totals.unfinished for report in reports.values())):
         sentences.append(f"That holds whatever the {counted(unfinished, 'missing answer')} would have said.")
     return " ".join([*sentences, *tally.headline_sentences()])

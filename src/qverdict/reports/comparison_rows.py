@@ -69,6 +69,11 @@ class ComparisonRow(msgspec.Struct, frozen=True, kw_only=True):
         return found
 
     @property
+    def is_of_one_figure(self) -> bool:
+        """Whether both runs judged it. Two measurements of a target tell of the chip, and not of the judge."""
+        return bool(self.a and self.b) and not self.different_results
+
+    @property
     def is_different(self) -> bool:
         return self.difference != "same" or self.different_results
 

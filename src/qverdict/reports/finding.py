@@ -72,7 +72,7 @@ class AccuracyChange(msgspec.Struct, frozen=True):
 class Tally(msgspec.Struct, frozen=True, kw_only=True):
     """The counts of a comparison. Those of several tasks add up to one answer."""
 
-    figures: int = 0
+    figures: int = 0  # that both runs judged
     changed: int = 0  # whose decision differs in the first answers
     lacking: int = 0  # that lack an answer which could matter
     left_out: int = 0  # labelled, but not tried
@@ -95,8 +95,8 @@ class Tally(msgspec.Struct, frozen=True, kw_only=True):
         ]
         statuses = [(a.status, b.status) for a, b in bad if a and b and a.status and b.status]
         return cls(
-            figures=len(rows),
-            changed=sum(row.difference == "decision" for row in rows),
+            figures=sum(row.is_of_one_figure for row in rows),
+            changed=sum(row.is_of_one_figure and row.difference == "decision" for row in rows),
             lacking=sum(row.lacks_answers for row in rows),
             left_out=left_out,
             answered=sum(bool(row.label and (row.effect or not row.lacks_answers)) for row in rows),
