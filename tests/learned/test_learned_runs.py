@@ -235,7 +235,7 @@ def test_with_no_model_and_no_knowledge_the_default_judge_shows_the_way(lab):
     lab.write("qverdict.toml", "")
     lab.git("rm", "-r", "knowledge")
     lab.commit()
-    assert "Label page of `qverdict site serve`, and pass --model learned" in lab.refused("evaluate", "--all", "--yes")
+    assert "To judge by your own labels, pass --model learned" in lab.refused("evaluate", "--all", "--yes")
 
 
 def test_with_too_few_labels_it_says_what_to_label_before_any_download(lab):

@@ -54,6 +54,14 @@ def test_two_nights_compare_as_different_measurements(chip, lab):
 
     one = lab.evaluate("--result", "CheckT1-n2-q0")["id"]
     assert "The runs have only 1 figure in common." in lab.json("compare", second, one)["headline"]
+    mixed = lab.evaluate("--result", "CheckT1-n2-q0", "--result", "CheckT1-n1-q1")["id"]
+    assert "in common. The decision changed on 0 of 1 figure." in lab.json("compare", second, mixed)["headline"]
+
+
+def test_a_broken_topology_is_named_before_any_run(lab):
+    lab.write("task_results/chip/topology.yaml", "qubits:\n\t0: {row: 0, col: 0}\n")
+    assert "topology.yaml" in lab.json("site", "build", exit=1)["damaged"][0]
+    assert "topology.yaml" in lab.read("_site/index.html")
 
 
 def test_a_doubt_shows_on_the_qubits_last_night_with_the_way_to_settle_it(chip, lab):

@@ -1,7 +1,7 @@
 """Knowledge and question templates as one place holds them: the working tree, or a commit."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from qverdict.knowledge.task_folders import (
     is_same_file,
     list_commit,
     list_folder,
+    misnamed_task_files,
     portable,
     under,
 )
@@ -49,6 +50,7 @@ class KnowledgeSource:
     origin_of: Callable[[str], Origin]
     zip_bytes: bytes | None = None
     prefix: str = ""  # what the path of a category starts with
+    misnamed: dict[str, str] = field(default_factory=dict)  # why some tasks are not among the folders
 
     @classmethod
     def of_listing(
@@ -56,7 +58,9 @@ class KnowledgeSource:
     ) -> "KnowledgeSource":
         prefix = workspace.knowledge_folder.prefix
         tasks = {path: file for path, file in listing.items() if not path.startswith(f"{PROMPTS}/")}
-        return cls(find_task_folders(tasks, prefix.rstrip("/")), under(listing, PROMPTS), origin_of, prefix=prefix)
+        folders = find_task_folders(tasks, prefix.rstrip("/"))
+        misnamed = misnamed_task_files(tasks, folders)
+        return cls(folders, under(listing, PROMPTS), origin_of, prefix=prefix, misnamed=misnamed)
 
     @cached_property
     def templates(self) -> dict[str, str]:
@@ -77,6 +81,8 @@ class KnowledgeSource:
         return self.folders[task]
 
     def load(self, task: str) -> KnowledgeInputs:
+        if task in self.misnamed:
+            raise Refusal(self.misnamed[task])
         loaded = load_task(self.folders[task]) if task in self.folders else task_without_knowledge(task)
         origin = self.origin_of(task)
         uploaded = {origin.zip: self.zip_bytes} if origin.zip and self.zip_bytes else {}

@@ -2,8 +2,9 @@
 
 import os
 import posixpath
+import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -22,6 +23,7 @@ KNOWLEDGE_SUFFIXES = (".md", *IMAGE_SUFFIXES)
 FOLDERS_IN_A_TASK = ("examples", "cases", "figures")
 _SYSTEM_FILES = ("__macosx", "thumbs.db", "desktop.ini")
 _SUBMODULE_MODE = "160000"
+_MISNAMED = re.compile(r"/task(\.md\.md|(\.md)?\.(txt|rtf|markdown))$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -159,6 +161,16 @@ def find_task_folders(listing: Listing, root: str) -> dict[str, TaskFolder]:
             raise Refusal(f"The task {name} is in both {found[name].path} and {folder}. Remove or rename one.")
         found[name] = TaskFolder(name, folder, None if above == root else posixpath.basename(above), contents)
     return found
+
+
+def misnamed_task_files(listing: Listing, tasks: Mapping[str, TaskFolder]) -> dict[str, str]:
+    """What to do about each would-be task whose file Notepad or TextEdit gave its own ending, by the task's name."""
+    paths = (PurePosixPath(path) for path in listing if _MISNAMED.search(path))
+    return {
+        path.parent.name: f"{path}: is not read under that name. Save it as plain text, named {TASK_FILE_NAMES[0]}."
+        for path in paths
+        if path.parent.name not in tasks
+    }
 
 
 def draft_file_problem(path: str, is_link: bool) -> str | None:

@@ -10,6 +10,7 @@ from qverdict.records.run import Plan, TrialFacts
 from qverdict.reports.comparison_rows import ComparisonRow, ReportedRun
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.finding import Effects
+from qverdict.reports.labelling import cure_for_lost_status
 from qverdict.reports.run_report import BASELINE_NOTE, LEARNED_NOTE, Report
 
 JUDGE_NOTES = (BASELINE_NOTE, LEARNED_NOTE)
@@ -50,7 +51,8 @@ def comparison_notes(
             f"first: {by_source['reviews']}."
         )
     if not_offered:
-        yield f"B does not offer the labelled status {listed(not_offered)}, so those count as wrong."
+        cure = cure_for_lost_status(not_offered[0])
+        yield f"B does not offer the labelled status {listed(not_offered)}, so those count as wrong. {cure}"
     yield from _new_statuses(a.plan, b.plan, rows)
     yield from drift_notes([row.evaluation.name for row in rows if has_drifted(row.a) or has_drifted(row.b)])
     for name, side in (("A", a), ("B", b)):

@@ -25,7 +25,7 @@ from qverdict.records.subject_names import SubjectNames
 from qverdict.records.task_result import Figure, Label, Quantity, is_held_out
 from qverdict.reports.consensus import VerdictWithStanding, answers_seen, history_of, readable_values
 from qverdict.reports.contradictions import contradictions
-from qverdict.reports.labelling import LabelEvidence, SettledLabel, settle
+from qverdict.reports.labelling import LabelEvidence, SettledLabel, cure_for_lost_status, settle
 
 ToleranceOf = Callable[[str], float]  # a fraction, by the parameter's name
 EvaluationState = Literal["pending", "complete", "incomplete", "failed", "cancelled", "interrupted"]
@@ -330,14 +330,16 @@ class Evaluator:
                 *self._figure_warnings(subject),
                 *_answer_warnings(tokens, checks, flipped),
                 *_label_warnings(settled),
-                *self._unknown_label_warnings(settled.unknown_status, subject),
+                *self._unknown_label_warnings(settled, subject),
             ],
             tokens=tokens,
         )
 
-    def _unknown_label_warnings(self, status: str | None, subject: Subject) -> Iterator[str]:
-        if status:
-            plan = self._run.plan
+    def _unknown_label_warnings(self, settled: SettledLabel, subject: Subject) -> Iterator[str]:
+        plan = self._run.plan
+        if lost := settled.status_not_among(plan.knowledge.reference.codes):
+            yield f"The label {lost} is no status of {plan.task}, so any answer is wrong. {cure_for_lost_status(lost)}"
+        if status := settled.unknown_status:
             yield (
                 f"The label {status} is no status of {plan.task}, so it is not scored. "
                 f"{suggestion(status, plan.knowledge.reference.codes)} Mend it in {subject.result_path}, or for a "

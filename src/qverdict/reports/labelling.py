@@ -46,11 +46,24 @@ class SettledLabel:
     overruled: str | None = None  # a status that a reviewer agreed with, and that is not the label
     relabelled_from: str | None = None  # the status that a given label overrides
 
+    def status_not_among(self, codes: Sequence[str]) -> str | None:
+        """The label's status if it is none of these, unless it is marked as one that a draft will add."""
+        label = self.label
+        return label.status if label and not label.new_status and label.status not in codes else None
+
 
 def label_source(label: Label | None) -> str | None:
     if not (label and label.status):
         return None
     return "reviews" if isinstance(label, ReviewedLabel) else "results"
+
+
+def cure_for_lost_status(status: str) -> str:
+    """For labels of a status that the knowledge does not offer."""
+    return (
+        f"If the status has a new name, put `renamed_statuses: {{{status}: NEW_CODE}}` in the front matter of task.md. "
+        "Otherwise relabel with `qverdict label`."
+    )
 
 
 def settle(evidence: LabelEvidence, names: StatusNames) -> SettledLabel:

@@ -15,9 +15,9 @@ def baseline_exemplars(run: RunInProgress) -> list[Exemplar]:
     plan, knowledge = run.plan, run.plan.knowledge
     if not knowledge.labelled_examples:
         raise Refusal(
-            f"The baseline copies labels from examples, and {plan.task} ({plan.origin}) has no labelled example. "
-            "Label figures on the Label page of `qverdict site serve`, and pass --model learned. Or add a model to "
-            f"{CONFIG_FILE}, or an example with a `status` and a figure to the task's examples/."
+            f"{plan.task} ({plan.origin}) has no labelled example for the baseline, which judges where {CONFIG_FILE} "
+            "names no model. To judge by your own labels, pass --model learned; `qverdict site serve` has a page for "
+            f"giving them. Or add a model to {CONFIG_FILE}, or an example with a `status` to the task's examples/."
         )
     exemplars = []
     for example in knowledge.labelled_examples:

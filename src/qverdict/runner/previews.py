@@ -1,6 +1,8 @@
 """`preview` and `knowledge check`: what knowledge turns into, and what is wrong with it. No model is called."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -8,9 +10,11 @@ import msgspec
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import PROMPTS
 from qverdict.core.vocabulary import ExampleMode
-from qverdict.core.wording import listed
+from qverdict.core.wording import counted, listed
+from qverdict.history import History
 from qverdict.knowledge.drafts import Draft, open_draft
 from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, working_tree
+from qverdict.labelled_set import TaskResults
 from qverdict.models.tokens.estimates import Budget, Estimator, check_fits
 from qverdict.questionnaires import questionnaire_of
 from qverdict.questions.prompts import HOW_TO_SHORTEN, question_of
@@ -19,6 +23,7 @@ from qverdict.questions.table import DIAGNOSIS
 from qverdict.records.knowledge import Origin
 from qverdict.records.prompt import captioned_text
 from qverdict.records.task_result import Figure
+from qverdict.reports.labelling import cure_for_lost_status
 from qverdict.results.checked_figures import CheckedFigures
 from qverdict.results.result_files import ResultFiles
 from qverdict.results.selection import Selection, select_latest
@@ -136,11 +141,33 @@ class CheckedTask(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def check_knowledge(workspace: Workspace, tasks: Sequence[str], draft: str | None) -> list[CheckedTask]:
-    """The named tasks; else those that the draft reaches; else all."""
-    if not draft:
-        source = working_tree(workspace)
-        return check_tasks(source, tasks or list(source.folders))
-    return check_draft(open_draft(workspace, draft), tasks)
+    """The named tasks; else those that the draft reaches; else all. Their statuses are held against the labels."""
+    opened = open_draft(workspace, draft) if draft else None
+    source = opened.source if opened else working_tree(workspace)
+    checked = (
+        check_draft(opened, tasks) if opened else check_tasks(source, tasks or [*source.folders, *source.misnamed])
+    )
+    history, with_results = History(workspace), ResultFiles(workspace).chips_by_task()
+
+    def with_lost_labels(task: CheckedTask) -> CheckedTask:
+        if task.error or task.task not in with_results:
+            return task
+        return msgspec.structs.replace(task, warnings=[*task.warnings, *_lost_labels(history, source, task.task)])
+
+    return list(map(with_lost_labels, checked))
+
+
+def _lost_labels(history: History, source: KnowledgeSource, task: str) -> Iterator[str]:
+    # A broken result is no fault of the knowledge, and `evaluate` names it.
+    with suppress(Refusal):
+        knowledge = source.load(task).knowledge
+        labelled = TaskResults(history, knowledge).labelled()
+        lost = Counter(filter(None, (known.settled.status_not_among(knowledge.reference.codes) for known in labelled)))
+        for status, count in sorted(lost.items()):
+            yield (
+                f"{source.folder(task).path}: has no status {status}, which is the label of "
+                f"{counted(count, 'figure')}. {cure_for_lost_status(status)}"
+            )
 
 
 def check_draft(opened: Draft, tasks: Sequence[str]) -> list[CheckedTask]:
@@ -151,8 +178,8 @@ def check_draft(opened: Draft, tasks: Sequence[str]) -> list[CheckedTask]:
 
 
 def check_tasks(source: KnowledgeSource, tasks: Sequence[str]) -> list[CheckedTask]:
-    checked = []
-    for folder in [source.folder(task) for task in tasks]:
+    checked = [CheckedTask(task=t, category=None, error=source.misnamed[t]) for t in tasks if t in source.misnamed]
+    for folder in [source.folder(task) for task in tasks if task not in source.misnamed]:
         try:
             checked.append(CheckedTask.of(source.load(folder.name)))
         except Refusal as refusal:

@@ -48,7 +48,9 @@ def load_knowledge(workspace: Workspace, task: str, draft: str | None) -> Knowle
 
 
 def check_task_exists(workspace: Workspace, source: KnowledgeSource, task: str) -> None:
-    if task not in source.folders and task not in (with_results := ResultFiles(workspace).chips_by_task()):
+    if task in source.folders or task in source.misnamed:
+        return
+    if task not in (with_results := ResultFiles(workspace).chips_by_task()):
         cure = suggestion(task, sorted({*source.folders, *with_results}))
         raise Refusal(
             f"The task {task} has neither knowledge in {workspace.knowledge_folder} nor results in {TASK_RESULTS}/. "

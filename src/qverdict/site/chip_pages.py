@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from functools import cache, partial
 from itertools import groupby
 
@@ -14,7 +13,7 @@ from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
 from qverdict.reports.chip_report import GROUP_TITLES, Cell, ChipReport
-from qverdict.results.topology import load_topology
+from qverdict.results.topology import Topology, load_topology
 from qverdict.site import addresses
 from qverdict.site.chip_map import lay_out
 from qverdict.site.chip_tasks import DAYS_SHOWN, RememberedTask, TaskOfTarget
@@ -49,6 +48,7 @@ class ChipPages:
         self._task_on = task_on
         self.reports = reports_of_chips(history, history.trusted.files.chips(), task_on)
         self._address_of = {r.chip: addresses.chip(r.chip) if at else "index.html" for at, r in enumerate(self.reports)}
+        self._topologies = {report.chip: self._read_topology(report.chip) for report in self.reports}
 
     def write_targets(self) -> None:
         for report in self.reports:
@@ -92,12 +92,16 @@ class ChipPages:
             write = partial(self._renderer.page, "index.html", "Chip", "chip.html", **variables)
             self._renderer.site.unit("index.html", variables, type(None), write)
 
+    def _read_topology(self, chip: str) -> Topology | None:
+        try:
+            return load_topology(self._workspace, chip)
+        except Refusal as refusal:
+            self._renderer.note_damage(str(refusal))
+            return None
+
     def _variables_of(self, report: ChipReport) -> dict[str, object]:
         rows = by_target(report.cells)
-        topology = None
-        # A run's page names the fault in it.
-        with suppress(Refusal):
-            topology = load_topology(self._workspace, report.chip)
+        topology = self._topologies[report.chip]
         on_the_map = [t.key for t in rows if t.is_qubit or (t.is_coupling and topology)]
         return {
             # Its age is left out, so that a build which changes nothing else changes no page.
