@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cached_property
 
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.near_copies import is_near_copy
+from qverdict.near_copies import NearCopies
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import Plan, StoredRun, Subject
@@ -46,7 +46,6 @@ class History:
         self.verdicts = VerdictFiles(self.store, workspace.local_folder / "reviewed-figures.jsonl")
         self.labels = LabelFiles(self.store)
         self._damaged_runs: list[str] = []
-        self._is_near_copy = cache(self._look_for_near_copy)
 
     @property
     def damaged(self) -> list[str]:
@@ -121,10 +120,13 @@ class History:
     def compare_by_name(self, a: str, b: str) -> Comparison:
         return self.compare(self.reported(self.load(a)), self.reported(self.load(b)))
 
-    def _look_for_near_copy(self, figure: Figure, example: Figure) -> bool:
-        image = self.store.objects.sent_image
+    @cached_property
+    def _near_copies(self) -> NearCopies:
+        return NearCopies(self.store.objects.sent_image, self.workspace.local_folder)
+
+    def _is_near_copy(self, figure: Figure, example: Figure) -> bool:
         try:
-            return is_near_copy(image(figure), image(example))
+            return self._near_copies.are(figure, example)
         except Refusal:
             # What cannot be checked earns the draft nothing.
             return True

@@ -1,9 +1,15 @@
 """Whether two images are one plot, re-encoded or resized. Two measurements are not, however alike they look."""
 
 import io
+from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 
 from PIL import Image, ImageChops, ImageFilter
+
+from qverdict.core.hashing import sha256_of_json
+from qverdict.core.line_cache import LineCache
+from qverdict.records.task_result import Figure
 
 _MOST_PIXELS_ACROSS = 480
 _BLUR_RADIUS = 1.0
@@ -14,7 +20,19 @@ _Size = tuple[int, int]
 _Resize = tuple[_Size, Image.Resampling]
 
 
-def is_near_copy(one: bytes, other: bytes) -> bool:
+class NearCopies:
+    """Tells near-copies, and keeps each finding, since it means decoding both figures."""
+
+    def __init__(self, read: Callable[[Figure], bytes], local_folder: Path) -> None:
+        self._read = read
+        self._compared = LineCache(local_folder / "near-copies-1.jsonl", bool)
+
+    def are(self, one: Figure, other: Figure) -> bool:
+        pair = sha256_of_json(sorted((one.sent, other.sent)))[:24]
+        return bool(self._compared.get(pair, lambda: _is_near_copy(self._read(one), self._read(other))))
+
+
+def _is_near_copy(one: bytes, other: bytes) -> bool:
     sizes = {image: _size_of(image) for image in (one, other)}
     if _look_alike(one, other, (min(sizes[one][0], sizes[other][0]), min(sizes[one][1], sizes[other][1]))):
         return True

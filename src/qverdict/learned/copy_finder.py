@@ -5,11 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from qverdict.core.hashing import sha256_of_json
-from qverdict.core.line_cache import LineCache
 from qverdict.learned.feature_cache import ReadFigure, model_features, thumbnail_features
 from qverdict.learned.image_model import Floats
-from qverdict.near_copies import is_near_copy
+from qverdict.near_copies import NearCopies
 from qverdict.records.task_result import Figure
 
 
@@ -24,7 +22,7 @@ class CopyFinder:
         self._most_misses = 1 if uses_weights else 3
         self._figures, self._read, self._folder = figures, read, local_folder
         self._kinds = [(kind, kind(figures, read, local_folder)) for kind in kinds]
-        self._compared = LineCache(local_folder / "features" / "near-copies-1.jsonl", bool)
+        self._near_copies = NearCopies(read, local_folder)
 
     def copies_of(self, figure: Figure) -> set[int]:
         """Their places. The figure's own is among them."""
@@ -32,7 +30,7 @@ class CopyFinder:
         for kind, known in self._kinds:
             misses = 0
             for at in _nearest_first(known, kind([figure], self._read, self._folder)[0]):
-                if at in found or self._is_copy(figure, self._figures[at]):
+                if at in found or self._near_copies.are(figure, self._figures[at]):
                     found.add(at)
                 elif (misses := misses + 1) == self._most_misses:
                     break
@@ -45,10 +43,6 @@ class CopyFinder:
             if len(joined := {groups[at] for at in self.copies_of(figure)}) > 1:
                 groups = [min(joined) if group in joined else group for group in groups]
         return groups
-
-    def _is_copy(self, one: Figure, other: Figure) -> bool:
-        pair = sha256_of_json(sorted((one.sent, other.sent)))[:24]
-        return bool(self._compared.get(pair, lambda: is_near_copy(self._read(one), self._read(other))))
 
 
 def _nearest_first(known: Floats, features: Floats) -> list[int]:

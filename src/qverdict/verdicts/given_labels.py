@@ -106,10 +106,14 @@ class Labeller:
     def _figures_in_view(self) -> set[str]:
         return {plan.judged(subject).key for plan in self._runs for subject in plan.subjects}
 
-    def _named(self, name: str) -> NamedFigure:
-        # Each task's newest run, since a target may be one result there and several in an older one.
+    @cached_property
+    def _names_in_view(self) -> list[tuple[Plan, SubjectNames]]:
+        """Of each task's newest run, since a target may be one result there and several in an older one."""
         newest = {plan.task: plan for plan in reversed(self._runs)}.values()
-        having = [(plan, names) for plan in newest if (names := SubjectNames(plan.id, plan.subjects)).has(name)]
+        return [(plan, SubjectNames(plan.id, plan.subjects)) for plan in newest]
+
+    def _named(self, name: str) -> NamedFigure:
+        having = [(plan, names) for plan, names in self._names_in_view if names.has(name)]
         if len(having) == 1:
             plan, subject = having[0][0], having[0][1].find(name)
             label = self._history.trusted.label_of_figure(subject.result_path, subject.figure, subject.label)

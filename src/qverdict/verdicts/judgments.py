@@ -31,8 +31,9 @@ def record_judgment(
     answers = run.current_answers()
     values = {subject.key: readable_values(answers, subject.key) for subject in run.plan.subjects}
     events = events_for(history, run, values, judgment, reviewer=reviewer, at=datetime.now(UTC))
-    for plan, subject, verdict in events:
-        check_is_consistent(verdict, SubjectNames(plan.id, plan.subjects).name_of(subject))
+    names = SubjectNames(run.plan.id, run.plan.subjects)
+    for _, subject, verdict in events:
+        check_is_consistent(verdict, names.name_of(subject))
     history.store.branch.check_can_record(and_push=push)
     history.verdicts.add(events)
     targets = listed(Target(subject.target) for _, subject, _ in events)
