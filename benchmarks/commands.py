@@ -52,7 +52,8 @@ def _on_a_chip(root, server, qubits):
     pages = {
         "A run": (f"runs/{first}.html", "#qv-dock:not([hidden])"),
         "A comparison": (f"compare/{first}-{second}.html", ".qv-rows"),
-        "Any two runs": (f"compare/index.html?a={first}&b={second}", "#qv-joined:not([hidden])"),
+        # The other way round, since a pair that has a page of its own goes there.
+        "Any two runs": (f"compare/index.html?a={second}&b={first}", "#qv-joined:not([hidden])"),
     }
     return costs, {
         name: _seconds_to_show(f"{(root / '_site').as_uri()}/{path}", ready) for name, (path, ready) in pages.items()
@@ -78,6 +79,7 @@ def _on_other_inputs(root, server, *, pixels, tasks, files, comments):
     lab = new_lab(root, server, 16, revision="1")
     for number in range(tasks):
         lab.write(f"knowledge/many/Task{number}/task.md", lab.read(TASK_FILE).replace("CheckT1", f"Task{number}"))
+    lab.write("knowledge/many/Large/task.md", lab.read(TASK_FILE).replace("CheckT1", "Large"))
     for qubit in range(16):
         noise = Image.frombytes("RGB", (pixels, pixels), random.Random(qubit).randbytes(3 * pixels**2))
         lab.add_result(qubit, encoded(noise, compress_level=0), task="Large")
@@ -88,7 +90,7 @@ def _on_other_inputs(root, server, *, pixels, tasks, files, comments):
             lab.add_example(f"x{number}", "SUCCESS", data)
     costs = {
         "`evaluate`, 16 figures of 30 KB or 8 MB": measure(QVERDICT, "evaluate", "Large", "--yes", cwd=root),
-        "`knowledge check`, 13 or 508 tasks": measure(QVERDICT, "knowledge", "check", cwd=root),
+        "`knowledge check`, 15 or 510 tasks": measure(QVERDICT, "knowledge", "check", cwd=root),
         "`preview` among them": measure(QVERDICT, "preview", "CheckT1", cwd=root),
         "`try`, a draft of 15 or 199 files": measure(QVERDICT, "try", "draft", "--yes", cwd=root),
         "`draft list`": measure(QVERDICT, "draft", "list", cwd=root),

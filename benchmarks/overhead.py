@@ -38,7 +38,8 @@ def run(scratch):
             job, undo = peer_job(lab), partial(_start_again, lab, lab.git("rev-parse", "HEAD"))
             ours = measure(QVERDICT, "evaluate", "CheckT1", "--yes", cwd=lab.root, times=times, before=undo)
             assert server.take()[0] == 6 * count * times
-            row(count, "qverdict", *ours.cells(), "", "")
+            figures = f"{count} large" if size == LARGE else count
+            row(figures, "qverdict", *ours.cells(), "", "")
             peers = {
                 "baseline script": ([sys.executable, PEERS / "baseline.py", job], times),
                 "`http.client` floor": ([sys.executable, PEERS / "floor.py", job], times),
@@ -47,7 +48,7 @@ def run(scratch):
             for name, (command, repeats) in peers.items():
                 cost = measure(*command, cwd=scratch, times=repeats)
                 assert server.take()[0] == 6 * count * repeats
-                row(count, name, *cost.cells(), f"{cost.wall / ours.wall:.2f}", f"{cost.cpu / ours.cpu:.2f}")
+                row(figures, name, *cost.cells(), f"{cost.wall / ours.wall:.2f}", f"{cost.cpu / ours.cpu:.2f}")
             if count == 64:
                 before = size_of(lab.root / "runs")
                 lab.evaluate()
