@@ -87,11 +87,11 @@ async def _serve(delay, port):
                     body = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
                     arrived = loop.time()
                     await asyncio.sleep(delay)
-                    # The end of the image picks the answers, so one figure always gets the same.
                     start = body.rfind(b"base64,")
                     end = body.find(b'"', start)
-                    # With examples, the question comes before the figure.
-                    text = body[end:][-2500:] if len(body) - end > 300 else body[start - 500 : start]
+                    # The question comes last, but for the judged figure.
+                    text = (body[:start] + body[end:])[-2500:]
+                    # The end of the image picks the answers, so one figure always gets the same.
                     replies = variants[zlib.crc32(body[end - 64 : end]) % _VARIANTS]
                     reply = next(reply for mark, reply in replies.items() if mark in text)
                     times.append((arrived, loop.time()))
