@@ -37,7 +37,8 @@ jobs:
           sparse-checkout: |
             /*
             !/runs/objects/
-            /task_results/*/*/
+            !/task_results/*/*/*/**
+            /task_results/*/*/*/result.json
       # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.
       # Nor `git lfs pull`, which also fetches what the checkout leaves out.
       - name: Fetch the files that are in Git LFS

@@ -178,9 +178,52 @@ def test_a_job_fetches_no_archived_night_and_only_the_task_that_it_works_on(lab,
     spread_one_task(actions)
     assert not {old, other} & fetched(actions.checkouts[-1])
     assert actions.trigger("pull_request")["evaluate"] == "success", actions.log
-    assert (actions.checkouts[-1] / "task_results/chip/CheckOther/other/plot.png").exists()
+    assert (actions.checkouts[-1] / "task_results/chip/CheckOther/other/result.json").exists()
     assert actions.trigger("push") == {"build": "success"}, actions.log
     assert not any(old in fetched(work) for work in actions.checkouts)
+
+
+def test_the_morning_and_a_pull_request_fetch_only_the_figures_that_they_open(lab, server, actions):
+    for day in (1, 2):
+        for qubit in range(3, 9):
+            lab.add_result(qubit, plot(30, 16 * day + qubit), f"d{day}-q{qubit}", finished_at=f"2026-09-0{day}")
+    lab.add_result(0, plot(22), "other", task="CheckOther")
+    lab.commit()
+    lab.git("push", "origin", "main")
+
+    def figures_fetched():
+        listing = lab.git("ls-tree", "-r", "--format=%(objectname) %(path)", "main", "task_results").splitlines()
+        here = fetched(actions.checkouts[-1])
+        return {line.split("/")[3] for line in listing if line.endswith(".png") and line.split()[0] in here}
+
+    def requests():
+        return len(list(actions.checkouts[-1].glob(".git/objects/pack/*.promisor")))
+
+    labelled, last_night = {"r0", "r1", "r2"}, {f"d2-q{qubit}" for qubit in range(3, 9)}
+    assert actions.trigger("schedule")["morning"] == "success", actions.log
+    assert (len(server.take()), figures_fetched()) == (10, labelled | last_night | {"other"})
+    # The commit, the checkout's files, and then each task's figures.
+    assert requests() == 4
+
+    lab.git("pull", "origin", "main")
+    with lab.branch():
+        lab.edit(TASK_FILE, "ends early", "ends too early")
+        lab.add_result(9, plot(33), "added")
+    actions.github.push(lab)
+    assert actions.trigger("pull_request")["evaluate"] == "success", actions.log
+    assert figures_fetched() == labelled | last_night
+    assert any(plot(33) in asked.images for asked in server.take())
+
+
+def test_figures_that_cannot_be_fetched_are_not_taken_to_be_missing(lab, actions):
+    job = lab.clone("job", actions.github.remote, "--filter=blob:none", "--no-checkout")
+    job.git("sparse-checkout", "set", "--no-cone", "/*", "!/task_results/**/*.png")
+    job.git("checkout", "main")
+    actions.github.remote.rename(away := lab.root.parent / "away.git")
+    assert "git fetch failed" in job.refused("evaluate", "CheckT1", "--labelled", "--yes")
+    away.rename(actions.github.remote)
+    assert job.evaluate("--labelled")["totals"]["complete"] == 3
+    assert (job.git("status", "--porcelain"), list(job.root.glob("task_results/**/*.png"))) == ("", [])
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")

@@ -53,6 +53,7 @@ class CheckedFigures:
             except Refusal as refusal:
                 return refusal
 
+        self.files.fetch(result.folder for result in results if not self._opened.keys() >= {*paths_of(result)})
         sizes = (sum(map(self.files.size, paths_of(result))) for result in results)
         with ThreadPoolExecutor(how_many_at_once(sizes, min(8, os.cpu_count() or 1))) as pool:
             return list(pool.map(of_one, results))

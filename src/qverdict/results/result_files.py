@@ -9,6 +9,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.files import check_size, decode_text, read_bytes, size_of, stamp, subfolder_names
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.wording import suggestion
+from qverdict.results.left_out_figures import LeftOutFigures
 from qverdict.results.portable_names import as_spelled_in
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.git import TreeEntry
@@ -31,6 +32,7 @@ class ResultFiles:
         self.workspace, self._root = workspace, workspace.root
         self._top = str(workspace.root)  # joining Paths would cost more than the look-ups
         self._from_git: dict[str | None, dict[str, TreeEntry]] = {}
+        self._left_out = LeftOutFigures(workspace.git)
         self._children: dict[str, set[str]] = {}
         for entry in from_git:
             if folder := folder_holding(entry.path):
@@ -63,11 +65,17 @@ class ResultFiles:
     def files_in(self, folder: str) -> list[str]:
         if folder in self._from_git:
             return list(self._from_git[folder])
-        return [self.workspace.relative(path) for path in (self._root / folder).rglob("*")]
+        on_disk = [self.workspace.relative(path) for path in (self._root / folder).rglob("*")]
+        return [*on_disk, *(entry.path for entry in self._left_out.in_folder(folder))]
 
     def is_file(self, path: str) -> bool:
-        entries = self._entries_beside(path)
-        return path in entries if entries else os.path.isfile(f"{self._top}/{path}")  # noqa: PTH113
+        if entries := self._entries_beside(path):
+            return path in entries
+        return os.path.isfile(f"{self._top}/{path}") or self._is_left_out(path)  # noqa: PTH113
+
+    def fetch(self, folders: Iterable[str]) -> None:
+        """Gets at once what a sparse checkout leaves out of these results, which `figure` would get one at a time."""
+        self._left_out.fetch(folder for folder in folders if folder not in self._from_git)
 
     def result_stamp(self, folder: str) -> str:
         """Changes whenever a folder's result.json does. Empty where that cannot be promised."""
@@ -81,10 +89,16 @@ class ResultFiles:
         return decode_text(self._read(path, limits.TEXT_FILE_BYTES), path)
 
     def figure(self, path: str, folder: str) -> bytes:
+        if self._is_left_out(path):
+            self.fetch([folder])
         # A link could put any image on this machine into a commit. One that is read from Git is never followed.
         if not (self._entries_beside(path) or self._lies_in(path, folder)):
             raise Refusal(f"{path}: is a link to a file outside the result's folder. Put the image itself there.")
         return self._read(path, limits.FIGURE_BYTES)
+
+    def _is_left_out(self, path: str) -> bool:
+        folder = folder_holding(path)
+        return bool(folder and any(entry.path == path for entry in self._left_out.in_folder(folder)))
 
     def _lies_in(self, path: str, folder: str) -> bool:
         on_disk = self._root / path

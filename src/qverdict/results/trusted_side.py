@@ -13,7 +13,7 @@ from qverdict.results.result_files import ResultFiles, folder_holding
 from qverdict.results.result_folders import read_result
 from qverdict.workspace.checkout import Workspace
 from qverdict.workspace.config import Config, parse_config
-from qverdict.workspace.git import REMOTE, TreeEntry
+from qverdict.workspace.git import REMOTE, GitError, TreeEntry
 
 
 class TrustedSide:
@@ -134,6 +134,9 @@ class TrustedSide:
     def _hash(self, path: str, folder: str) -> str | None:
         try:
             return sha256(self.files.figure(path, folder))
+        except GitError:
+            # A figure that could not be fetched is not one that the result has lost.
+            raise
         except Refusal:
             return None
 
@@ -176,9 +179,10 @@ class TrustedSide:
         return self._edited_folders - restored | added
 
     def _entries_in(self, commit: str | None, folders: set[str]) -> list[TreeEntry]:
+        if not (commit and folders):
+            return []
         tasks = {folder.rpartition("/")[0] for folder in folders}
-        entries = self._git.entries(commit, *sorted(tasks)) if commit and tasks else []
-        return [entry for entry in entries if folder_holding(entry.path) in folders]
+        return self._git.entries_where(lambda path: folder_holding(path) in folders, commit, *sorted(tasks))
 
 
 def _folders_of(paths: list[str]) -> set[str]:

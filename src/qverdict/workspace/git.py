@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -14,6 +14,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from qverdict.core.errors import Refusal
+from qverdict.core.files import stamp
 
 try:
     import git as gitpython
@@ -32,6 +33,8 @@ _DURABLY = {
     "GIT_CONFIG_PARAMETERS": "'core.compression=0' 'core.fsync=committed,reference' 'core.fsyncMethod=batch' "
     f"{_PASSED_SETTINGS}".strip()
 }
+# Told which commits are here, a server would take their files to be here too.
+_NO_NEGOTIATION = {"GIT_CONFIG_PARAMETERS": f"{_PASSED_SETTINGS} 'fetch.negotiationAlgorithm=noop'".strip()}
 # `diff-tree` reads the index, which is slow in a large repository, and has no use for it here.
 _NO_INDEX = {"GIT_INDEX_FILE": "qverdict-has-no-index"}
 _LOCK_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
@@ -247,7 +250,7 @@ class Git:
 
     def merge_bases(self, trunk: str, commits: Collection[str]) -> dict[str, str | None]:
         """Where each commit left the trunk. Git is asked once for all that left it at a single place."""
-        listing = "\n".join([*commits, f"^{trunk}", ""]).encode()
+        listing = _lines([*commits, f"^{trunk}"])
         lines = map(str.split, self._run("rev-list", "--parents", "--stdin", stdin=listing).splitlines())
         parents_of = {commit: parents for commit, *parents in lines}
 
@@ -449,10 +452,29 @@ class Git:
         if gone := self._paths("ls-files", "--deleted"):
             self._run("checkout-index", "-z", "--stdin", stdin=_listing(gone))
 
+    @cached_property
+    def is_sparse(self) -> bool:
+        return (self.git_dir / "info/sparse-checkout").exists()
+
     def keep_sparse(self) -> None:
         """Takes committed files off the disk again, where a sparse checkout leaves them out."""
-        if (self.git_dir / "info/sparse-checkout").exists():
+        if self.is_sparse:
             self._ask("sparse-checkout", "reapply")
+
+    def index_stamp(self) -> str:
+        return stamp(f"{self.git_dir}/index")
+
+    def left_out(self, under: str) -> list[TreeEntry]:
+        """The files that a sparse checkout keeps off the disk."""
+        rows = (line.split(maxsplit=4) for line in self._paths("ls-files", "-t", "--stage", "--", under))
+        return [TreeEntry(mode, blob, path) for tag, mode, blob, _, path in rows if tag == "S"]
+
+    def check_out(self, left_out: Sequence[TreeEntry]) -> None:
+        """Puts these files on the disk, though a sparse checkout leaves them out."""
+        if left_out:
+            self._fetch_blobs(left_out)
+            options = ("--ignore-skip-worktree-bits", "--pathspec-from-file=-", "--pathspec-file-nul")
+            self._run("restore", *options, stdin=_listing(entry.path for entry in left_out))
 
     def fast_forward(self, commit: str) -> bool:
         return self._ask("merge", "--quiet", "--ff-only", commit) is not None
@@ -509,8 +531,7 @@ class Git:
         if not new_tree or new_tree == old_tree:
             return []
         if not old_tree:
-            rows = (line.split(maxsplit=3) for line in self._paths("ls-tree", "-r", "--full-tree", new_tree))
-            return [TreeEntry(mode, blob, path) for mode, _, blob, path in rows]
+            return self._entries_without_sizes("--full-tree", new_tree)
         changes = self._run(
             "diff-tree", "-r", "-z", "--no-renames", "--diff-filter=A", old_tree, new_tree, env=_NO_INDEX
         )
@@ -556,6 +577,17 @@ class Git:
         rows = (line.split("\t", 1) for line in self._paths("ls-tree", "-r", "--long", commit, "--", *under))
         described = ((*facts.split(), path) for facts, path in rows)
         return [TreeEntry(mode, blob, path, int(size.strip("-") or 0)) for mode, _, blob, size, path in described]
+
+    def entries_where(self, is_wanted: Callable[[str], bool], commit: str, *under: str) -> list[TreeEntry]:
+        """Those with a wanted path. To give a size, a partial clone must fetch the file, and it fetches no others."""
+        wanted = [entry for entry in self._entries_without_sizes(commit, "--", *under) if is_wanted(entry.path)]
+        self._fetch_blobs(wanted)
+        with self._reading:
+            return [replace(entry, size=self._git.get_object_header(entry.blob)[2]) for entry in wanted]
+
+    def _entries_without_sizes(self, *arguments: str) -> list[TreeEntry]:
+        rows = (line.split(maxsplit=3) for line in self._paths("ls-tree", "-r", *arguments))
+        return [TreeEntry(mode, blob, path) for mode, kind, blob, path in rows if kind == "blob"]
 
     def read(self, entry: TreeEntry) -> bytes:
         with self._reading:
@@ -662,6 +694,16 @@ class Git:
             self._run("update-ref", f"{_PULL_REFS}/{number}", commit)
         return bool(self.commit_of(commit))
 
+    def _fetch_blobs(self, entries: Sequence[TreeEntry]) -> None:
+        """Gets at once what a partial clone lacks of these files. Git would make a request for each."""
+        if not (entries and self.is_partial):
+            return
+        wanted = {entry.blob for entry in entries}
+        listing = ("--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing", "--stdin")
+        if lacking := wanted.difference(self._run("rev-list", *listing, stdin=_lines(wanted)).split()):
+            options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--filter=blob:none", "--stdin")
+            self._run("fetch", *options, REMOTE, stdin=_lines(lacking), env=_NO_NEGOTIATION)
+
     def fetch_whole_history(self, branch: str) -> None:
         self._run("fetch", "--quiet", "--no-tags", "--unshallow", REMOTE, f"refs/heads/{branch}")
 
@@ -698,6 +740,10 @@ def _edits_in(raw: str) -> list[FileEdit]:
 def _unpushed(commit: str, remote_tip: str | None) -> tuple[str, ...]:
     """The range of commits that a remote branch lacks, or that every one lacks."""
     return commit, "--not", remote_tip or f"--remotes={REMOTE}", "--"
+
+
+def _lines(names: Iterable[str]) -> bytes:
+    return "".join(f"{name}\n" for name in names).encode()
 
 
 def _listing(paths: Iterable[str]) -> bytes:
