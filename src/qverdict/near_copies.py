@@ -12,7 +12,7 @@ from qverdict.core.line_cache import LineCache
 from qverdict.records.task_result import Figure
 
 _MOST_PIXELS_ACROSS = 480
-_BLUR_RADIUS = 1.0
+_BLUR_RADIUS, _BLUR_REACH = 1.0, 4
 # In levels of 255. Compression spreads a faint error everywhere, where one moved point makes a strong one in one place.
 _MOST_DIFFERENCE = 32
 
@@ -52,15 +52,29 @@ def _size_of(data: bytes) -> _Size:
 def _look_alike(first: bytes, second: bytes, shared: _Size, resize_of_first: _Resize | None = None) -> bool:
     scale = min(1, _MOST_PIXELS_ACROSS / max(shared))
     size = max(1, round(shared[0] * scale)), max(1, round(shared[1] * scale))
-    difference = ImageChops.difference(_softened(first, size, resize_of_first), _softened(second, size, None))
-    return not any(difference.histogram()[_MOST_DIFFERENCE:])
+
+    def agree_in(columns: range) -> bool:
+        sides = _softened(first, size, resize_of_first, columns), _softened(second, size, None, columns)
+        return not any(ImageChops.difference(*sides).histogram()[_MOST_DIFFERENCE:])
+
+    # Two measurements nearly always differ in a strip through the middle, which is a small part of the work.
+    return agree_in(range(size[0] * 7 // 16, size[0] * 8 // 16 + 1)) and agree_in(range(size[0]))
 
 
 # Each figure meets every example of its task.
 @lru_cache(maxsize=64)
-def _softened(data: bytes, size: _Size, resize_first: _Resize | None) -> Image.Image:
+def _softened(data: bytes, size: _Size, resize_first: _Resize | None, columns: range) -> Image.Image:
+    """These columns of an image that is brought to a size and blurred."""
+    image = _in_grey(data).resize(*resize_first) if resize_first else _in_grey(data)
+    left, right = max(0, columns.start - _BLUR_REACH), min(size[0], columns.stop + _BLUR_REACH)
+    box = (left * image.width / size[0], 0, right * image.width / size[0], image.height)
+    part = image.resize((right - left, size[1]), Image.Resampling.LANCZOS, box)
+    blurred = part.filter(ImageFilter.GaussianBlur(_BLUR_RADIUS))
+    return blurred.crop((columns.start - left, 0, columns.stop - left, size[1]))
+
+
+# Only the pair in hand, since a large figure takes 100 MB.
+@lru_cache(maxsize=2)
+def _in_grey(data: bytes) -> Image.Image:
     with Image.open(io.BytesIO(data)) as opened:
-        image = opened.convert("L")
-    if resize_first:
-        image = image.resize(*resize_first)
-    return image.resize(size, Image.Resampling.LANCZOS).filter(ImageFilter.GaussianBlur(_BLUR_RADIUS))
+        return opened.convert("L")
