@@ -184,7 +184,7 @@ class TaskState:
     def _measurement(self, result: TaskResult) -> RatedResult:
         known = self.known.get(result.path)
         given = [
-            GivenStatus(judged.run.id, judged.judge, self._names.offered_as(judged.status))
+            GivenStatus(judged.run.id, judged.model, judged.judge, self._names.offered_as(judged.status))
             for judged in self._of_todays_figure(result)
             if judged.is_shared and judged.status
         ]

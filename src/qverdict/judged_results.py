@@ -9,8 +9,8 @@ import msgspec
 
 from qverdict.core.hashing import sha256, sha256_of_json, short_hash
 from qverdict.core.line_cache import LineCache
-from qverdict.questions.prompts import question_of
-from qverdict.questions.table import DIAGNOSIS, QUESTIONS, answer_fields
+from qverdict.judge_identity import judge_of, model_of, setup_of
+from qverdict.questions.table import answer_fields
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import Plan, StoredRun, Subject
 from qverdict.reports.consensus import readable_values
@@ -19,7 +19,7 @@ from qverdict.store.run_files import Store
 from qverdict.store.run_index import sides_of_trials
 
 # Raise its number whenever a run comes to give another digest.
-_CACHE_FOLDER = "judged-1"
+_CACHE_FOLDER = "judged-2"
 _DIGITS = 12
 
 
@@ -33,6 +33,7 @@ class _SubjectDigest(msgspec.Struct, frozen=True, array_like=True):
 
 class _RunDigest(msgspec.Struct, frozen=True, array_like=True):
     setup: str
+    model: str
     judge: str
     questions: list[str]
     subjects: list[_SubjectDigest]
@@ -44,10 +45,17 @@ class EarlierJudgment:
 
     run: RunFolder
     is_shared: bool  # not a draft's run, nor either side of a trial
-    judge: str  # alike where the model and all that it is told about the status are
     status: str | None
     _of_run: _RunDigest
     _of_subject: _SubjectDigest
+
+    @property
+    def model(self) -> str:
+        return self._of_run.model
+
+    @property
+    def judge(self) -> str:
+        return self._of_run.judge
 
     @property
     def setup(self) -> str:
@@ -73,28 +81,9 @@ def judged_results(store: Store, task: str) -> dict[str, list[EarlierJudgment]]:
         key = f"{folder.id}-{sha256(store.stamp(folder).encode())[:_DIGITS]}"
         if digest := cache.get(key, partial(_read_digest, store, folder)):
             for subject in digest.subjects:
-                judged = EarlierJudgment(folder, is_shared, digest.judge, subject.status, digest, subject)
+                judged = EarlierJudgment(folder, is_shared, subject.status, digest, subject)
                 found.setdefault(subject.result_path, []).append(judged)
     return found
-
-
-def setup_of(plan: Plan) -> str:
-    """Alike for two runs with the same settings and knowledge."""
-    settings = plan.settings
-    rest = msgspec.structs.asdict(settings) | {"model": None, "planner": None, "fresh": None}
-    models = [(m.answering_settings(), m.max_image_pixels) for m in (settings.model, settings.planner) if m]
-    return sha256_of_json([models, rest, plan.knowledge_version])[:_DIGITS]
-
-
-def _judge_of(plan: Plan) -> str:
-    settings, knowledge = plan.settings, plan.knowledge
-    told = [getattr(knowledge.reference, part) for part in QUESTIONS[DIAGNOSIS].depends_on]
-    templates = [text for name, text in plan.templates.items() if question_of(name) == DIAGNOSIS]
-    sees_examples = settings.model.is_built_in or settings.examples == "in-context"
-    examples = sees_examples and [(e.status, [f.pixels for f in e.figures]) for e in knowledge.labelled_examples]
-    # Labels are added daily. If each made another judge, every new failure would be put down to that.
-    model = msgspec.structs.replace(settings.model, revision=None) if settings.model.is_learned else settings.model
-    return sha256_of_json([model.answering_settings(), settings.prompt, told, templates, examples])[:_DIGITS]
 
 
 def _shown(subject: Subject) -> str:
@@ -105,7 +94,8 @@ def _read_digest(store: Store, folder: RunFolder) -> _RunDigest | None:
     with suppress(DamagedRecord):
         plan = store.plan(folder)
         run = StoredRun.of(plan, store.attempts(folder))
-        return _RunDigest(setup_of(plan), _judge_of(plan), plan.questions, list(_subject_digests(plan, run)))
+        subjects = list(_subject_digests(plan, run))
+        return _RunDigest(setup_of(plan), model_of(plan), judge_of(plan), plan.questions, subjects)
     return None
 
 

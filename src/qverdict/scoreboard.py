@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import cache
 
 from qverdict.core.errors import Refusal
-from qverdict.core.hashing import sha256_of_json
 from qverdict.core.wording import counted, suggestion
 from qverdict.history import History
+from qverdict.judge_identity import model_of, way_of_asking
 from qverdict.knowledge.sources import shared_knowledge
 from qverdict.labelled_set import KnownResult, TaskResults, tasks_named
 from qverdict.questions.table import DIAGNOSIS
@@ -97,35 +97,30 @@ class Scoreboard:
     def _pooled(self, plans: Sequence[Plan]) -> PooledModel:
         """One model's runs, newest first. Those count that were asked in the way that has judged the most figures."""
         own = [plan for plan in plans if plan.id not in self._of_trials] or plans
-        judged: dict[str, set[str]] = {}
+        judged: dict[object, set[str]] = {}
         for plan in plans:
-            judged.setdefault(_way_of_asking(plan), set()).update(plan.judged(subject).key for subject in plan.subjects)
-        # Only the ways of the entry as it last stood, since new weights make another model. But each label makes
-        # another learned judge, and its last run may have judged few of the labelled figures.
-        latest = [
-            plan
-            for plan in own
-            if plan.settings.model.answering_settings() == own[0].settings.model.answering_settings()
-            or (plan.settings.model.is_learned and own[0].settings.model.is_learned)
-        ]
-        last = max(latest, key=lambda plan: len(judged[_way_of_asking(plan)] & self._labelled.keys()))
+            judged.setdefault(_pool_of(plan), set()).update(plan.judged(subject).key for subject in plan.subjects)
+        # Only the ways of the entry as it last stood, since new weights make another model.
+        latest = [plan for plan in own if model_of(plan) == model_of(own[0])]
+        last = max(latest, key=lambda plan: len(judged[_pool_of(plan)] & self._labelled.keys()))
         settings = last.settings
         if settings.model.is_learned:
-            self.notes.append(self._learned_note(settings.model))
+            self.notes += self._learned_notes(settings.model)
         model = PooledModel(settings.model.name, settings.model.title, settings.examples, {}, {})
-        for plan in (plan for plan in plans if _way_of_asking(plan) == _way_of_asking(last)):
+        for plan in (plan for plan in plans if _pool_of(plan) == _pool_of(last)):
             keys = [plan.judged(subject).key for subject in plan.subjects]
             if any(key in self._labelled and key not in model.figures for key in keys):
                 with suppress(DamagedRecord):
                     self._take_in(plan, keys, model)
         return model
 
-    def _learned_note(self, model: ModelConfig) -> str:
-        note = f"{model.name} reads no prose, and is cross-validated: it judged each figure of {self.task} without it."
-        if model.revision == revision_of(lessons_from(self._results)):
-            return note
-        again = f"qverdict evaluate {self.task} --labelled --model {model.name}"
-        return f"{note} The labels have changed since. `{again}` scores it as they now teach it."
+    def _learned_notes(self, model: ModelConfig) -> Iterator[str]:
+        yield f"{model.name} reads no prose, and is cross-validated: it judged each figure without that figure's label."
+        if model.revision != revision_of(lessons_from(self._results)):
+            yield (
+                f"The labels of {self.task} have changed since {model.name} judged it. "
+                f"`qverdict evaluate {self.task} --labelled --model {model.name}` scores it as they now teach it."
+            )
 
     def _take_in(self, plan: Plan, keys: Sequence[str], model: PooledModel) -> None:
         run = self._store.load(self._store.folder_of(plan))
@@ -179,8 +174,6 @@ def _payment_for(plan: Plan, answer: Answer) -> Payment:
     return Payment(seconds, answer.reply.cost_at(plan.settings.model) if answer.reply else None)
 
 
-def _way_of_asking(plan: Plan) -> str:
-    """Alike for two runs whose answers may be pooled, given the same knowledge."""
-    settings = plan.settings
-    mode = settings.model.is_built_in or settings.examples
-    return sha256_of_json([settings.model.answering_settings(), settings.prompt, mode])
+def _pool_of(plan: Plan) -> tuple[str, str | None]:
+    """A learned judge's answers are pooled only with those that the same labels taught."""
+    return way_of_asking(plan), plan.settings.model.revision

@@ -210,6 +210,16 @@ def test_a_new_fault_stays_news_when_another_judge_renames_it(chip, lab):
     assert chip.cells("status", "change") == [("NO_SIGNAL", "new_failure")]
 
 
+def test_one_models_corrected_mistake_is_not_held_against_another(chip, lab):
+    chip.measure(1, [GOOD])
+    chip.judge()
+    lab.run("label", "CheckT1-n1-q0", "--status", BAD)
+    lab.configure(model="other")
+    chip.measure(2, [GOOD])
+    chip.judge()
+    assert chip.cells("change", "doubts") == [("recovered", [])]
+
+
 def test_a_model_that_repeats_a_corrected_mistake_is_doubted(chip, lab):
     chip.measure(1, [GOOD, BAD])
     chip.judge()

@@ -9,6 +9,7 @@ from qverdict.archiving.foundations import Foundations
 from qverdict.core.archive_lists import Archived
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.history import History
+from qverdict.judge_identity import way_of_asking
 from qverdict.labelled_set import TaskResults
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.run import Plan
@@ -118,8 +119,7 @@ class _Chooser:
         }
         if not subjects:
             return False
-        settings = plan.settings
-        judge = (settings.model.name, settings.examples, settings.prompt)
+        judge = (plan.settings.model.name, way_of_asking(plan))
         answers = self._store.load(RunFolder.of(plan)).current_answers().values()
         own = {
             (judge, subject.result_path, subject.figure.pixels, answer.question, bool(answer.problem))

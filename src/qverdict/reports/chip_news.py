@@ -16,7 +16,8 @@ class GivenStatus:
     """The status that one run gave a result."""
 
     run: str
-    judge: str  # alike where the model and what it was told are
+    model: str  # see `model_of`
+    judge: str  # see `judge_of`
     status: str
 
 
@@ -46,13 +47,7 @@ class News:
     is_same_figure: bool = False  # `was` is an earlier run's status for this very result
     failing_since: datetime | None = None
     previous: RatedResult | None = None  # the measurement before, where the change is from that
-
-    @property
-    def overruled(self) -> str | None:
-        """The model's status for the measurement before, if a person turned that from good to bad or back."""
-        if (before := self.previous) and before.given and (before.given[-1].status == SUCCESS) != before.is_good:
-            return before.given[-1].status
-        return None
+    overruled: str | None = None  # the same model's status for that, if a person turned it from good to bad or back
 
 
 def news_of(measurements: Sequence[RatedResult]) -> News:
@@ -73,7 +68,13 @@ def news_of(measurements: Sequence[RatedResult]) -> News:
         return News("ok", was) if was_good else News("still_failing", was, failing_since=_failing_since(earlier))
     if previous and not (latest.label or previous.label or _one_judge_sees_a_change(previous, latest)):
         return News("judge_changed", was)
-    return News("recovered" if latest.is_good else "new_failure", was, previous=previous)
+    overruled = _overruled(previous, latest.given[-1].model) if previous and latest.given else None
+    return News("recovered" if latest.is_good else "new_failure", was, previous=previous, overruled=overruled)
+
+
+def _overruled(measurement: RatedResult, model: str) -> str | None:
+    said = [given.status for given in measurement.given if given.model == model]
+    return said[-1] if said and measurement.label and (said[-1] == SUCCESS) != measurement.is_good else None
 
 
 def _one_judge_sees_a_change(previous: RatedResult, latest: RatedResult) -> bool:

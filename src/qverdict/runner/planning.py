@@ -7,7 +7,8 @@ import msgspec
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.history import History
-from qverdict.judged_results import EarlierJudgment, judged_results, setup_of
+from qverdict.judge_identity import setup_of
+from qverdict.judged_results import EarlierJudgment, judged_results
 from qverdict.knowledge.sources import KnowledgeInputs
 from qverdict.labelled_set import TaskResults
 from qverdict.questionnaires import questionnaire_of
