@@ -40,4 +40,4 @@ def scores(task: str | None, models: tuple[str, ...], as_json: bool) -> None:
         print_text_table(tables.scores_table(rows))
     else:
         to_stdout("No run has judged a labelled figure yet. Label some, and run `qverdict evaluate --all --labelled`.")
-    print_notes(note for board in boards for note in (*board.notes, *board.gaps(models)))
+    print_notes(dict.fromkeys(note for board in boards for note in (*board.notes, *board.gaps(models))))

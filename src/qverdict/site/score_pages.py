@@ -49,11 +49,21 @@ def write_score_pages(
         for task in sorted(on_site)
     }
 
-    scores = {task: found.scores for task, found in pooled.items() if found.scores}
-    problems = [f"{task} is not scored: {found.problem}" for task, found in pooled.items() if found.problem]
-    notes = [note for found in pooled.values() if found.mistakes for note in found.mistakes.notes]
-    variables = {"scores": scores, "notes": notes + problems}
+    scores = {task: found.scores for task, found in pooled.items() if found.scores and found.scores[0].labelled}
+    notes = (note for task in scores if (mistakes := pooled[task].mistakes) for note in mistakes.notes)
+    unscored = [_why_unscored(task, found) for task, found in pooled.items() if task not in scores]
+    variables = {"scores": scores, "notes": list(dict.fromkeys(notes)), "unscored": list(filter(None, unscored))}
     unit(
         "models", variables, type(None), partial(renderer.page, addresses.MODELS, "Models", "models.html", **variables)
     )
     return pooled
+
+
+def _why_unscored(task: str, found: PooledTask) -> str | None:
+    if found.problem or not found.scores:
+        return found.problem and f"{task} is not scored: {found.problem}"
+    models = " ".join(f"--model {score.model}" for score in found.scores)
+    return (
+        f"{task} is not scored, since no labelled figure has an answer from every model. "
+        f"`qverdict evaluate {task} --labelled --questions status {models}` gets them."
+    )
