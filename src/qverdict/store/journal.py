@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import msgspec
 from filelock import BaseFileLock, FileLock, Timeout
@@ -16,6 +17,8 @@ from qverdict.records.run import WHOLE_RUN, Answer, Attempt, Ending, PlannerTrac
 _ANSWERS_PER_FILE = 600
 # Longer than a reader, who takes the lock only to see whether it is free, ever holds it.
 _LOCK_SECONDS = 5
+# Those of this process. To learn from its lock that a journal is live means waiting for the lock in vain.
+_BEING_WRITTEN: "WeakValueDictionary[Path, Journal]" = WeakValueDictionary()
 
 
 class _End(msgspec.Struct):
@@ -43,6 +46,7 @@ class Journal:
         self.path = folder / f"{name}.jsonl"
         self._liveness = _lock_of(self.path)
         self._liveness.acquire(timeout=_LOCK_SECONDS)
+        _BEING_WRITTEN[self.path] = self
         self._writing = threading.Lock()
         self._file = self.path.open("xb")
         self.append(
@@ -71,6 +75,7 @@ class Journal:
             self.append(_End(ending, cause))
         with self._writing, suppress(OSError):
             self._file.close()
+        _BEING_WRITTEN.pop(self.path, None)
         self._liveness.release()
 
 
@@ -164,6 +169,8 @@ def _lock_of(path: Path) -> BaseFileLock:
 
 
 def _is_live(path: Path) -> bool:
+    if path in _BEING_WRITTEN:
+        return True
     try:
         with _lock_of(path).acquire(timeout=0.1, poll_interval=0.02):
             return False
