@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -42,8 +43,24 @@ auto = false
 [receive]
 autogc = false
 """
+_IN_MEMORY, _NO_EXEC = Path("/dev/shm"), getattr(os, "ST_NOEXEC", 0)
 # Taken before each test is cut off from the machine's settings.
 _ENVIRONMENT, _FOLDER = dict(os.environ), weights_path().parent
+
+
+def pytest_configure():
+    """Tests make some 200,000 small files, which memory takes and frees far sooner than a disk."""
+    if (
+        _IN_MEMORY.is_dir()
+        and shutil.disk_usage(_IN_MEMORY).free > 4e9
+        and not os.statvfs(_IN_MEMORY).f_flag & _NO_EXEC
+    ):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(_IN_MEMORY))
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since a test often waits for a server, a timeout or a browser."""
+    return (os.cpu_count() or 1) + 1
 
 
 def pytest_collection_finish():
