@@ -10,7 +10,7 @@ from pathlib import Path
 
 from qverdict.core.errors import Refusal
 from qverdict.core.files import bundled
-from qverdict.core.layout import KNOWLEDGE, RESULT_FILE, RUNS, TASK_RESULTS, TOPOLOGY_FILE
+from qverdict.core.layout import CONFIG_FILE, KNOWLEDGE, RESULT_FILE, RUNS, TASK_RESULTS, TOPOLOGY_FILE
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
 from qverdict.improving.commit_message import commit_message
@@ -29,6 +29,8 @@ from qverdict.workspace.checkout import Workspace
 _NEVER = Supervisor().allow_download
 _CHIP = "simulated-16Q"
 _IMPROVED_TASK = "CheckT1EF"
+# The image model takes a fifth of a second for each figure, which is minutes for the whole sample.
+_LEARNED_TASK = "CheckRamsey"
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,14 @@ def run_demo(folder: Path, say: Callable[[str], None], ask: Callable[[str], None
     """`ask` is given the question before a download, and raises Refusal for a no."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise Refusal(f"{folder} already exists. Name a new folder for the demo, or remove that one.")
-    root, options = _start_workspace(folder), RunOptions(models=(_best_judge(say, ask),))
+    root, best_judge = _start_workspace(folder), _best_judge(say, ask)
     stored = [run.plan for run in History(Workspace(root)).runs()]
-    answered = {subject.result_path for plan in stored for subject in plan.subjects}
-    for day, by_task in sorted(_sample_nights().items()):
+    nights = _sample_nights()
+    for day, by_task in sorted(nights.items()):
         _add_night(root, day, [path for paths in by_task.values() for path in paths])
-        if tasks := sorted(task for task, paths in by_task.items() if answered.isdisjoint(paths)):
-            history = History(Workspace(root))
-            runs = Runner(history).evaluate(tasks, options)
-            say(f"{day}: {_summary([history.report(run) for run in runs])}")
+        # The last night has no labels yet, so a later run would take the place of the stored answers on the chip.
+        if day != max(nights) and (tasks := sorted(by_task.keys() - {_IMPROVED_TASK})):
+            say(f"{day}: {_summary(_judge_live(root, tasks, best_judge))}")
     say(f"The last nights and the draft have stored answers, from {stored[0].settings.model.model}.")
     draft, proof = _open_improved_draft(History(Workspace(root)), stored)
     history = History(Workspace(root))
@@ -68,7 +69,7 @@ def _best_judge(say: Callable[[str], None], ask: Callable[[str], None]) -> str:
     except Refusal as refusal:
         say(f"{refusal}\nWithout the learned judge's weights, the demo uses the baseline.")
         return BASELINE.name
-    say("The learned judge judges the first nights, from the labels so far.")
+    say(f"The learned judge judges {_LEARNED_TASK}, from the labels so far, and the baseline the rest.")
     return LEARNED.name
 
 
@@ -80,8 +81,10 @@ def _start_workspace(folder: Path) -> Path:
     (root / TASK_RESULTS / _CHIP).mkdir()
     shutil.copyfile(bundled(TASK_RESULTS) / _CHIP / TOPOLOGY_FILE, root / TASK_RESULTS / _CHIP / TOPOLOGY_FILE)
     (root / "mkdocs.yml").write_text('site_name: "qverdict demo: simulated data"\n', "utf-8")
+    settings = f'image_model_tasks = ["{_LEARNED_TASK}"]  # without this line, every task gets second opinions\n'
+    (root / CONFIG_FILE).write_text(settings + (root / CONFIG_FILE).read_text("utf-8"), "utf-8")
     git = Workspace(root).git
-    git.commit_files(git.untracked(), "Start from the simulated sample\n")
+    git.commit_files([CONFIG_FILE, *git.untracked()], "Start from the simulated sample\n")
     return root
 
 
@@ -101,6 +104,14 @@ def _add_night(root: Path, day: date, paths: Sequence[str]) -> None:
         shutil.copytree(bundled(TASK_RESULTS).parent / folder, root / folder, copy_function=shutil.copyfile)
     git = Workspace(root).git
     git.commit_files(git.untracked(TASK_RESULTS), f"Add the simulated results of {day}\n")
+
+
+def _judge_live(root: Path, tasks: Sequence[str], best_judge: str) -> list[Report]:
+    history, reports = History(Workspace(root)), list[Report]()
+    for task in tasks:
+        options = RunOptions(models=(best_judge if task == _LEARNED_TASK else BASELINE.name,))
+        reports += map(history.report, Runner(history).evaluate([task], options))
+    return reports
 
 
 def _summary(reports: Sequence[Report]) -> str:

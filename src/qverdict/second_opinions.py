@@ -21,6 +21,10 @@ from qverdict.reports.run_report import Report
 from qverdict.teaching import lessons_from, revision_of
 
 
+def uses_image_model(history: History, task: str) -> bool:
+    return has_weights() and history.workspace.config.allows_image_model(task)
+
+
 def second_opinions(
     history: History, task: str, judged: Sequence[tuple[Subject, str | None]], *, with_ignored: bool = True
 ) -> list[SecondOpinion | None]:
@@ -30,7 +34,7 @@ def second_opinions(
     """
     places = [at for at, (subject, status) in enumerate(judged) if status and not subject.panel]
     found: list[SecondOpinion | None] = [None] * len(judged)
-    if not (places and has_weights() and questionnaire_of(task).uses_knowledge):
+    if not (places and uses_image_model(history, task) and questionnaire_of(task).uses_knowledge):
         return found
     from qverdict.learned.judge import LearnedJudge, Measured
 
@@ -57,7 +61,7 @@ def second_opinions(
 
 def opinion_stamp(history: History, task: str, *, with_ignored: bool) -> str:
     """Changes whenever a task's second opinions can. For disposable caches only."""
-    if not has_weights():
+    if not uses_image_model(history, task):
         return ""
     try:
         results = TaskResults.as_shared(history, task)

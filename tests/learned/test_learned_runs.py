@@ -93,7 +93,7 @@ def test_a_run_holds_its_lessons_and_a_new_label_makes_another_judge(taught, mon
     assert relabelled["model_title"] != first["model_title"]
     assert "model" in taught.json("compare", first["id"], relabelled["id"])["settings_differ"]
     assert taught.json("scores")[0]["labelled"] == 10
-    assert "The labels have changed since" in taught.run("scores").stderr
+    assert "The labels of CheckT1 have changed since learned" in taught.run("scores").stderr
 
     shutil.rmtree(taught.root / "task_results")
     monkeypatch.setattr(feature_cache, "_image_model", lambda _: pytest.fail("a figure was embedded twice"))
@@ -154,6 +154,23 @@ def test_it_is_a_second_opinion_on_a_model(taught, monkeypatch, tmp_path):
     assert by_target(taught.json("show", "latest"))["11"]["second_opinion"] is None
     taught.run("site", "build")
     assert "The learned judge says" not in taught.read(address) + taught.read("_site/index.html")
+
+
+def test_the_image_model_looks_unasked_only_at_the_tasks_that_are_listed(taught):
+    def features():
+        return list(taught.root.glob(".git/qverdict/features/dinov2*/*"))
+
+    def opinion_on_the_site():
+        taught.run("site", "build")
+        return "The learned judge says" in taught.read("_site/index.html")
+
+    taught.configure('image_model_tasks = ["CheckRabi"]')
+    for path in features():
+        path.unlink()
+    assert by_target(taught.evaluate("--questions", "status"))["11"]["second_opinion"] is None
+    assert (opinion_on_the_site(), features()) == (False, [])
+    taught.configure('image_model_tasks = ["CheckRabi", "checkt1"]')
+    assert opinion_on_the_site()
 
 
 def test_a_second_opinion_moves_a_figure_up_the_chip(taught):

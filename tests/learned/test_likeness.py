@@ -1,10 +1,13 @@
 import io
+from functools import partial
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from qverdict.figures import prepare
-from qverdict.learned.likeness import unit_vectors
+from qverdict.learned import likeness
+
+unit_vectors = partial(likeness.unit_vectors, uses_weights=False)
 
 
 def line(start, end):

@@ -87,9 +87,10 @@ def test_the_demo_needs_no_model_and_shows_a_drafts_true_result(tmp_path):
     lab = Lab(tmp_path / ".demo")
     runs = lab.json("runs", "--all")
     t1_runs = [lab.json("show", run["id"]) for run in runs if run["task"] == "CheckT1"]
-    judged = {run["evaluations"][0]["result_id"]: run["settings"]["model"] for run in t1_runs}
+    judged = {(run["evaluations"][0]["result_id"], run["settings"]["model"]) for run in t1_runs}
     nights = ["t1-q00", *(f"t1-q00-202612{day}" for day in (15, 16, 17, 18))]
-    assert judged == dict(zip(nights, ["baseline"] * 3 + ["claude"] * 2, strict=True))
+    assert judged == {(night, "baseline") for night in nights[:4]} | {(night, "claude") for night in nights[3:]}
+    assert all(score["labelled"] >= 15 for score in lab.json("scores"))
     assert all(run["totals"]["complete"] == run["totals"]["targets"] >= 15 for run in runs)
     front = html.unescape(lab.read("_site/index.html"))
     assert all(words in front for words in ("Claude, answering many requests", "T1 ≈ 8.05 μs", "13 fixed", "simulated"))

@@ -17,7 +17,7 @@ from qverdict.records.knowledge import StatusNames
 from qverdict.records.run import Subject
 from qverdict.records.task_result import Figure
 from qverdict.reports.consensus import readable_values
-from qverdict.second_opinions import second_opinions
+from qverdict.second_opinions import second_opinions, uses_image_model
 from qverdict.site.look_alikes import distances, grouped, most_novel
 
 OFFERED = 120
@@ -58,7 +58,8 @@ def offer(
     if not unlabelled:
         return []
     known = [candidate.figure for candidate in labelled[:CONSIDERED]]
-    every = unit_vectors([*(c.figure for c in unlabelled), *known], read, history.workspace.local_folder)
+    figures, uses_weights = [*(c.figure for c in unlabelled), *known], uses_image_model(history, results.task)
+    every = unit_vectors(figures, read, history.workspace.local_folder, uses_weights=uses_weights)
     vectors, known_vectors = every[: len(unlabelled)], every[len(unlabelled) :]
     split = _split_judges(history, results, {candidate.key for candidate in unlabelled})
 

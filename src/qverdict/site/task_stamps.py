@@ -7,7 +7,8 @@ from qverdict.core.hashing import sha256_of_json
 from qverdict.core.layout import PROMPTS, TASK_RESULTS
 from qverdict.history import History
 from qverdict.knowledge.sources import KnowledgeSource
-from qverdict.learned.weights import has_weights, weights_path
+from qverdict.learned.weights import weights_path
+from qverdict.second_opinions import uses_image_model
 from qverdict.site.catalogue import Catalogue
 from qverdict.store.verdict_files import figure_folder
 
@@ -23,7 +24,7 @@ class TaskStamps:
         # The results' files that Git ignores. Only `site serve` shows those.
         self.private = set() if is_served else history.store.holds.ignored_among(workspace.git.untracked(TASK_RESULTS))
         shared = [workspace.git.object_at(f"{tip}:{f}") for f in (*workspace.knowledge_folder.folders_at(tip), PROMPTS)]
-        self._of_all = (shared, is_served, has_weights() and stamp(weights_path()))
+        self._of_all = (shared, is_served)
         self.of = cache(self._stamp)
 
     def _stamp(self, task: str) -> str:
@@ -31,6 +32,7 @@ class TaskStamps:
         folder, cards = self._source.folders.get(task), (c for c in catalogue.cards.values() if c.task == task)
         inputs = (
             self._of_all,
+            uses_image_model(history, task) and stamp(weights_path()),
             [stamps_under(root / TASK_RESULTS / chip / task) for chip in self._chips_by_task.get(task, ())],
             # A link or a nested repository above the tasks is listed in place of its files.
             sorted(path for path in self.private if f"/{task}/" in path or path.count("/") < 3),

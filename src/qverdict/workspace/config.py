@@ -71,6 +71,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     tolerance: Annotated[_Fraction, expects("a fraction from 0 to 1, such as 0.1")] = 0.1
     tolerances: Annotated[dict[str, _Fraction], expects("fractions by name, as in { qubit_frequency = 0.001 }")] = {}
     stale_days: Annotated[float, expects("a number of days, such as 2", gt=0, le=36500)] = 2
+    image_model_tasks: Annotated[
+        tuple[_TaskName, ...] | None, expects('a list of tasks, such as ["CheckT1"], or [] for none')
+    ] = None
     protocols: Annotated[
         dict[str, _TaskName],
         expects('a table of protocols and tasks, as in T1 = "CheckT1"; a task has only A to Z, digits and `_`'),
@@ -81,6 +84,10 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
 
     def tolerance_of(self, parameter: str) -> float:
         return self.tolerances.get(parameter, self.tolerance)
+
+    def allows_image_model(self, task: str) -> bool:
+        """Whether it may look at a task's figures unasked: for second opinions, and to order the Label page."""
+        return self.image_model_tasks is None or task.casefold() in map(str.casefold, self.image_model_tasks)
 
     def model(self, name: str | None) -> ModelConfig:
         """The named model, else the first. The built-in judges need no entry."""
