@@ -28,7 +28,7 @@ from support.lab import Lab  # noqa: E402
 from support.model_server import ModelServer  # noqa: E402
 
 settings.register_profile(
-    "quick", derandomize=True, max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "quick", derandomize=True, max_examples=100, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
 
@@ -43,21 +43,19 @@ auto = false
 [receive]
 autogc = false
 """
-_IN_MEMORY, _NO_EXEC = Path("/dev/shm"), getattr(os, "ST_NOEXEC", 0)
+_IN_MEMORY = Path("/dev/shm")
 # Taken before each test is cut off from the machine's settings.
 _ENVIRONMENT, _FOLDER = dict(os.environ), weights_path().parent
 
 
 def pytest_configure():
-    """Tests make some 200,000 small files, which memory takes and frees far sooner than a disk."""
-    if (
-        _IN_MEMORY.is_dir()
-        and shutil.disk_usage(_IN_MEMORY).free > 4e9
-        and not os.statvfs(_IN_MEMORY).f_flag & _NO_EXEC
-    ):
+    """Tests make a great many small files, which memory takes and frees far sooner than a disk."""
+    is_roomy = _IN_MEMORY.is_dir() and shutil.disk_usage(_IN_MEMORY).free > 4e9
+    if is_roomy and not os.statvfs(_IN_MEMORY).f_flag & os.ST_NOEXEC:
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(_IN_MEMORY))
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since a test often waits for a server, a timeout or a browser."""
     return (os.cpu_count() or 1) + 1

@@ -1,15 +1,10 @@
 """Every form of request, against the types in each service's own SDK. The replies are held to them too."""
 
 import json
+from pkgutil import resolve_name
 
 import ollama
 import pytest
-from anthropic.types import Message
-from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
-from openai.types.chat import ChatCompletion
-from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
-from openai.types.responses import Response
-from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 
 from qverdict.models.caller import Caller
 from qverdict.models.exchange import Image, Request, Tool, Turn
@@ -18,6 +13,16 @@ from support.lab import plot
 from support.model_server import Raw
 from support.sdk_types import misfits
 
+# By name, since importing them takes every worker seconds.
+CHAT_TYPES = (
+    "openai.types.chat:ChatCompletion",
+    "openai.types.chat.completion_create_params:CompletionCreateParamsNonStreaming",
+)
+RESPONSE_TYPES = (
+    "openai.types.responses:Response",
+    "openai.types.responses.response_create_params:ResponseCreateParamsNonStreaming",
+)
+MESSAGE_TYPES = ("anthropic.types:Message", "anthropic.types.message_create_params:MessageCreateParamsNonStreaming")
 SCHEMA = {"type": "object", "properties": {"context": {"type": "string"}}, "required": ["context"]}
 ARGUMENTS = {"context": "Q0"}
 CHAT = {
@@ -109,20 +114,20 @@ def requests_to(server, tmp_path, reply, **settings):
 @pytest.mark.parametrize(
     ("settings", "reply", "reply_type", "request_type"),
     [
-        ({"provider": "openai-compatible", "model": "m"}, CHAT, ChatCompletion, CompletionCreateParamsNonStreaming),
-        ({"provider": "openai", "model": "gpt-5.4"}, CHAT, ChatCompletion, CompletionCreateParamsNonStreaming),
+        ({"provider": "openai-compatible", "model": "m"}, CHAT, *CHAT_TYPES),
+        ({"provider": "openai", "model": "gpt-5.4"}, CHAT, *CHAT_TYPES),
         (
             {"provider": "openai", "model": "gpt-5.4", "api_style": "responses"},
-            *(RESPONSE, Response, ResponseCreateParamsNonStreaming),
+            *(RESPONSE, *RESPONSE_TYPES),
         ),
-        ({"provider": "anthropic", "model": "claude-opus-5"}, MESSAGE, Message, MessageCreateParamsNonStreaming),
+        ({"provider": "anthropic", "model": "claude-opus-5"}, MESSAGE, *MESSAGE_TYPES),
     ],
     ids=["compatible", "chat", "responses", "anthropic"],
 )
 def test_requests_have_the_sdks_types(server, tmp_path, settings, reply, reply_type, request_type, effort):
-    reply_type.model_validate(reply)
+    resolve_name(reply_type).model_validate(reply)
     bodies = requests_to(server, tmp_path, reply, reasoning_effort=effort, **settings)
-    assert [misfits(body, request_type) for body in bodies] == [[], [], []]
+    assert [misfits(body, resolve_name(request_type)) for body in bodies] == [[], [], []]
     assert ("sealed" in json.dumps(bodies[-1])) == (reply is not CHAT)
     assert misfits(bodies[0] | {"max_token": 1, "model": 5}, request_type)[1:] == ["request.max_token is unknown"]
 

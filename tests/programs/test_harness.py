@@ -3,12 +3,13 @@
 import json
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from qverdict.core import limits
-from qverdict.programs import sandbox
+from qverdict.programs import harness, sandbox
 from qverdict.programs.findings import Code
 from qverdict.programs.task_sets import load_tasks
 from support.lab import Lab
@@ -27,9 +28,16 @@ def task_asked(asked):
     return next(task for task in SHIPPED if asked.body["messages"][1]["content"].startswith(task.ask))
 
 
+@pytest.fixture(scope="module")
+def started_engine():
+    with sandbox.Engine() as engine:
+        yield engine
+
+
 @pytest.fixture
-def folder(tmp_path, server):
-    """No workspace: an address needs none."""
+def folder(tmp_path, server, started_engine, monkeypatch):
+    """No workspace: an address needs none. Runs share one engine, since each takes seconds to start."""
+    monkeypatch.setattr(harness, "Engine", lambda: nullcontext(started_engine))
     server.pages["/v1/models"] = {"data": [{"id": "coder-1"}]}
     (tmp_path / "here").mkdir()
     return Lab(tmp_path / "here", server)
@@ -137,6 +145,7 @@ SLOW = fenced(f"{HEAD}qubit[16] q; for int i in [0:7] {{ h q[i]; reset q[i]; }} 
     ("lowered", "code"), [({"ENGINE_SECONDS": 0.3}, "R005"), ({"ENGINE_BYTES": 2**24, "ENGINE_SECONDS": 30}, "R006")]
 )
 def test_an_engine_over_its_time_or_memory_is_replaced(folder, monkeypatch, lowered, code):
+    monkeypatch.setattr(harness, "Engine", sandbox.Engine)
     for name, value in lowered.items():
         monkeypatch.setattr(limits, name, value)
     assert codes(run_on(folder, [SLOW, BELL])) == [code, ""]

@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from scipy.stats import binomtest
 
 from qverdict.reports.prompt_diff import word_diff
 from qverdict.reports.score import mcnemar_p, wilson_interval
@@ -213,6 +212,8 @@ def test_the_statistics_agree_with_scipy(one, other):
     if one + other == 0:
         assert mcnemar_p(0, 0) == 1
         return
+    from scipy.stats import binomtest
+
     test = binomtest(one, one + other)
     assert mcnemar_p(one, other) == pytest.approx(test.pvalue, rel=1e-9, abs=1e-290)
     assert wilson_interval(one, one + other) == pytest.approx(tuple(test.proportion_ci(method="wilson")))
