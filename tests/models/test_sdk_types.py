@@ -129,7 +129,8 @@ def test_requests_have_the_sdks_types(server, tmp_path, settings, reply, reply_t
     bodies = requests_to(server, tmp_path, reply, reasoning_effort=effort, **settings)
     assert [misfits(body, resolve_name(request_type)) for body in bodies] == [[], [], []]
     assert ("sealed" in json.dumps(bodies[-1])) == (reply is not CHAT)
-    assert misfits(bodies[0] | {"max_token": 1, "model": 5}, request_type)[1:] == ["request.max_token is unknown"]
+    spoilt = bodies[0] | {"max_token": 1, "model": 5}
+    assert misfits(spoilt, resolve_name(request_type))[1:] == ["request.max_token is unknown"]
 
 
 def test_reasoning_goes_back_in_its_place_unless_it_is_only_an_id_that_was_never_stored(server, tmp_path):

@@ -122,9 +122,11 @@ def test_a_results_page_says_which_figure_each_evaluation_is_about(lab, server):
     assert "has been replaced since" in result_page(lab, 2)
     assert plot(8) not in [path.read_bytes() for path in lab.root.glob("_site/figures/*/*")]
 
+    lab.configure('share_ignored = ["task_results"]')
     lab.evaluate("--target", "0")
     lab.run("site", "build")
     assert figures_on(lab, result_page(lab, 0)) == [plot(7), plot(50)]
+    assert figures_on(lab, result_page(lab, 2)) == [plot(8), plot(5)]
     check_links(lab.root / "_site")
 
 

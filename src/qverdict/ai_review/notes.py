@@ -20,7 +20,6 @@ from qverdict.knowledge.sources import working_tree
 from qverdict.models.caller import Progress, ignore_progress
 from qverdict.records.note import Note
 from qverdict.records.task_result import Figure, TaskResult
-from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_index import ResultIndex
 from qverdict.results.selection import reason_to_skip
 from qverdict.store.holds import PrivateFile
@@ -93,7 +92,7 @@ def review_results(
 class _Production:
     def __init__(self, index: ResultIndex, reviewer: Reviewer) -> None:
         workspace = index.files.workspace
-        self._workspace, self._reviewer = workspace, reviewer
+        self._workspace, self._files, self._reviewer = workspace, index.files, reviewer
         self._knowledge = working_tree(workspace)
         self._private: dict[str, list[PrivateFile]] = {}  # by the result's path
         self._figures: dict[str, list[Figure]] = {}
@@ -186,7 +185,7 @@ class _Production:
         settings = self._reviewer.settings
         if reason := why_not_reviewed(result, settings):
             return reason
-        reason = reason_to_skip(ResultFiles(self._workspace), result)
+        reason = reason_to_skip(self._files, result)
         # A fit that failed may leave no figure, and the guard needs none.
         if reason and (result.figures or result.status not in ("completed", "failed")):
             return reason

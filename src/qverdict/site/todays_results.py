@@ -33,7 +33,7 @@ class TodaysResults:
         return bool(today and all(figure.pixels != own.pixels for own in today.figures))
 
     def is_private(self, today: TodaysResult) -> bool:
-        return bool(self._history.workspace.git.ignored([today.result.path, *today.result.figures]))
+        return bool(self._history.store.holds.ignored_among([today.result.path, *today.result.figures]))
 
     def image_of(self, today: TodaysResult, figure: Figure) -> bytes:
         return self._figures_of(today.result.task).content_of(figure.sent)
