@@ -40,6 +40,7 @@ class Scoreboard:
             for known in self._results.labelled()
             if known.status and known.figure and not self._results.is_example(known.figure)
         }
+        self._labelled_pixels = {known.figure.pixels for known in self._labelled.values() if known.figure}
         self._payments_of = cache(self._read_payments)
         self._runs = list(self._store.runs_of(task))
         self._of_trials = sides_of_trials(self._runs)
@@ -92,24 +93,28 @@ class Scoreboard:
         return []
 
     def _judges_a_labelled_figure(self, plan: Plan) -> bool:
-        return DIAGNOSIS in plan.questions and any(plan.judged(s).key in self._labelled for s in plan.subjects)
+        return DIAGNOSIS in plan.questions and bool(self._labelled_in(plan))
+
+    def _labelled_in(self, plan: Plan) -> dict[int, str]:
+        """The key of each labelled figure of a run, by its place there."""
+        likely = ((at, s) for at, s in enumerate(plan.subjects) if s.figure.pixels in self._labelled_pixels)
+        return {at: key for at, subject in likely if (key := plan.judged(subject).key) in self._labelled}
 
     def _pooled(self, plans: Sequence[Plan]) -> PooledModel:
         """One model's runs, newest first. Those count that were asked in the way that has judged the most figures."""
         own = [plan for plan in plans if plan.id not in self._of_trials] or plans
         judged: dict[object, set[str]] = {}
         for plan in plans:
-            judged.setdefault(_pool_of(plan), set()).update(plan.judged(subject).key for subject in plan.subjects)
+            judged.setdefault(_pool_of(plan), set()).update(self._labelled_in(plan).values())
         # Only the ways of the entry as it last stood, since new weights make another model.
         latest = [plan for plan in own if model_of(plan) == model_of(own[0])]
-        last = max(latest, key=lambda plan: len(judged[_pool_of(plan)] & self._labelled.keys()))
+        last = max(latest, key=lambda plan: len(judged[_pool_of(plan)]))
         settings = last.settings
         if settings.model.is_learned:
             self.notes += self._learned_notes(settings.model)
         model = PooledModel(settings.model.name, settings.model.title, settings.examples, {}, {})
         for plan in (plan for plan in plans if _pool_of(plan) == _pool_of(last)):
-            keys = [plan.judged(subject).key for subject in plan.subjects]
-            if any(key in self._labelled and key not in model.figures for key in keys):
+            if keys := {at: key for at, key in self._labelled_in(plan).items() if key not in model.figures}:
                 with suppress(DamagedRecord):
                     self._take_in(plan, keys, model)
         return model
@@ -122,11 +127,10 @@ class Scoreboard:
                 f"`qverdict evaluate {self.task} --labelled --model {model.name}` scores it as they now teach it."
             )
 
-    def _take_in(self, plan: Plan, keys: Sequence[str], model: PooledModel) -> None:
+    def _take_in(self, plan: Plan, keys: Mapping[int, str], model: PooledModel) -> None:
         run = self._store.load(self._store.folder_of(plan))
-        answers, labelled = run.current_answers(), [at for at, key in enumerate(keys) if key in self._labelled]
-        for at, evaluation in zip(labelled, self._history.evaluations(run, labelled), strict=True):
-            key = keys[at]
+        answers = run.current_answers()
+        for key, evaluation in zip(keys.values(), self._history.evaluations(run, list(keys)), strict=True):
             # An unreadable answer is the model's fault, and an outage is not.
             is_judged = DIAGNOSIS not in evaluation.unanswered and not evaluation.is_example
             if is_judged and key not in model.figures:

@@ -1,6 +1,7 @@
 """A model's reason for its judgment, cut to the one line that fits under a figure."""
 
 import re
+from functools import lru_cache
 
 from qverdict.questions.table import DIAGNOSIS
 from qverdict.reports.evaluation import Evaluation
@@ -13,6 +14,8 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|(?<=[。！？])")
 _EMPHASIS = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])|`")
 
 
+# A reason is on several pages.
+@lru_cache(maxsize=1024)
 def one_line(text: str | None) -> str:
     """The first sentence, with the next where it is as short as "Fine.", and without Markdown's emphasis."""
     line, opening = "", " ".join((text or "").split())[:_LOOKED_AT]

@@ -285,8 +285,8 @@ class _Importer:
                 yield f"{CONFIG_FILE}, [protocols]: `{name}` is none of these protocols. Did you mean {meant}?"
         # Only a task that a protocol in the table would have had without it is read, and only one result of it.
         usual = {protocol_key(task_of(name, {}, self._framework.tasks)) for name in chosen}
-        latest = {(result.chip, result.task): result for result in present if protocol_key(result.task) in usual}
-        for result in latest.values():
+        latest = {(result.chip, result.task): result for result in present}
+        for result in (result for result in latest.values() if protocol_key(result.task) in usual):
             protocol = table_at(self._table(result), "imported_from").get("protocol")
             if isinstance(protocol, str) and (task := self._task_of(protocol)).casefold() != result.task.casefold():
                 yield (

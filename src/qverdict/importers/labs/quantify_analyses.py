@@ -59,7 +59,8 @@ _TASKS = {
 def _experiments_in(folder: Path) -> list[Experiment] | None:
     if not (match := _EXPERIMENT.fullmatch(folder.name)):
         return None
-    analyses = sorted(name for name in os.listdir(folder) if _ANALYSIS.fullmatch(name) and (folder / name).is_dir())
+    with os.scandir(folder) as entries:
+        analyses = sorted(entry.name for entry in entries if _ANALYSIS.fullmatch(entry.name) and entry.is_dir())
     return [
         Experiment(f"{match['tuid']}/{name}", folder, partial(_read, folder, name, match)) for name in analyses or [""]
     ]
