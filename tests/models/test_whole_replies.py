@@ -1,6 +1,7 @@
 """A reply that is not whole, or is not to the whole prompt, is never an answer. One that is whole always is."""
 
 import os
+import re
 
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -116,6 +117,24 @@ def test_a_server_that_counts_only_uncached_tokens_is_read_every_time(lab, serve
     for _ in range(2):
         assert lab.json("ai-review", "note", "r0", "--fresh")["notes"][0]["decision"] == "PASS"
         assert "sees images" in lab.run("doctor").stdout
+
+
+@pytest.mark.parametrize("spare", [0, 1])
+def test_the_call_that_checks_a_low_count_is_within_max_calls(lab, server, spare):
+    lab.configure(concurrency=1)
+    lengthen(lab, 34_000)
+    lab.commit()
+    with lab.branch():
+        lab.edit(TASK_FILE, "check the drive", "check the readout")
+    server.script = Counting(window=2050)
+    trial = ("try", "draft", "--yes", "--target", "0", "--max-calls")
+    planned = int(re.search(r"would take (\d+) calls", lab.refused(*trial, 1))[1])
+    said = lab.run(*trial, planned + spare, exit=1)
+    if spare:
+        assert len(server.calls) == planned + 1
+    else:
+        assert len(server.calls) <= planned
+        assert "Raise --max-calls" in said.stdout + said.stderr
 
 
 def test_cached_tokens_that_are_told_apart_are_added(lab, server):

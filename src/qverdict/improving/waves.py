@@ -112,7 +112,8 @@ class Waves:
         parts = [p if isinstance(p, str) else Image(p.sent, self._content_of(p.sent)) for p in call.prompt]
         request = Request([Turn("user", parts)], schema=call.schema)
         try:
-            outcome = CallOutcome(call.key, caller.ask(request, caller.estimator.estimate(call.prompt)))
+            reply = caller.ask(request, caller.estimator.estimate(call.prompt), self._allowance.take_recount)
+            outcome = CallOutcome(call.key, reply)
         except CannotContinue:
             raise
         except CallFailed as failure:

@@ -35,7 +35,7 @@ from qverdict.models.scaling import ImageScaler
 from qverdict.models.scheduler import Chain
 from qverdict.models.served import ServedModel
 from qverdict.models.tokens.estimates import Estimate, Estimator, check_fits
-from qverdict.models.tokens.prompt_counts import PromptCounts
+from qverdict.models.tokens.prompt_counts import PromptCounts, past_the_cache
 from qverdict.models.wholeness import as_if_new, why_spoilt
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply
@@ -58,7 +58,7 @@ class Caller:
         self.estimator = Estimator(config, root)
         self.server = ServerFacts()
         self._model = open_model(config, exemplars, teaching)
-        self._counts = PromptCounts(self._model.ask)
+        self._counts = PromptCounts()
         self._scaler = ImageScaler(config)
         self._is_connected = False
         self._largest_prompt = (0, "", "")
@@ -77,17 +77,20 @@ class Caller:
         self._check_fits()
         self._is_connected = True
 
-    def ask(self, request: Request, estimate: Estimate | None = None) -> Reply:
+    def ask(
+        self, request: Request, estimate: Estimate | None = None, before_recount: Callable[[], None] = lambda: None
+    ) -> Reply:
         """One call, from any thread. Raises CallFailed if it fails, and CannotContinue if all would.
 
-        The server's count is held against the estimate, which is by default that of the request's text.
+        The server's count is held against the estimate, which is by default that of the request's text. That may
+        take a second call, which `before_recount` can forbid by raising CannotContinue.
         """
         if not self._is_connected:
             raise RuntimeError("connect() must come before ask()")
         if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
             raise CannotContinue(f"{_FAILURES_IN_A_ROW} calls failed in a row, the last with: {self._last_failure}")
         try:
-            reply = self._whole_reply(request, estimate or self.estimator.estimate(request.texts))
+            reply = self._whole_reply(request, estimate or self.estimator.estimate(request.texts), before_recount)
         except CallFailed as failure:
             self._failures_in_a_row += 1
             self._last_failure = str(failure)
@@ -127,14 +130,19 @@ class Caller:
     def close(self) -> None:
         self._model.close()
 
-    def _whole_reply(self, request: Request, estimate: Estimate) -> Reply:
+    def _whole_reply(self, request: Request, estimate: Estimate, before_recount: Callable[[], None]) -> Reply:
         window = self.server.context_window or self.config.context_window
         try:
             check_fits(self.config, window, estimate.least, "The prompt", "Shorten it")
         except Refusal as refusal:
             raise PromptTooLong(str(refusal)) from refusal
         request = self._scaler.fitted(request)
-        reply = self._counts.checked(request, estimate, self._model.ask(request), window)
+
+        def ask_again() -> Reply:
+            before_recount()
+            return self._model.ask(past_the_cache(request))
+
+        reply = self._counts.checked(self._model.ask(request), estimate, window, ask_again)
         if fault := why_spoilt(reply, self.config):
             raise SpoiltReply(fault, reply)
         return reply

@@ -54,6 +54,11 @@ class CallAllowance:
         self.left -= granted
         return granted
 
+    def take_recount(self) -> None:
+        """Pays for the call that checks a server's low count of tokens."""
+        if not self.take(1):
+            raise CannotContinue(f"one more call, to check the server's count, would pass the limit. {self.cure}")
+
     @contextmanager
     def spending(self, granted: int, make: Callable[[T], None]) -> Iterator[Callable[[T], None]]:
         """Gives `make` to be called for each granted call. Those that are never begun, as after Ctrl-C, come back."""
@@ -142,7 +147,8 @@ class Asker:
         try:
             if call.payer.run.is_independent and len(failures) >= _FAILURES_OF_ONE_TASK:
                 raise Refusal(f"not asked, after many calls about this task failed in a row with: {failures[-1]}")
-            reply = caller.ask(self.request_for(call.payer), caller.estimator.estimate(call.payer.prompt_pieces()))
+            request, estimate = self.request_for(call.payer), caller.estimator.estimate(call.payer.prompt_pieces())
+            reply = caller.ask(request, estimate, self._allowance.take_recount)
             self._served_models[caller].add(reply.served_model)
             failures.clear()
         except BadSetting as fault:

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import msgspec
 
-from qverdict.models.exchange import CallFailed, Request
+from qverdict.models.exchange import CallFailed, CannotContinue, Request
 from qverdict.models.tokens.estimates import Estimate
 from qverdict.records.run import Reply
 
@@ -47,16 +47,15 @@ def is_counted_short(reply: Reply, estimate: Estimate, window: int | None) -> bo
 class PromptCounts:
     """What one server's counts have shown, so that it is seldom asked twice."""
 
-    def __init__(self, ask: Callable[[Request], Reply]) -> None:
-        self._ask = ask
+    def __init__(self) -> None:
         self._recounting = threading.Lock()
         self._highest_count = 0
         # Sizes of prompts, in estimated tokens.
         self._longest_counted = self._longest_recounted = 0
         self._shortest_cut = float("inf")
 
-    def checked(self, request: Request, estimate: Estimate, reply: Reply, window: int | None) -> Reply:
-        """The reply, with what its count shows."""
+    def checked(self, reply: Reply, estimate: Estimate, window: int | None, ask_again: Callable[[], Reply]) -> Reply:
+        """The reply, with what its count shows. `ask_again` sends its request `past_the_cache`."""
         if not is_counted_short(reply, estimate, window):
             self._note_whole(reply, estimate)
             return reply
@@ -65,7 +64,7 @@ class PromptCounts:
                 return msgspec.structs.replace(reply, is_prompt_whole=True)
             if estimate.likely >= self._shortest_cut:
                 return msgspec.structs.replace(reply, is_prompt_cut=True)
-            return self._recounted(request, estimate, reply, window)
+            return self._recounted(reply, estimate, window, ask_again)
 
     def _note_whole(self, reply: Reply, estimate: Estimate) -> None:
         if reply.input_tokens and not reply.counts_next_to_nothing:
@@ -82,9 +81,11 @@ class PromptCounts:
             and (reply.input_tokens or 0) < _LEAST_LEFT_BY_A_CUT * self._highest_count
         )
 
-    def _recounted(self, request: Request, estimate: Estimate, reply: Reply, window: int | None) -> Reply:
+    def _recounted(self, reply: Reply, estimate: Estimate, window: int | None, ask_again: Callable[[], Reply]) -> Reply:
         try:
-            again = self._ask(past_the_cache(request))
+            again = ask_again()
+        except CannotContinue:
+            raise
         except CallFailed:
             return msgspec.structs.replace(reply, is_prompt_cut=True)
         count = reply.input_tokens or 0
