@@ -309,7 +309,7 @@ def _disputes(evaluation: Evaluation, news: News, opinion: SecondOpinion | None)
     if evaluation.verdict and not evaluation.verdict.agree:
         yield f"{evaluation.verdict.reviewer} disagrees with the model."
     if news.overruled:
-        yield f"The model also called the measurement before {news.overruled}, and its label says otherwise."
+        yield f"The model also called the previous measurement {news.overruled}, but its label says otherwise."
 
 
 def _faults(evaluation: Evaluation) -> list[str]:

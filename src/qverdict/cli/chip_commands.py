@@ -13,7 +13,8 @@ from qverdict.cli.output import print_errors, print_json, print_notes, print_tab
 def chip(name: str | None, as_json: bool, as_markdown: bool) -> None:
     """Show which qubits need attention: newly failing, still failing, recovered, stale or not judged.
 
-    It calls no model. Without CHIP it shows every chip, and --json then prints a list if there are several.
+    It calls no server. The first run in a clone is slower, while the learned judge studies the labelled figures.
+    Without CHIP it shows every chip, and --json then prints a list if there are several.
     """
     from qverdict.chip_state import chip_reports
     from qverdict.views import chip_text
