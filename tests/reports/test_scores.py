@@ -76,7 +76,9 @@ def test_models_are_ranked_with_what_their_answers_cost_when_they_were_asked(nig
     lab.edit("qverdict.toml", "input_price = 10", "input_price = 999")
     assert lab.evaluate("--labelled", "--model", "big")["totals"]["reused"] == 32
     assert lab.json("scores", "CheckT1") == first
-    assert "75% (58–87%)" in lab.run("scores").stdout
+    printed = lab.run("scores").stdout
+    assert "75% (58–87%)" in printed
+    assert all(score["title"] in printed.partition("Judged by")[2] for score in first)
     lab.run("site", "build")
     assert "75% (58–87%)" in lab.read("_site/models/index.html")
 
