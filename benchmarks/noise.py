@@ -15,7 +15,7 @@ from qverdict.records.run import WHOLE_RUN, Answer, Attempt, Plan, RunSettings, 
 from qverdict.records.task_result import Figure, Label
 from qverdict.reports.comparison import ScoringRules, compare
 from qverdict.reports.comparison_rows import ReportedRun
-from qverdict.reports.evaluation import GroundTruth
+from qverdict.reports.evaluator import GroundTruth
 from qverdict.reports.labelling import LabelEvidence
 from qverdict.reports.run_report import build_report
 from qverdict.runner.trial_rounds import RECHECKS

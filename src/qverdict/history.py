@@ -15,7 +15,8 @@ from qverdict.records.run import Plan, StoredRun, Subject
 from qverdict.records.task_result import Figure, JudgedFigure, Label
 from qverdict.reports.comparison import Comparison, ScoringRules, compare
 from qverdict.reports.comparison_rows import OwnMarks, ReportedRun, RowBuilder
-from qverdict.reports.evaluation import Evaluation, Evaluator, GroundTruth
+from qverdict.reports.evaluation import Evaluation
+from qverdict.reports.evaluator import Evaluator, GroundTruth
 from qverdict.reports.labelling import LabelEvidence
 from qverdict.reports.run_report import Report, build_report
 from qverdict.results.trusted_side import TrustedSide

@@ -16,7 +16,7 @@ from qverdict.records.task_result import Label
 from qverdict.reports.comparison_notes import comparison_notes, row_evidence
 from qverdict.reports.comparison_rows import ComparisonRow, IsNearCopy, ReportedRun, RowBuilder
 from qverdict.reports.difference import DIFFERENCE_TITLES
-from qverdict.reports.evaluation import Evaluation, ToleranceOf
+from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.finding import (
     FINDING_TITLES,
     AccuracyChange,
@@ -28,6 +28,7 @@ from qverdict.reports.finding import (
 )
 from qverdict.reports.gate import GateResult, apply_gate
 from qverdict.reports.labelling import LABEL_SOURCES, label_source
+from qverdict.reports.parameter_checks import ToleranceOf
 from qverdict.reports.prompt_diff import PromptDiff, prompt_diffs
 from qverdict.reports.run_report import Report, Totals
 from qverdict.reports.score import Score, score_evaluations

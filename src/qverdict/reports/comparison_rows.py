@@ -17,8 +17,9 @@ from qverdict.records.run import Plan, Subject
 from qverdict.records.task_result import Figure, Label
 from qverdict.reports.difference import CONTENT, Difference, difference, keys_of, paired
 from qverdict.reports.effects import Effect, FigureMarks, Marks, RowEffect
-from qverdict.reports.evaluation import Evaluation, ToleranceOf, check_parameters, units_of
+from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.labelling import label_source
+from qverdict.reports.parameter_checks import ToleranceOf, check_parameters, units_of
 from qverdict.reports.prompt_diff import changed_questions
 from qverdict.reports.run_report import Report
 from qverdict.reports.score import is_parameter_right, labelled_parameters

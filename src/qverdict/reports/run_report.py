@@ -16,7 +16,8 @@ from qverdict.records.knowledge import OTHER, Origin
 from qverdict.records.lesson import CrossValidation, labels_wanted, with_examples
 from qverdict.records.run import Answer, AnswerId, Plan, Reply, StoredRun, Subject
 from qverdict.records.task_result import SkippedResult
-from qverdict.reports.evaluation import Evaluation, Evaluator, GroundTruth, context_window_of
+from qverdict.reports.evaluation import Evaluation
+from qverdict.reports.evaluator import Evaluator, GroundTruth, context_window_of
 from qverdict.reports.gaps import Gaps
 from qverdict.reports.image_counts import image_warning
 from qverdict.reports.score import Score, score_evaluations

@@ -11,8 +11,9 @@ from qverdict.core.numerals import percent
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.questions.table import QUESTION_OF_FIELD
 from qverdict.records.task_result import Label, Quantity
-from qverdict.reports.evaluation import Evaluation, ParameterCheck, ToleranceOf, agrees
+from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.labelling import LABEL_SOURCES, label_source
+from qverdict.reports.parameter_checks import ParameterCheck, ToleranceOf, agrees
 
 NO_ANSWER = "no answer"
 _Z = NormalDist().inv_cdf(0.975)

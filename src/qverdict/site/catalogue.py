@@ -14,7 +14,7 @@ from qverdict.records.encoding import DamagedRecord
 from qverdict.records.run import Plan
 from qverdict.records.task_result import Figure, JudgedFigure
 from qverdict.records.verdict import PullLink
-from qverdict.reports.evaluation import stalls_at
+from qverdict.reports.evaluator import stalls_at
 from qverdict.site.renderer import Renderer
 from qverdict.site.site_folder import SiteFolder
 from qverdict.store.pull_links import linked_pulls, links_of

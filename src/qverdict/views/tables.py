@@ -16,9 +16,10 @@ from qverdict.records.task_result import Label
 from qverdict.reports.comparison import Comparison
 from qverdict.reports.comparison_rows import ComparisonRow
 from qverdict.reports.difference import DIFFERENCE_TITLES
-from qverdict.reports.evaluation import Evaluation, ParameterCheck
+from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.labelling import label_source
 from qverdict.reports.overall import DraftAnswer, TaskAnswer
+from qverdict.reports.parameter_checks import ParameterCheck
 from qverdict.reports.pooled import ModelScore, TaskMistakes
 from qverdict.reports.prompt_diff import PromptDiff
 from qverdict.reports.run_report import Report, Totals
@@ -108,7 +109,7 @@ def confusion_table(score: Score | TaskMistakes, name: str = "") -> TextTable:
 def scores_table(scores: Sequence[ModelScore]) -> TextTable:
     rows = [
         (
-            *(score.task, score.model, score.examples, str(score.labelled), accuracy_text(score)),
+            *(score.task, score.model, score.examples or "–", str(score.labelled), accuracy_text(score)),
             *(str(score.false_accepts), money(score.cost_per_figure), seconds_text(score.seconds_per_figure)),
         )
         for score in scores
