@@ -17,12 +17,12 @@ from qverdict.ai_review.review_settings import ModelChoice
 from qverdict.chip_state import chip_reports
 from qverdict.core import limits
 from qverdict.core.errors import Refusal, Unfinished, refuse_if_any
+from qverdict.core.progress import Progress, ignore_progress
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.history import History
 from qverdict.improving.improvement import Improvement, ImproveOptions, improve
 from qverdict.knowledge.drafts import open_draft
 from qverdict.knowledge.sources import working_tree
-from qverdict.models.caller import Progress, ignore_progress
 from qverdict.notebook.displayed import (
     DisplayedChip,
     DisplayedComparison,

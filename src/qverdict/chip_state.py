@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.core.layout import TASK_RESULTS
+from qverdict.core.layout import CONFIG_FILE, TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
-from qverdict.core.wording import counted, listed
+from qverdict.core.wording import counted, listed, suggestion
 from qverdict.history import History
 from qverdict.judged_results import EarlierJudgment, judged_results
 from qverdict.labelled_set import KnownResult, TaskResults
@@ -261,7 +261,11 @@ def _chip_report(history: History, chip: str, open_task: OpenTask) -> ChipReport
         stale_days=days,
         models=sorted({model for part in parts for model in part.models}),
         cells=sorted(cells, key=lambda cell: (Target(cell.target).sort_key, cell.task)),
-        notes=[*_notes(cells, ahead), *dict.fromkeys(note for part in parts for note in part.notes)],
+        notes=[
+            *_notes(cells, ahead),
+            *_unknown_image_model_tasks(history),
+            *dict.fromkeys(note for part in parts for note in part.notes),
+        ],
         problems=problems,
     )
 
@@ -325,3 +329,11 @@ def _notes(cells: Sequence[Cell], ahead: Sequence[str]) -> Iterable[str]:
         yield "Knowledge is a draft until it is committed on the default branch, and a draft does not count here."
     if ahead:
         yield f"Dated in the future, so they hide later results: {listed(ahead)}. Mend `finished_at`."
+
+
+def _unknown_image_model_tasks(history: History) -> Iterable[str]:
+    """A misspelt name would turn a task's second opinions off unnoticed."""
+    tasks = sorted(history.trusted.files.chips_by_task())
+    for name in history.workspace.config.image_model_tasks or ():
+        if name.casefold() not in map(str.casefold, tasks):
+            yield f"`image_model_tasks` in {CONFIG_FILE} names {name}, which has no results. {suggestion(name, tasks)}"

@@ -128,5 +128,6 @@ def _open_improved_draft(history: History, stored: Sequence[Plan]) -> tuple[str,
     proof = next(plan for plan in stored if plan.origin.commit == search.commit)
     read, knowledge = history.store.objects.read, proof.knowledge
     files = {f"{knowledge.folder}/{path}": read(name) for path, name in knowledge.files.items()}
-    workspace.git.set_branch(str(search.branch), commit_apart(workspace, "HEAD", files, commit_message(search)))
+    commit = commit_apart(workspace, "HEAD", files, commit_message(search), search.created_at)
+    workspace.git.set_branch(str(search.branch), commit)
     return str(search.branch), proof

@@ -22,6 +22,7 @@ from qverdict.reports.pooled import (
     PooledFigure,
     PooledModel,
     TaskMistakes,
+    common_figures,
     mistakes_of,
     model_scores,
 )
@@ -48,7 +49,7 @@ class Scoreboard:
         self.models = self._pool() if self._labelled else []
 
     def scores(self, names: Sequence[str] = ()) -> list[ModelScore]:
-        return model_scores(self.task, [model for model in self.models if not names or model.name in names])
+        return model_scores(self.task, self._named(names))
 
     def mistakes(self, name: str | None = None) -> TaskMistakes:
         """Of the named model, else of the first in qverdict.toml that has judged any."""
@@ -60,20 +61,28 @@ class Scoreboard:
         preferred = [name, *(model.name for model in self._history.workspace.config.models), *by_name]
         return mistakes_of(self.task, by_name[next(n for n in preferred if n and n in by_name)], self.notes)
 
-    def gaps(self, names: Sequence[str] = ()) -> Iterator[str]:
-        """A note for each model that has not judged the whole labelled set."""
-        for model in self.models:
-            if (not names or model.name in names) and (lacking := len(self._labelled) - len(model.figures)):
-                yield (
-                    f"{model.name} has not judged {counted(lacking, 'labelled figure')} of {self.task}. "
-                    f"`qverdict evaluate {self.task} --labelled --questions status --model {model.name}` does."
-                )
+    def gaps(self, names: Sequence[str] = ()) -> list[str]:
+        """A note on the models that have not judged the whole labelled set, if there are any."""
+        models = self._named(names)
+        lacking = {m.name: count for m in models if (count := len(self._labelled) - len(m.figures))}
+        if not lacking:
+            return []
+        if common_figures(models):
+            each = (f"{name} has not judged {counted(count, 'labelled figure')}" for name, count in lacking.items())
+            gap = f"On {self.task}, {' and '.join(each)}."
+        else:
+            gap = f"{self.task} is not scored, since no labelled figure has an answer from every model."
+        options = " ".join(f"--model {name}" for name in lacking)
+        return [f"{gap} `qverdict evaluate {self.task} --labelled --questions status {options}` asks for the rest."]
 
     @property
     def how_to_judge_all(self) -> str:
         if not self._labelled:
             return "Give some figures a label with `qverdict label`."
         return f"Run `qverdict evaluate {self.task} --labelled`."
+
+    def _named(self, names: Sequence[str]) -> list[PooledModel]:
+        return [model for model in self.models if not names or model.name in names]
 
     def _pool(self) -> list[PooledModel]:
         runs = self._runs
@@ -112,7 +121,8 @@ class Scoreboard:
         settings = last.settings
         if settings.model.is_learned:
             self.notes += self._learned_notes(settings.model)
-        model = PooledModel(settings.model.name, settings.model.title, settings.examples, {}, {})
+        examples = None if settings.model.is_built_in else settings.examples
+        model = PooledModel(settings.model.name, settings.model.title, examples, {}, {})
         for plan in (plan for plan in plans if _pool_of(plan) == _pool_of(last)):
             if keys := {at: key for at, key in self._labelled_in(plan).items() if key not in model.figures}:
                 with suppress(DamagedRecord):

@@ -36,6 +36,7 @@ def second_opinions(
     found: list[SecondOpinion | None] = [None] * len(judged)
     if not (places and uses_image_model(history, task) and questionnaire_of(task).uses_knowledge):
         return found
+    from qverdict.learned.feature_cache import announce_new_figures
     from qverdict.learned.judge import LearnedJudge, Measured
 
     results, inputs = TaskResults.as_shared(history, task), shared_knowledge(history.workspace).load(task)
@@ -49,8 +50,10 @@ def second_opinions(
             return results.figures.content_of(figure.sent)
         return inputs.contents.get(figure.sent) or history.store.objects.sent_image(figure)
 
-    judge, names = LearnedJudge(lessons, read, history.workspace.local_folder), StatusNames.of(results.knowledge)
-    opinions = judge.judge([Measured(judged[at][0].figure, judged[at][0].fitted) for at in places])
+    measured = [Measured(judged[at][0].figure, judged[at][0].fitted) for at in places]
+    folder, names = history.workspace.local_folder, StatusNames.of(results.knowledge)
+    announce_new_figures(task, [*(lesson.figure for lesson in lessons), *(one.figure for one in measured)], folder)
+    opinions = LearnedJudge(lessons, read, folder).judge(measured)
     for at, opinion in zip(places, opinions, strict=True):
         status = names.offered_as(str(judged[at][1]))
         # To have never seen a failure is not to dispute it.

@@ -230,6 +230,24 @@ def test_it_asks_first_and_says_how_many_labels_or_calls_it_needs(lab, server):
     assert least + len(server.take()) == done["search"]["calls"] + 8 * len(house.held_out)
 
 
+def test_the_calls_that_check_a_low_count_are_among_those_that_it_reports(house, server):
+    house.lab.edit(TASK_FILE, "Measures the lifetime.", "Some more words. " * 400)
+    house.lab.commit()
+    text = house.lab.read(TASK_FILE).replace("the decay ends early", RULE)
+    house.editor = lambda asked: proposing(text)
+
+    def is_a_recount(asked):
+        return bool(re.match(r"\d{9}\n", asked.text))
+
+    # As a server does that counts only what it has not cached.
+    server.script = lambda asked: completion(
+        house.answer(asked), usage={"prompt_tokens": len(asked.text) // 4 + 256 if is_a_recount(asked) else 300}
+    )
+    done = house.improve()
+    assert any(map(is_a_recount, server.calls))
+    assert done["calls"] == len(server.calls)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
 @pytest.mark.parametrize("stop_at", [30, 60, 80])
 def test_ctrl_c_in_the_search_or_the_proof_pays_for_nothing_twice(house, server, stop_at):

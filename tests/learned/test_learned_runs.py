@@ -171,6 +171,17 @@ def test_the_image_model_looks_unasked_only_at_the_tasks_that_are_listed(taught)
     assert (opinion_on_the_site(), features()) == (False, [])
     taught.configure('image_model_tasks = ["CheckRabi", "checkt1"]')
     assert opinion_on_the_site()
+    assert re.findall(r"names (\w+), which has no results", taught.run("chip").stderr) == ["CheckRabi"]
+
+
+@pytest.mark.parametrize("command", [("chip", "--json"), ("show", "latest"), ("site", "build")])
+def test_a_wait_for_the_image_model_is_explained_once(taught, command):
+    for qubit in range(20, 40):
+        taught.add_result(qubit, plot(50, mark=qubit))
+    taught.evaluate("--questions", "status")
+    shutil.rmtree(taught.root / ".git/qverdict/features")
+    assert re.search(r"Note: The image model is studying \d\d new figures of CheckT1", taught.run(*command).stderr)
+    assert "is studying" not in taught.run(*command).stderr
 
 
 def test_a_second_opinion_moves_a_figure_up_the_chip(taught):

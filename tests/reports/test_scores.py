@@ -1,6 +1,7 @@
 """`results`, `scores`, and a task's mistakes."""
 
 import html
+import re
 
 import pytest
 
@@ -90,6 +91,20 @@ def test_only_the_figures_that_every_model_judged_are_scored(nights):
     assert [(s["labelled"], s["judged"], s["accuracy"]) for s in lab.json("scores")] == [(31, 32, 1), (31, 31, 23 / 31)]
     assert "small has not judged 1 labelled figure" in lab.run("scores").stderr
     assert [score["labelled"] for score in lab.json("scores", "--model", "big")] == [32]
+
+
+def test_models_that_share_no_figure_get_one_note_and_no_row_until_its_command_is_run(nights):
+    lab = nights.lab
+    lab.evaluate("--questions", "status", "--result", "n1-q0")
+    lab.evaluate("--questions", "status", "--result", "n1-q1", "--model", "baseline")
+    lab.run("site", "build")
+    said = lab.run("scores")
+    assert (said.stdout, said.stderr.count("Note:")) == ("", 1)
+    assert "CheckT1 is not scored" in said.stderr
+    assert "CheckT1 is not scored" in lab.read("_site/models/index.html")
+    lab.run(*re.search("`qverdict (.*?)`", said.stderr)[1].split(), "--yes")
+    scores = {score["model"]: (score["labelled"], score["examples"]) for score in lab.json("scores")}
+    assert scores == {"small": (32, "zero-shot"), "baseline": (32, None)}
 
 
 def test_a_draft_feeds_the_scores_only_once_it_is_merged(nights):

@@ -376,7 +376,10 @@ def test_with_no_label_a_draft_passes_only_if_no_decision_changed(drafted):
 
 def test_a_gate_that_is_off_or_narrowed_says_so(drafted):
     lab = drafted.lab
-    assert "The gate passes, on the part that was tried" in lab.run("try", "draft", "--yes", "--target", "Q1").stdout
+    assert (
+        "The gate passes, but the trial left some figures out"
+        in lab.run("try", "draft", "--yes", "--target", "Q1").stdout
+    )
     lab.configure("gate = []")
     said = lab.run("try", "draft", "--yes")
     assert "The gate is off" in said.stdout

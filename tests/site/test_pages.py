@@ -101,6 +101,9 @@ def test_the_demo_needs_no_model_and_shows_a_drafts_true_result(tmp_path):
     assert lab.git("status", "--porcelain") == ""
     assert "already exists" in Lab(tmp_path).run("demo", ".demo", exit=2).stderr
 
+    edited, tried = re.search(r"Last edited (.*?) UTC. Tried (.*?) UTC", lab.read("_site/index.html")).groups()
+    assert edited <= tried
+
     lab.git("switch", "state-t1ef-limits")
     for task in lab.json("knowledge", "check", "--strict"):
         examples = lab.json("knowledge", "show", task["task"])["examples"]

@@ -16,8 +16,8 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import read_bytes
 from qverdict.core.hashing import is_content_of
+from qverdict.core.progress import Progress, ignore_progress
 from qverdict.knowledge.sources import working_tree
-from qverdict.models.caller import Progress, ignore_progress
 from qverdict.records.note import Note
 from qverdict.records.task_result import Figure, TaskResult
 from qverdict.results.result_index import ResultIndex

@@ -26,11 +26,11 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import json_file_bytes, read_bytes, write_whole
 from qverdict.core.hashing import sha256
+from qverdict.core.progress import Progress, ignore_progress
 from qverdict.core.validation import build, check_format, expects
 from qverdict.core.wording import listed
 from qverdict.knowledge.drafts import open_draft
 from qverdict.knowledge.sources import working_tree
-from qverdict.models.caller import Progress, ignore_progress
 from qverdict.records.model_config import ModelConfig
 from qverdict.workspace.checkout import Workspace
 

@@ -15,7 +15,8 @@ from qverdict.ai_review.review_settings import ModelChoice, choose_review_model,
 from qverdict.core.errors import Refusal, Unreadable
 from qverdict.core.hashing import sha256_of_json
 from qverdict.core.layout import CONFIG_FILE
-from qverdict.models.caller import Caller, Progress, until_stopped
+from qverdict.core.progress import Progress
+from qverdict.models.caller import Caller, until_stopped
 from qverdict.models.exchange import BadSetting, CallFailed, CannotContinue, SpoiltReply
 from qverdict.models.scheduler import unchained
 from qverdict.models.tokens.estimates import Estimate, Estimator

@@ -27,7 +27,7 @@ from qverdict.cli import (
     verdict_commands,
     workspace_commands,
 )
-from qverdict.cli.output import to_stderr
+from qverdict.cli.output import logged_as_notes, to_stderr
 from qverdict.core.errors import Refusal, Unfinished
 
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
@@ -89,7 +89,7 @@ class _Commands(click.Group):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="replace")
         try:
-            with _then_catching_up(ctx):
+            with logged_as_notes(), _then_catching_up(ctx):
                 return super().invoke(ctx)
         except Unfinished as error:
             to_stderr(f"Error: {error}")

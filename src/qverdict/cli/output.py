@@ -3,13 +3,14 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from qverdict.core.errors import Refusal
+from qverdict.core.progress import Progress
 from qverdict.core.wording import CONTROL_CHARACTERS
 
 # GitHub Actions obeys a log line that starts with `::`, or holds `##[`.
@@ -33,6 +34,24 @@ def to_stderr(text: str = "") -> None:
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         to_stderr(f"Note: {note}")
+
+
+@contextmanager
+def logged_as_notes() -> Iterator[None]:
+    """Prints what the package logs, which is why some work is slow."""
+    import logging
+
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            print_notes([record.getMessage()])
+
+    logger, handler = logging.getLogger("qverdict"), Notes()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def print_errors(errors: Iterable[str]) -> None:
@@ -119,7 +138,7 @@ def confirm_download(question: str, *, yes: bool) -> None:
 
 
 @contextmanager
-def progress_bar(doing: str, things: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(doing: str, things: str) -> Iterator[Progress]:
     """Gives a function that shows progress: as a bar on a terminal, and in a log as a line now and then."""
     if not sys.stderr.isatty():
         logged_at = time.monotonic()

@@ -7,7 +7,16 @@ from pathlib import Path
 import click
 
 from qverdict.cli import options
-from qverdict.cli.output import print_errors, print_json, print_notes, print_result, save, to_stderr, to_stdout
+from qverdict.cli.output import (
+    print_errors,
+    print_json,
+    print_notes,
+    print_result,
+    progress_bar,
+    save,
+    to_stderr,
+    to_stdout,
+)
 from qverdict.core.wording import counted
 
 _RECENT = 50
@@ -159,7 +168,8 @@ def build(out: Path | None, as_json: bool) -> None:
     """Build the site. It opens from disk. Exits 1 if a record is damaged."""
     from qverdict.site.build import build_site
 
-    built = build_site(options.history_here(), out)
+    with progress_bar("Building", "runs") as progress:
+        built = build_site(options.history_here(), out, progress)
     for line in built.messages():
         to_stderr(line)
     what = counted(built.runs, "run") if built.runs else "the site, with no run yet"

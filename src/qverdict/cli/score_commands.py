@@ -29,7 +29,7 @@ def results(task: str | None, chip: str | None, as_json: bool) -> None:
 def scores(task: str | None, models: tuple[str, ...], as_json: bool) -> None:
     """Rank the models on each task, over the labelled figures that all of them have judged. Calls no model."""
     from qverdict.cli.terminal_reports import print_text_table
-    from qverdict.core.wording import listed
+    from qverdict.core.wording import judged_by
     from qverdict.scoreboard import scoreboards
     from qverdict.views import tables
 
@@ -37,9 +37,9 @@ def scores(task: str | None, models: tuple[str, ...], as_json: bool) -> None:
     rows = [score for board in boards for score in board.scores(models)]
     if as_json:
         print_json(rows)
-    elif rows:
-        print_text_table(tables.scores_table(rows))
-        to_stdout(f"Judged by {listed(sorted({row.title for row in rows}))}.")
-    else:
+    elif scored := [row for row in rows if row.labelled]:
+        print_text_table(tables.scores_table(scored))
+        to_stdout(judged_by(row.title for row in scored))
+    elif not rows:
         to_stdout("No run has judged a labelled figure yet. Label some, and run `qverdict evaluate --all --labelled`.")
     print_notes(dict.fromkeys(note for board in boards for note in (*board.notes, *board.gaps(models))))

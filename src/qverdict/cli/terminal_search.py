@@ -12,11 +12,12 @@ from qverdict.cli.output import (
     to_stderr,
     to_stdout,
 )
+from qverdict.core.progress import Progress
 from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.improving.improvement import Improvement, ImproveSupervisor, Quote
 from qverdict.improving.rounds import MOST_EDITOR_CALLS, MOST_SHOWN
-from qverdict.models.caller import Progress, signals_cancel
+from qverdict.models.caller import signals_cancel
 from qverdict.records.search import CandidateEdit
 
 

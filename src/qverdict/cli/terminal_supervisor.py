@@ -19,10 +19,11 @@ from qverdict.cli.output import (
 )
 from qverdict.cli.terminal_reports import print_run, print_runs, print_trial, troubles_of
 from qverdict.core import limits
+from qverdict.core.progress import Progress
 from qverdict.core.targets import Target
 from qverdict.core.wording import counted, listed
 from qverdict.history import History
-from qverdict.models.caller import Progress, signals_cancel
+from qverdict.models.caller import signals_cancel
 from qverdict.questions.table import QUESTIONS
 from qverdict.records.lesson import with_examples
 from qverdict.records.run import StoredRun

@@ -31,6 +31,11 @@ def listed(names: Iterable[object]) -> str:
     return ", ".join(every[:_MOST_LISTED]) + (f" and {hidden} more" if hidden > 0 else "")
 
 
+def judged_by(models: Iterable[str]) -> str:
+    """The sentence that credits some models. Empty if there are none."""
+    return f"Judged by {names}." if (names := listed(sorted({*models}))) else ""
+
+
 def closest(name: str, known: Iterable[str], cutoff: float = 0.65) -> str | None:
     by_lower_case = {option.lower(): option for option in known}
     matches = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=cutoff)

@@ -14,6 +14,7 @@ import msgspec
 
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.layout import RUNS
+from qverdict.core.progress import Progress, ignore_progress
 from qverdict.github.gate_status import GateStatus, post_status
 from qverdict.github.github_client import GitHubError
 from qverdict.github.pull_request import PullRequest
@@ -28,7 +29,7 @@ from qverdict.github.report_comment import (
 from qverdict.github.trusted_checkout import fetch_head
 from qverdict.history import History
 from qverdict.knowledge.drafts import Draft, draft_at_ref
-from qverdict.models.caller import Progress, ignore_progress, signals_cancel
+from qverdict.models.caller import signals_cancel
 from qverdict.records.run import Plan
 from qverdict.records.task_result import TaskResult, chip_of
 from qverdict.records.verdict import PullLink

@@ -1,6 +1,6 @@
 """Copies a task's results, with their figures and the chip's topology, out of QDash."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ import yaml
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import write_whole
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
+from qverdict.core.progress import Progress
 from qverdict.importers.qdash_client import (
     CONCURRENCY,
     NotInQDash,
@@ -102,7 +103,7 @@ class _TopologyReply(msgspec.Struct):
     data: _Topology
 
 
-def import_qdash(workspace: Workspace, wanted: QDashQuery, progress: Callable[[int, int], None]) -> QDashImport:
+def import_qdash(workspace: Workspace, wanted: QDashQuery, progress: Progress) -> QDashImport:
     """A result that is there already is not fetched again, so what the lab added to it stays."""
     chip_name = chip_folder_name(workspace.root, wanted.chip)
     imported = QDashImport(task_folder_name(workspace.root, chip_name, wanted.task), chip_name)

@@ -15,6 +15,7 @@ from qverdict import __version__
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.hashing import sha256, short_hash
 from qverdict.core.layout import CONFIG_FILE
+from qverdict.core.progress import Progress, ignore_progress
 from qverdict.history import History
 from qverdict.improving.call_budget import CallBudget
 from qverdict.improving.commit_message import commit_message
@@ -27,7 +28,7 @@ from qverdict.improving.waves import ReplyLog, Waves
 from qverdict.knowledge.draft_branches import check_may_be_a_draft, commit_apart, push_branch
 from qverdict.knowledge.sources import edits_since, shared_knowledge, working_tree
 from qverdict.labelled_set import TaskResults
-from qverdict.models.caller import Caller, Progress, ignore_progress, until_stopped
+from qverdict.models.caller import Caller, until_stopped
 from qverdict.models.tokens.estimates import Budget
 from qverdict.questionnaires import questionnaire_of
 from qverdict.questions.prompts import HOW_TO_SHORTEN

@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from qverdict.core.errors import Refusal
+from qverdict.core.progress import Progress
 from qverdict.history import History
 from qverdict.knowledge.drafts import draft_at_ref
 from qverdict.labelled_set import KnownResult
-from qverdict.models.caller import Progress
 from qverdict.records.search import Search
 from qverdict.records.task_result import chip_of
 from qverdict.reports.comparison import Comparison

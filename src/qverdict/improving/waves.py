@@ -10,7 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from qverdict.models.caller import Caller, Progress, ignore_progress
+from qverdict.core.progress import Progress, ignore_progress
+from qverdict.models.caller import Caller
 from qverdict.models.exchange import CallFailed, CannotContinue, Image, Request, Turn
 from qverdict.models.scheduler import Chain, unchained
 from qverdict.records.run import Reply

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 
@@ -103,7 +104,13 @@ def check_may_be_a_draft(workspace: Workspace, name: str) -> None:
         raise Refusal(f"{name} is checked out, or is not a draft branch. Name another branch.")
 
 
-def commit_apart(workspace: Workspace, commit: str, files: Mapping[str, bytes | None], message: str) -> str:
+def commit_apart(
+    workspace: Workspace,
+    commit: str,
+    files: Mapping[str, bytes | None],
+    message: str,
+    written_at: datetime | None = None,
+) -> str:
     """A child of a commit with these files, on no branch."""
     git = workspace.git
     # A name that was committed with decomposed accents keeps that spelling, or a twin would appear beside it.
@@ -113,7 +120,7 @@ def commit_apart(workspace: Workspace, commit: str, files: Mapping[str, bytes | 
         TreeEntry.removing(path, commit) if data is None else git.store_file(path, data)
         for path, data in ((spelled.get(path, path), data) for path, data in files.items())
     ]
-    return git.commit_tree(git.tree_with(commit, entries), [commit], message)
+    return git.commit_tree(git.tree_with(commit, entries), [commit], message, written_at)
 
 
 def draft_branches(workspace: Workspace) -> list[DraftBranch]:

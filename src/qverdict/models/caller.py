@@ -41,7 +41,6 @@ from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]  # how many are done, and how many there are
 
 # More than the questions of a few bad figures, so that it takes a bad server.
 _FAILURES_IN_A_ROW = 48
@@ -192,7 +191,3 @@ def signals_cancel() -> Iterator[None]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
-
-
-def ignore_progress(done: int, total: int) -> None:
-    """The Progress of work that nobody watches."""

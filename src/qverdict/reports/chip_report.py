@@ -8,7 +8,7 @@ import msgspec
 
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
-from qverdict.core.wording import counted, listed, time_text
+from qverdict.core.wording import counted, judged_by, time_text
 from qverdict.records.knowledge import OTHER, NextAction
 from qverdict.reports.chip_news import Change
 from qverdict.reports.evaluation import SecondOpinion
@@ -122,7 +122,7 @@ class ChipReport(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def credit(self) -> str:
-        return f"Judged by {listed(self.models)}." if self.models else ""
+        return judged_by(self.models)
 
     @property
     def freshness(self) -> str:

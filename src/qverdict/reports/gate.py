@@ -43,7 +43,7 @@ class GateResult(msgspec.Struct, frozen=True):
             return "The gate fails."
         passing = {
             "whole": "The gate passes.",
-            "part": "The gate passes, on the part that was tried.",
+            "part": "The gate passes, but the trial left some figures out.",
             "off": "The gate is off, since `gate` is empty.",
         }
         return passing[self.scope]

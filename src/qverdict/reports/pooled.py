@@ -41,7 +41,7 @@ class PooledModel:
 
     name: str
     title: str
-    examples: str
+    examples: str | None
     figures: dict[str, PooledFigure]  # by the figure's key
     payments: dict[str, dict[str, Payment]]  # by the figure's key, then by question
 
@@ -52,7 +52,7 @@ class ModelScore(msgspec.Struct, frozen=True, kw_only=True):
     task: str
     model: str
     title: str
-    examples: str
+    examples: str | None  # None for a built-in judge, which gets no prompt
     labelled: int
     judged: int  # the labelled figures that this model judged, with those that another did not
     accuracy: float | None
@@ -84,9 +84,14 @@ class TaskMistakes(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str]
 
 
+def common_figures(models: Sequence[PooledModel]) -> list[str]:
+    """The keys of the figures that every model has judged."""
+    return [key for key in models[0].figures if all(key in model.figures for model in models)] if models else []
+
+
 def model_scores(task: str, models: Sequence[PooledModel]) -> list[ModelScore]:
     """The best first."""
-    common = [key for key in models[0].figures if all(key in model.figures for model in models)] if models else []
+    common = common_figures(models)
     asked = {key: set.intersection(*({*model.payments[key]} for model in models)) for key in common}
     scores = []
     for model in models:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from qverdict.core.errors import Refusal
+from qverdict.core.progress import Progress
 from qverdict.core.wording import counted
 from qverdict.figures import fit_to_send
-from qverdict.models.caller import Caller, Cancelled, Progress
+from qverdict.models.caller import Caller, Cancelled
 from qverdict.models.chat_templates import without_template
 from qverdict.models.exchange import (
     BadSetting,

@@ -10,10 +10,11 @@ import msgspec
 
 from qverdict.core.errors import Refusal
 from qverdict.core.layout import CONFIG_FILE
+from qverdict.core.progress import ignore_progress
 from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.models.batch_files import BATCH_PROVIDERS, BatchResult, read_results, write_requests
-from qverdict.models.caller import Caller, ignore_progress
+from qverdict.models.caller import Caller
 from qverdict.models.exchange import CallFailed, SpoiltReply
 from qverdict.questions.prompts import HOW_TO_SHORTEN
 from qverdict.records.run import WHOLE_RUN, AnswerId, Plan, Reply, request_keys

@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import chain
 
 from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.progress import Progress, ignore_progress
 from qverdict.history import History
 from qverdict.learned.weights import NOT_HERE, download_weights
-from qverdict.models.caller import Progress, ignore_progress, until_stopped
+from qverdict.models.caller import until_stopped
 from qverdict.records.run import WHOLE_RUN, Plan, Shard, StoredRun
 from qverdict.runner.asker import CallAllowance
 from qverdict.runner.in_progress import RunInProgress

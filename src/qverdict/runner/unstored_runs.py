@@ -7,10 +7,10 @@ from dataclasses import replace
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamps_under
 from qverdict.core.layout import PROMPTS
+from qverdict.core.progress import ignore_progress
 from qverdict.figures import Picture
 from qverdict.history import History
 from qverdict.knowledge.sources import KnowledgeInputs, KnowledgeSource, list_workspace
-from qverdict.models.caller import ignore_progress
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.knowledge import Origin
 from qverdict.records.run import StoredRun

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from qverdict.core.errors import Refusal
+from qverdict.core.progress import Progress
 from qverdict.history import History
-from qverdict.models.caller import Caller, Progress, until_stopped
+from qverdict.models.caller import Caller, until_stopped
 from qverdict.models.exchange import CannotContinue
 from qverdict.models.tokens.estimates import Budget, Estimate
 from qverdict.questions.prompts import HOW_TO_SHORTEN

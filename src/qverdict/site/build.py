@@ -12,6 +12,7 @@ import qverdict
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamps_under
+from qverdict.core.progress import Progress, ignore_progress
 from qverdict.core.wording import counted, listed, time_text
 from qverdict.history import History
 from qverdict.site import addresses
@@ -64,13 +65,15 @@ class BuiltSite:
         return lines
 
 
-def build_site(history: History, out: Path | None, *, is_served: bool = False) -> BuiltSite:
+def build_site(
+    history: History, out: Path | None, progress: Progress = ignore_progress, *, is_served: bool = False
+) -> BuiltSite:
     workspace = history.workspace
     history = History(workspace)
     held = [] if is_served else history.store.leave_out_held()
     folder = out.resolve() if out else workspace.root / DEFAULT_FOLDER
     limit = workspace.config.site_megabytes * limits.MB
-    budget, build = 0.9 * limit, partial(_build, history, folder, is_served=is_served)
+    budget, build = 0.9 * limit, partial(_build, history, folder, progress, is_served=is_served)
     with FileLock(workspace.local_folder / "site.lock"):
         # Which runs fit is first a guess, and then measured.
         while (built := build(budget)).size > limit and built.runs > 2 and budget > limit / 100:
@@ -79,7 +82,7 @@ def build_site(history: History, out: Path | None, *, is_served: bool = False) -
     return replace(built, held=left_out, not_committed=[hold.id for hold in held if hold.id not in left_out])
 
 
-def _build(history: History, folder: Path, budget: float, *, is_served: bool) -> BuiltSite:
+def _build(history: History, folder: Path, progress: Progress, budget: float, *, is_served: bool) -> BuiltSite:
     workspace, as_of = history.workspace, _build_time()
     history.as_of = as_of
     root, trusted = workspace.root, history.trusted
@@ -106,7 +109,7 @@ def _build(history: History, folder: Path, budget: float, *, is_served: bool) ->
     budget -= sum(item.weight for item in noted)
     cards = choose_runs(catalogue, {branch.name for branch in draft_pages.branches}, budget)
     run_pages = RunPages(history, renderer, catalogue, cards, is_served=is_served)
-    runs, pairs = run_pages.write(knowledge.tasks)
+    runs, pairs = run_pages.write(knowledge.tasks, progress)
     write_result_pages(history, renderer, catalogue, cards, run_pages, noted)
     pooled = write_score_pages(history, renderer, catalogue, run_pages, stamps)
     drafts = draft_pages.write(runs, pairs, trusted.config.gate)

@@ -10,6 +10,7 @@ import numpy as np
 from qverdict.core.errors import Refusal
 from qverdict.history import History
 from qverdict.labelled_set import KnownResult, TaskResults
+from qverdict.learned.feature_cache import announce_new_figures
 from qverdict.learned.likeness import unit_vectors
 from qverdict.questions.table import answer_fields
 from qverdict.records.encoding import DamagedRecord
@@ -59,6 +60,8 @@ def offer(
         return []
     known = [candidate.figure for candidate in labelled[:CONSIDERED]]
     figures, uses_weights = [*(c.figure for c in unlabelled), *known], uses_image_model(history, results.task)
+    if uses_weights:
+        announce_new_figures(results.task, figures, history.workspace.local_folder)
     every = unit_vectors(figures, read, history.workspace.local_folder, uses_weights=uses_weights)
     vectors, known_vectors = every[: len(unlabelled)], every[len(unlabelled) :]
     split = _split_judges(history, results, {candidate.key for candidate in unlabelled})

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamp, write_whole
 from qverdict.core.layout import TASK_RESULTS, TOPOLOGY_FILE
+from qverdict.core.progress import Progress
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
 from qverdict.history import History
@@ -76,7 +77,9 @@ class RunPages:
         self._open = lru_cache(maxsize=4)(self._opened)
         self._topology = cache(self._read_topology)
 
-    def write(self, tasks_with_pages: Mapping[str, Any]) -> tuple[list[ListedRun], list[ListedPair]]:
+    def write(
+        self, tasks_with_pages: Mapping[str, Any], progress: Progress
+    ) -> tuple[list[ListedRun], list[ListedPair]]:
         """Writes the pages and lists them, newest first. They are made task by task, so that each run is read once."""
         unit, root = self._renderer.site.unit, self._history.workspace.root
         topologies = {
@@ -108,6 +111,7 @@ class RunPages:
             again = judged_again[card.result_set]
             inputs = (self.stamps[card.id], topologies[card.chip], links, again, self._opinion_stamps.get(card.id))
             listed[card.id] = unit(f"run {card.id}", inputs, ListedRun, partial(self._write_run, card, links, again))
+            progress(len(listed), len(self._cards))
         return [listed[run] for run in self._cards], [pair for run in self._cards for pair in paired[run]]
 
     def entries_of(self, run_id: str) -> dict[str, ResultEntry]:

@@ -22,6 +22,7 @@ class PooledTask(msgspec.Struct, frozen=True):
     mistakes: TaskMistakes | None
     runs_on_site: list[str]  # of those that the mistakes come from
     problem: str | None = None
+    gaps: list[str] = []
 
 
 def write_score_pages(
@@ -38,7 +39,7 @@ def write_score_pages(
             return PooledTask([], None, [], str(refusal))
         mistakes = board.mistakes() if board.models else None
         shown = {figure.run for cell in mistakes.cells for figure in cell.figures} if mistakes else set()
-        return PooledTask(board.scores(), mistakes, sorted(shown & runs.stamps.keys()))
+        return PooledTask(board.scores(), mistakes, sorted(shown & runs.stamps.keys()), gaps=board.gaps())
 
     on_site: dict[str, list[str | None]] = {}
     for card in catalogue.cards.values():
@@ -51,19 +52,10 @@ def write_score_pages(
 
     scores = {task: found.scores for task, found in pooled.items() if found.scores and found.scores[0].labelled}
     notes = (note for task in scores if (mistakes := pooled[task].mistakes) for note in mistakes.notes)
-    unscored = [_why_unscored(task, found) for task, found in pooled.items() if task not in scores]
-    variables = {"scores": scores, "notes": list(dict.fromkeys(notes)), "unscored": list(filter(None, unscored))}
+    unscored = [f"{task} is not scored: {found.problem}" for task, found in pooled.items() if found.problem]
+    unscored += [gap for task, found in pooled.items() if task not in scores for gap in found.gaps]
+    variables = {"scores": scores, "notes": list(dict.fromkeys(notes)), "unscored": unscored}
     unit(
         "models", variables, type(None), partial(renderer.page, addresses.MODELS, "Models", "models.html", **variables)
     )
     return pooled
-
-
-def _why_unscored(task: str, found: PooledTask) -> str | None:
-    if found.problem or not found.scores:
-        return found.problem and f"{task} is not scored: {found.problem}"
-    models = " ".join(f"--model {score.model}" for score in found.scores)
-    return (
-        f"{task} is not scored, since no labelled figure has an answer from every model. "
-        f"`qverdict evaluate {task} --labelled --questions status {models}` gets them."
-    )

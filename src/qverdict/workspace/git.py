@@ -610,11 +610,12 @@ class Git:
             # A partial clone would otherwise fetch every blob of the tree.
             return self._run("write-tree", "--missing-ok", env=env)
 
-    def commit_tree(self, tree: str, parents: Sequence[str], message: str) -> str:
+    def commit_tree(self, tree: str, parents: Sequence[str], message: str, written_at: datetime | None = None) -> str:
         options = [option for parent in parents for option in ("-p", parent)]
         if self._ask("config", "--type=bool", "commit.gpgSign") == "true":
             options.append("-S")
-        return self._run("commit-tree", *options, tree, stdin=message.encode(), env=self.identity)
+        date = {"GIT_AUTHOR_DATE": written_at.isoformat(timespec="seconds")} if written_at else {}
+        return self._run("commit-tree", *options, tree, stdin=message.encode(), env=self.identity | date)
 
     @cached_property
     def identity(self) -> dict[str, str]:

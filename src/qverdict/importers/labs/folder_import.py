@@ -1,7 +1,7 @@
 """Turns the experiments in a framework's data folders into task results."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,6 +13,7 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal, refuse_if_any
 from qverdict.core.files import check_name_is_text, legible, read_text, unreadable
 from qverdict.core.layout import CONFIG_FILE, RESULT_FILE, TASK_RESULTS
+from qverdict.core.progress import Progress
 from qverdict.core.targets import Target
 from qverdict.core.validation import parse_json
 from qverdict.core.wording import closest, counted, listed
@@ -76,7 +77,7 @@ class FolderImport:
 
 
 def import_folders(
-    workspace: Workspace, name: str, folders: Sequence[Path], chip: str | None, progress: Callable[[int, int], None]
+    workspace: Workspace, name: str, folders: Sequence[Path], chip: str | None, progress: Progress
 ) -> FolderImport:
     """An experiment that is there already is not opened, so what the lab added to its results stays."""
     refuse_if_any([f"{path}: is not a folder. Name the data folder." for path in folders if not path.is_dir()])
