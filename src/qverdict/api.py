@@ -1,14 +1,14 @@
 """What `import qverdict` offers. It takes the same paths as the commands, and prints nothing."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, wraps
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, ParamSpec, TypeVar, get_args
 
 import msgspec
 
@@ -16,7 +16,7 @@ from qverdict.ai_review.notes import NoteBatch, review_results
 from qverdict.ai_review.review_settings import ModelChoice
 from qverdict.chip_state import chip_reports
 from qverdict.core import limits
-from qverdict.core.errors import Refusal, Unfinished, refuse_if_any
+from qverdict.core.errors import NotFetched, Refusal, Unfinished, refuse_if_any
 from qverdict.core.progress import Progress, ignore_progress
 from qverdict.core.vocabulary import ExampleMode
 from qverdict.history import History
@@ -52,6 +52,8 @@ from qverdict.workspace.checkout import Workspace
 
 __all__ = ["Comparison", "Evaluation", "Lab", "Refusal", "Report", "Trial", "Unfinished", "open_workspace"]
 
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 Names = str | int | Iterable[str | int]
 
 
@@ -61,6 +63,19 @@ def open_workspace(folder: str | os.PathLike[str] = ".") -> "Lab":
     if not path.is_dir():
         raise Refusal(f"{path}: is not a folder. Name a workspace, or a folder inside one.")
     return Lab(Workspace.around(path).root)
+
+
+def _refusing(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Makes a file that the clone lacks a Refusal, which is what callers are told to expect."""
+
+    @wraps(method)
+    def call(*positional: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+        try:
+            return method(*positional, **named)
+        except NotFetched as error:
+            raise Refusal(str(error)) from error
+
+    return call
 
 
 class Lab:
@@ -80,6 +95,7 @@ class Lab:
     def __repr__(self) -> str:
         return f"Lab({str(self.root)!r})"
 
+    @_refusing
     def judge(
         self,
         figure: object,
@@ -114,6 +130,7 @@ class Lab:
             evaluation = msgspec.structs.replace(evaluation, warnings=[*report.notes, *evaluation.warnings])
         return DisplayedEvaluation.of(evaluation, self._image_reader() if store else lambda _: picture.sent_bytes)
 
+    @_refusing
     def add(
         self,
         figure: object,
@@ -128,6 +145,7 @@ class Lab:
         """`qverdict add`, for one figure in any form that `judge` takes. It commits nothing."""
         return GivenResult.of(figure, task, chip, target, sweep, fitted, finished_at).store(Workspace(self.root))
 
+    @_refusing
     def evaluate(
         self,
         task: str,
@@ -164,6 +182,7 @@ class Lab:
         (run,) = runner.evaluate([task], options, os.fspath(draft) if draft else None)
         return self._displayed(self._history().report(run))
 
+    @_refusing
     def try_draft(
         self,
         source: str | os.PathLike[str],
@@ -189,10 +208,12 @@ class Lab:
         trial = try_draft(history, draft, options, _Watcher(progress, max_calls), only_task=task, push=push)
         return DisplayedTrial.of(trial, self._image_reader())
 
+    @_refusing
     def improve(self, task: str, **options: Any) -> Improvement:
         """`qverdict improve --yes`, with its options as keywords, like `max_calls`. See `.headline` and `.branch`."""
         return improve(self._history(), task, ImproveOptions(**options))
 
+    @_refusing
     def retry(
         self, run: Report | str, *, allow_remote: bool = False, push: bool = False, progress: Progress | None = None
     ) -> Report:
@@ -200,6 +221,7 @@ class Lab:
         runner = Runner(self._history(), _Watcher(progress), push=push)
         return self._displayed(self._history().report(runner.retry(_id(run), allow_remote=allow_remote)))
 
+    @_refusing
     def chip(self, name: str | None = None) -> ChipReport:
         """`qverdict chip`, of this chip or the one measured last. See `.headline`, `.needing_attention` and `.cells`.
 
@@ -207,6 +229,7 @@ class Lab:
         """
         return DisplayedChip.of(chip_reports(self._history(), name)[0])
 
+    @_refusing
     def runs(self, task: str | None = None, *, limit: int | None = None) -> list[Report]:
         """The runs' reports, newest first. Raises Refusal if a run that it passes is damaged."""
         history = self._history()
@@ -215,11 +238,13 @@ class Lab:
         refuse_if_any(history.damaged)
         return reports
 
+    @_refusing
     def run(self, run: Report | str = "latest") -> Report:
         """One run, scored on today's labels."""
         history = self._history()
         return self._displayed(history.report(history.load(_id(run))))
 
+    @_refusing
     def compare(self, a: Report | str, b: Report | str) -> Comparison:
         """What differs between two runs of one task, and whether `b` did better."""
         return DisplayedComparison.of(self._history().compare_by_name(_id(a), _id(b)), self._image_reader())
@@ -228,6 +253,7 @@ class Lab:
         """One flat dict for each target of these runs, or of the latest: what `pandas.DataFrame` takes."""
         return [row for run in runs or ["latest"] for row in rows_of(self.run(run))]
 
+    @_refusing
     def review(
         self,
         results: Names = (),

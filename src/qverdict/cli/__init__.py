@@ -28,7 +28,7 @@ from qverdict.cli import (
     workspace_commands,
 )
 from qverdict.cli.output import logged_as_notes, to_stderr
-from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.errors import NotFetched, Refusal, Unfinished
 
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Start": (
@@ -94,7 +94,7 @@ class _Commands(click.Group):
         except Unfinished as error:
             to_stderr(f"Error: {error}")
             ctx.exit(1)
-        except Refusal as error:
+        except (Refusal, NotFetched) as error:
             to_stderr(f"Error: {error}")
             ctx.exit(2)
         except BrokenPipeError:
@@ -122,7 +122,7 @@ def _catch_up(ctx: click.Context) -> None:
     try:
         if store := ctx.meta.get(options.STORE_TO_CATCH_UP):
             store.catch_up()
-    except (Refusal, OSError) as error:
+    except (Refusal, NotFetched, OSError) as error:
         to_stderr(f"Warning: some records are kept, but not committed: {error}")
 
 

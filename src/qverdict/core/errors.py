@@ -24,6 +24,13 @@ class Unfinished(Exception):
     """A failure that came after work was done and kept, such as a push that was refused."""
 
 
+class NotFetched(Exception):
+    """A file that is sound, but not in this clone.
+
+    It is no Refusal, since those are passed over as one damaged file, and a report without the file would be wrong.
+    """
+
+
 def refuse_if_any(problems: Sequence[str]) -> None:
     """Raises one Refusal with every problem, so that they can be mended in one pass."""
     if not problems:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.errors import NotFetched, Refusal, Unfinished
 from qverdict.core.layout import RUNS
 from qverdict.core.progress import Progress, ignore_progress
 from qverdict.github.gate_status import GateStatus, post_status
@@ -91,7 +91,7 @@ def evaluate_pull(history: History, pull: PullRequest, *, check_only: bool, allo
             options = RunOptions(models=models, examples=settings.examples, allow_remote=allow_remote)
             supervisor = PullSupervisor(history, pull, permission.approval, findings)
             try_draft(history, draft, options, supervisor, push=True)
-    except (Refusal, Unfinished) as error:
+    except (Refusal, NotFetched, Unfinished) as error:
         findings.errors += str(error).replace(f"{history.workspace.root}", ".").splitlines()
 
     links = _comment_links(history, pull)

@@ -108,7 +108,7 @@ class ChipReport(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def headline(self) -> str:
         if not any(cell.status for cell in self.cells):
-            return "Nothing is judged yet."
+            return "No status could be read." if self.problems else "Nothing is judged yet."
         if not (targets := self.needing_attention):
             is_whole = all(cell.status and not cell.stale for cell in self.cells) and not (self.stale or self.problems)
             return "Nothing needs attention." if is_whole else "No failure is known."

@@ -8,6 +8,7 @@ from qverdict.core import limits
 from qverdict.core.errors import Refusal
 from qverdict.core.files import check_size, decode_text, read_bytes, size_of, stamp, subfolder_names
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
+from qverdict.core.lfs_pointers import unless_a_pointer
 from qverdict.core.wording import suggestion
 from qverdict.results.left_out_figures import LeftOutFigures
 from qverdict.results.portable_names import as_spelled_in
@@ -94,7 +95,7 @@ class ResultFiles:
         # A link could put any image on this machine into a commit. One that is read from Git is never followed.
         if not (self._entries_beside(path) or self._lies_in(path, folder)):
             raise Refusal(f"{path}: is a link to a file outside the result's folder. Put the image itself there.")
-        return self._read(path, limits.FIGURE_BYTES)
+        return unless_a_pointer(self._read(path, limits.FIGURE_BYTES), path)
 
     def _is_left_out(self, path: str) -> bool:
         folder = folder_holding(path)

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from qverdict.core import limits
-from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.errors import NotFetched, Refusal, Unfinished
 from qverdict.history import History
 from qverdict.site.build import BuiltSite, build_site
 from qverdict.site.desk import ReviewDesk
@@ -53,7 +53,7 @@ class _Handler(SimpleHTTPRequestHandler):
             return self._reply(413, {"error": f"A request may have {limits.megabytes(limits.REVIEW_BYTES)}."})
         try:
             return self._reply(200, self._desk.take(self.rfile.read(int(length))))
-        except (Refusal, OSError) as error:
+        except (Refusal, NotFetched, OSError) as error:
             return self._reply(400, {"error": str(error)})
 
     def _is_from_own_page(self) -> bool:
@@ -112,7 +112,7 @@ def serve_site(
             try:
                 desk.commit(after_pause=_SECONDS_BEFORE_COMMITTING)
                 problems = set(build().damaged)
-            except (Refusal, Unfinished, OSError) as error:
+            except (Refusal, NotFetched, Unfinished, OSError) as error:
                 problems = {str(error)}
             for problem in sorted(problems - said):
                 say(f"Error: {problem}")

@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from qverdict.core.errors import Refusal
+from qverdict.core.errors import NotFetched, Refusal
 from qverdict.core.hashing import sha256
 from qverdict.core.layout import PROMPTS, TASK_RESULTS
 from qverdict.core.wording import listed
@@ -182,7 +182,7 @@ class Holds:
         if entry.blob not in self._fingerprints:
             try:
                 self._fingerprints[entry.blob] = _fingerprint(entry.path, self._git.read(entry))
-            except (GitError, ValueError):
+            except (GitError, NotFetched, ValueError):
                 # An old version in Git LFS that cannot be fetched, or a submodule.
                 self._fingerprints[entry.blob] = ""
         return self._fingerprints[entry.blob]

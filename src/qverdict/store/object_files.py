@@ -8,6 +8,7 @@ from qverdict.core.files import read_bytes
 from qverdict.core.hashing import is_content_of
 from qverdict.core.image_metadata import without_metadata
 from qverdict.core.layout import TASK_RESULTS
+from qverdict.core.lfs_pointers import unless_a_pointer
 from qverdict.figures import Picture, prepare
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.task_result import Figure
@@ -35,10 +36,9 @@ class ObjectFiles:
 
     def read(self, name: str) -> bytes:
         path = object_path(name)
-        data = self._files.read(path)
+        data = unless_a_pointer(self._files.read(path), shown(path))
         if not is_content_of(name, data):
-            cause = "does not match its hash. Restore it from Git's history; with Git LFS, run `git lfs pull`."
-            raise DamagedRecord.of_file(shown(path), cause)
+            raise DamagedRecord.of_file(shown(path), "does not match its hash. Restore it from Git's history.")
         return data
 
     def sent_image(self, figure: Figure) -> bytes:
@@ -67,7 +67,7 @@ class ObjectFiles:
     def _source_bytes(self, figure: Figure) -> bytes:
         path = (self._workspace.root / figure.path).resolve()
         is_there = path.is_file() and path.is_relative_to((self._workspace.root / TASK_RESULTS).resolve())
-        return read_bytes(path, figure.path, limits.FIGURE_BYTES) if is_there else b""
+        return unless_a_pointer(read_bytes(path, figure.path, limits.FIGURE_BYTES), figure.path) if is_there else b""
 
     def stamp_of(self, name: str) -> str:
         return self._files.stamp(f"{OBJECTS}/{name[:2]}/{name}")

@@ -12,7 +12,6 @@ from filelock import FileLock
 
 from qverdict.core.errors import Refusal, Unfinished
 from qverdict.core.files import stamp, write_whole
-from qverdict.core.hashing import is_content_of
 from qverdict.core.layout import CONFIG_FILE, RUNS
 from qverdict.store.branch_setting import default_tips, runs_branch_at, runs_branch_in_force
 from qverdict.store.record_paths import OBJECTS, is_record, kind_of
@@ -164,7 +163,8 @@ class RunsBranch:
                     return commit if self.remote_tip() == commit else self.fetch()
             except GitError as error:
                 if tries == _PUSH_TRIES or not error.is_lost_race:
-                    cure = "If the branch is protected, set `runs_branch` in qverdict.toml. " if self.prefix else ""
+                    is_refused = self.prefix and "remote rejected" in error.output
+                    cure = "If the branch is protected, set `runs_branch` in qverdict.toml. " if is_refused else ""
                     raise Unfinished(
                         f"Everything is kept here, but not pushed: {error}\n{cure}`qverdict sync` pushes it later."
                     ) from error
@@ -226,7 +226,8 @@ class RunsBranch:
         """A figure that has moved to Git LFS is another blob, and the same file."""
         if not entry or entry.blob == first_blob:
             return bool(entry)
-        return kind_of(entry.path) == OBJECTS and is_content_of(posixpath.basename(entry.path), self.read(entry))
+        named_hash = posixpath.basename(entry.path).partition(".")[0]
+        return kind_of(entry.path) == OBJECTS and named_hash == self._git.sha256_of(entry)
 
     def rest_of_the_move(self) -> Iterator[str]:
         """What the user has yet to do, once `runs_branch` is set."""

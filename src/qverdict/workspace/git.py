@@ -7,14 +7,16 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
 
-from qverdict.core.errors import Refusal
+from qverdict.core.errors import NotFetched, Refusal
 from qverdict.core.files import stamp
+from qverdict.core.hashing import sha256
+from qverdict.core.lfs_pointers import hash_behind
 
 try:
     import git as gitpython
@@ -41,6 +43,13 @@ _LOCK_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 _NO_FILTER = ("unspecified", "unset")
 _LOST_RACE = re.compile(
     r"fetch first|non-fast-forward|cannot lock ref|failed to update ref|incorrect old value|already exists"
+)
+_FAILED_DOWNLOAD = re.compile(r"from promisor remote|smudge filter lfs failed")
+# GitPython's words, new and old, for a `cat-file` that ended without answering, as it does when a download fails.
+_NO_ANSWER = ("SHA is empty", "SHA could not be resolved")
+_NOT_FETCHED = (
+    f"This clone downloads some files only when they are read, and {REMOTE} did not give one. "
+    f"Check that `git fetch {REMOTE}` works, and run the command again."
 )
 _RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-signature", "--format=")
 # The new mode, the old and the new blob, the kind of change, and the path.
@@ -117,8 +126,8 @@ class Git:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._git = gitpython.Git(folder)
-        self._reading = threading.Lock()  # the `cat-file` processes take one question at a time
-        # Ends those processes.
+        self._turn = threading.Lock()
+        # Ends the `cat-file` processes.
         weakref.finalize(self, self._git.clear_cache)
 
     def _run_bytes(
@@ -140,6 +149,8 @@ class Git:
             )
         if status:
             said = message.strip() or os.fsdecode(output)
+            if _FAILED_DOWNLOAD.search(said):
+                raise NotFetched(f"{_NOT_FETCHED}\n{said}")
             raise GitError(f"git {arguments[0]} failed in {self.folder}: {said}", said)
         return bytes(output)
 
@@ -155,6 +166,20 @@ class Git:
 
     def _paths(self, command: str, *arguments: str) -> list[str]:
         return self._run(command, "-z", *arguments).split("\0")[:-1]
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """A turn at the `cat-file` processes, which take one question at a time."""
+        with self._turn:
+            try:
+                yield
+            except ValueError as error:
+                if not str(error).startswith(_NO_ANSWER):
+                    raise
+                self._git.clear_cache()
+                if self.is_partial:
+                    raise NotFetched(_NOT_FETCHED) from error
+                raise GitError(f"Git cannot read an object in {self.folder}. `git fsck` shows why.") from error
 
     # The repository
 
@@ -507,11 +532,9 @@ class Git:
 
     def object_at(self, revision: str) -> str | None:
         """The id of what a name such as `main:runs` stands for, if it exists."""
-        with self._reading:
-            try:
-                return os.fsdecode(self._git.get_object_header(revision)[0])
-            except ValueError:
-                return None
+        with suppress(ValueError), self._reading():
+            return os.fsdecode(self._git.get_object_header(revision)[0])
+        return None
 
     def has_file(self, commit: str, path: str) -> bool:
         return self.object_at(f"{commit}:{path}") is not None
@@ -582,7 +605,7 @@ class Git:
         """Those with a wanted path. To give a size, a partial clone must fetch the file, and it fetches no others."""
         wanted = [entry for entry in self._entries_without_sizes(commit, "--", *under) if is_wanted(entry.path)]
         self._fetch_blobs(wanted)
-        with self._reading:
+        with self._reading():
             return [replace(entry, size=self._git.get_object_header(entry.blob)[2]) for entry in wanted]
 
     def _entries_without_sizes(self, *arguments: str) -> list[TreeEntry]:
@@ -590,11 +613,21 @@ class Git:
         return [TreeEntry(mode, blob, path) for mode, kind, blob, path in rows if kind == "blob"]
 
     def read(self, entry: TreeEntry) -> bytes:
-        with self._reading:
-            data = self._git.get_object_data(entry.blob)[3]
-        if data.startswith(b"version https://git-lfs"):
-            return self._run_bytes("cat-file", "--filters", f"--path={entry.path}", entry.blob)
-        return data
+        """A file's content, from Git LFS if it is kept there."""
+        if not (name := hash_behind(data := self._blob(entry))):
+            return data
+        # Starting git-lfs takes a hundred times as long as reading what it has downloaded.
+        if (downloaded := self.common_dir / "lfs/objects" / name[:2] / name[2:4] / name).is_file():
+            return downloaded.read_bytes()
+        return self._run_bytes("cat-file", "--filters", f"--path={entry.path}", entry.blob)
+
+    def sha256_of(self, entry: TreeEntry) -> str:
+        """Of a file's content. Nothing is downloaded from Git LFS."""
+        return hash_behind(data := self._blob(entry)) or sha256(data)
+
+    def _blob(self, entry: TreeEntry) -> bytes:
+        with self._reading():
+            return self._git.get_object_data(entry.blob)[3]
 
     def store_file(self, path: str, data: bytes) -> TreeEntry:
         """The blob that `git add` would make of these bytes at this path."""
@@ -703,7 +736,10 @@ class Git:
         listing = ("--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing", "--stdin")
         if lacking := wanted.difference(self._run("rev-list", *listing, stdin=_lines(wanted)).split()):
             options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--filter=blob:none", "--stdin")
-            self._run("fetch", *options, REMOTE, stdin=_lines(lacking), env=_NO_NEGOTIATION)
+            try:
+                self._run("fetch", *options, REMOTE, stdin=_lines(lacking), env=_NO_NEGOTIATION)
+            except GitError as error:
+                raise NotFetched(f"{_NOT_FETCHED}\n{error.output}") from error
 
     def fetch_whole_history(self, branch: str) -> None:
         self._run("fetch", "--quiet", "--no-tags", "--unshallow", REMOTE, f"refs/heads/{branch}")

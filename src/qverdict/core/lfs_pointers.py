@@ -1,0 +1,18 @@
+"""The small text files that stand in Git for files that are kept in Git LFS."""
+
+import re
+
+from qverdict.core.errors import NotFetched
+
+_POINTER = re.compile(rb"version https://git-lfs\S+\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\s")
+
+
+def hash_behind(data: bytes) -> str | None:
+    """The SHA-256 of the file that these bytes point to. None if they are no pointer."""
+    return found[1].decode() if (found := _POINTER.match(data)) else None
+
+
+def unless_a_pointer(data: bytes, path: str) -> bytes:
+    if hash_behind(data):
+        raise NotFetched(f"{path}: is a Git LFS pointer, as this clone lacks the file itself. Run `git lfs pull`.")
+    return data
