@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from qverdict.core.errors import Refusal
-from qverdict.core.layout import CONFIG_FILE, TASK_RESULTS
+from qverdict.core.layout import TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.vocabulary import SUCCESS
-from qverdict.core.wording import counted, listed, suggestion
+from qverdict.core.wording import counted, listed
 from qverdict.history import History
 from qverdict.judged_results import EarlierJudgment, judged_results
 from qverdict.labelled_set import KnownResult, TaskResults
@@ -20,12 +20,12 @@ from qverdict.records.knowledge import NextAction, StatusNames
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Subject
 from qverdict.records.task_result import TaskResult
-from qverdict.reports.chip_news import GivenStatus, News, RatedResult, news_of
+from qverdict.reports.chip_news import GivenStatus, News, RatedResult, basis_of_news, news_of
 from qverdict.reports.chip_report import Cell, ChipReport
 from qverdict.reports.evaluation import Evaluation, SecondOpinion
 from qverdict.results.result_index import ResultHeading
 from qverdict.results.selection import reason_to_skip, recency
-from qverdict.second_opinions import second_opinions
+from qverdict.second_opinions import second_opinions, unknown_image_model_tasks
 from qverdict.store.record_paths import RunFolder
 
 # A time without a zone can be this far ahead of UTC's. One beyond it is a wrong clock's.
@@ -89,6 +89,9 @@ class TaskState:
     def measurements(self, target: Target) -> list[RatedResult]:
         """Oldest first."""
         return list(map(self._measurement, self.results.index.open(self._by_target[target])))
+
+    def results_behind_the_news(self) -> list[TaskResult]:
+        return [each.result for target in self._by_target for each in basis_of_news(self.measurements(target))]
 
     def times_from(self, moment: datetime) -> dict[str, datetime]:
         times = {heading.path: heading.finished_at for heading in self._headings if heading.finished_at}
@@ -263,7 +266,7 @@ def _chip_report(history: History, chip: str, open_task: OpenTask) -> ChipReport
         cells=sorted(cells, key=lambda cell: (Target(cell.target).sort_key, cell.task)),
         notes=[
             *_notes(cells, ahead),
-            *_unknown_image_model_tasks(history),
+            *unknown_image_model_tasks(history),
             *dict.fromkeys(note for part in parts for note in part.notes),
         ],
         problems=problems,
@@ -313,7 +316,7 @@ def _disputes(evaluation: Evaluation, news: News, opinion: SecondOpinion | None)
     if evaluation.verdict and not evaluation.verdict.agree:
         yield f"{evaluation.verdict.reviewer} disagrees with the model."
     if news.overruled:
-        yield f"The model also called the previous measurement {news.overruled}, but its label says otherwise."
+        yield f"The model called the previous measurement {news.overruled}, but its label says otherwise."
 
 
 def _faults(evaluation: Evaluation) -> list[str]:
@@ -329,11 +332,3 @@ def _notes(cells: Sequence[Cell], ahead: Sequence[str]) -> Iterable[str]:
         yield "Knowledge is a draft until it is committed on the default branch, and a draft does not count here."
     if ahead:
         yield f"Dated in the future, so they hide later results: {listed(ahead)}. Mend `finished_at`."
-
-
-def _unknown_image_model_tasks(history: History) -> Iterable[str]:
-    """A misspelt name would turn a task's second opinions off unnoticed."""
-    tasks = sorted(history.trusted.files.chips_by_task())
-    for name in history.workspace.config.image_model_tasks or ():
-        if name.casefold() not in map(str.casefold, tasks):
-            yield f"`image_model_tasks` in {CONFIG_FILE} names {name}, which has no results. {suggestion(name, tasks)}"

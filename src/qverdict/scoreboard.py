@@ -13,7 +13,7 @@ from qverdict.labelled_set import KnownResult, TaskResults, tasks_named
 from qverdict.questions.table import DIAGNOSIS
 from qverdict.records.encoding import DamagedRecord
 from qverdict.records.knowledge import StatusNames
-from qverdict.records.model_config import ModelConfig
+from qverdict.records.model_config import BASELINE, LEARNED, ModelConfig
 from qverdict.records.run import Answer, AnswerId, Plan, version_of
 from qverdict.reports.evaluation import Evaluation
 from qverdict.reports.pooled import (
@@ -72,8 +72,10 @@ class Scoreboard:
             gap = f"On {self.task}, {' and '.join(each)}."
         else:
             gap = f"{self.task} is not scored, since no labelled figure has an answer from every model."
-        options = " ".join(f"--model {name}" for name in lacking)
-        return [f"{gap} `qverdict evaluate {self.task} --labelled --questions status {options}` asks for the rest."]
+        here = {model.name for model in (*self._history.workspace.config.models, BASELINE, LEARNED)}
+        options = " ".join(f"--model {name}" for name in lacking if name in here)
+        cure = f" To ask, run `qverdict evaluate {self.task} --labelled --questions status {options}`."
+        return [gap + cure if options else gap]
 
     @property
     def how_to_judge_all(self) -> str:
@@ -121,6 +123,8 @@ class Scoreboard:
         settings = last.settings
         if settings.model.is_learned:
             self.notes += self._learned_notes(settings.model)
+        elif settings.model.is_built_in:
+            self.notes.append(f"{settings.model.name} is no model: it copies the label of the nearest example.")
         examples = None if settings.model.is_built_in else settings.examples
         model = PooledModel(settings.model.name, settings.model.title, examples, {}, {})
         for plan in (plan for plan in plans if _pool_of(plan) == _pool_of(last)):

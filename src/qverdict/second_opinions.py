@@ -1,12 +1,14 @@
 """The learned judge's opinion of another judge's answers, where the two disagree. It is never stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
 from qverdict.core.errors import Refusal
 from qverdict.core.files import stamp
+from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.vocabulary import SUCCESS
+from qverdict.core.wording import suggestion
 from qverdict.history import History
 from qverdict.knowledge.sources import shared_knowledge
 from qverdict.labelled_set import TaskResults
@@ -23,6 +25,14 @@ from qverdict.teaching import lessons_from, revision_of
 
 def uses_image_model(history: History, task: str) -> bool:
     return has_weights() and history.workspace.config.allows_image_model(task)
+
+
+def unknown_image_model_tasks(history: History) -> Iterator[str]:
+    """A misspelt name would turn a task's second opinions off unnoticed."""
+    tasks = sorted(history.trusted.files.chips_by_task())
+    for name in history.workspace.config.image_model_tasks or ():
+        if name.casefold() not in map(str.casefold, tasks):
+            yield f"`image_model_tasks` in {CONFIG_FILE} names {name}, which has no results. {suggestion(name, tasks)}"
 
 
 def second_opinions(

@@ -1,5 +1,7 @@
 """`archive` takes old unlabelled nights out of the checkout, and nothing that anything rests on."""
 
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,7 +23,7 @@ def measure(lab, nights=3, top=""):
     lab.configure(top, revision="1")
     chip = Chip.of(lab, nights=0)
     for night in range(1, nights + 1):
-        chip.measure(night, [GOOD, BAD])
+        chip.measure(night, [GOOD, GOOD])
         lab.commit()
         chip.judge()
     return run_ids(lab)
@@ -95,12 +97,14 @@ def test_labels_verdicts_examples_and_the_chip_are_as_they_were(lab):
 
     def facts():
         labelled = [result for result in lab.json("results") if result["label"]]
-        cells = [(cell["result_id"], cell["status"]) for cell in lab.json("chip")["cells"]]
+        cells = [
+            (cell["result_id"], cell["status"], cell["news"], cell["doubts"]) for cell in lab.json("chip")["cells"]
+        ]
         return labelled, cells, lab.json("scores"), lab.json("show", runs[0])
 
     before = facts()
-    assert lab.json(*ARCHIVE)["runs"] == [runs[4], runs[3]]
-    assert result_ids(lab) == ["n1-q1", "n2-q0", "n3-q0", "n4-q0", "n6-q0", "n6-q1"]
+    assert lab.json(*ARCHIVE)["runs"] == [runs[3]]
+    assert result_ids(lab) == ["n1-q1", "n2-q0", "n3-q0", "n4-q0", "n5-q0", "n6-q0", "n6-q1"]
     assert facts() == before
     assert lab.json("verify")["problems"] == []
     lab.run("site", "build")
@@ -110,6 +114,19 @@ def test_labels_verdicts_examples_and_the_chip_are_as_they_were(lab):
     accuracy = lab.json("scores")[0]["accuracy"]
     assert lab.json(*ARCHIVE)["runs"] == [runs[2], runs[1]]
     assert [score["accuracy"] for score in lab.json("scores")] == [accuracy]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_chip_tells_the_same_news_whatever_came_before(lab, seed):
+    rng, chip = random.Random(seed), Chip.of(lab, nights=0)
+    for night in range(1, 7):
+        chip.measure(night, [GOOD, BAD, *(rng.choice([GOOD, BAD]) for _ in range(6))])
+        lab.commit()
+        chip.judge()
+    lab.run("label", "CheckT1-n1-q0", "--status", BAD)
+    before = lab.json("chip")["cells"]
+    assert len(lab.json(*ARCHIVE)["results"]) >= 16
+    assert lab.json("chip")["cells"] == before
 
 
 def test_a_trial_and_what_is_not_pushed_stay(lab):

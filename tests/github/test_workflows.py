@@ -167,7 +167,7 @@ def test_a_job_fetches_no_archived_night_and_only_the_task_that_it_works_on(lab,
     old, other = (
         lab.git("rev-parse", f"HEAD:task_results/chip/{at}/plot.png") for at in ("CheckT1/old", "CheckOther/other")
     )
-    lab.add_result(0, plot(23), "new", finished_at="2026-09-02")
+    lab.add_result(0, plot(23), "new", finished_at="2026-09-02", label={"status": "SUCCESS"})
     lab.commit()
     lab.git("push", "origin", "main")
     assert len(lab.json("archive", "--before", "2026-09-02", "--yes")["results"]) == 1
@@ -220,7 +220,7 @@ def test_figures_that_cannot_be_fetched_are_not_taken_to_be_missing(lab, actions
     job.git("sparse-checkout", "set", "--no-cone", "/*", "!/task_results/**/*.png")
     job.git("checkout", "main")
     actions.github.remote.rename(away := lab.root.parent / "away.git")
-    assert "git fetch failed" in job.refused("evaluate", "CheckT1", "--labelled", "--yes")
+    assert "origin did not give one" in job.refused("evaluate", "CheckT1", "--labelled", "--yes")
     away.rename(actions.github.remote)
     assert job.evaluate("--labelled")["totals"]["complete"] == 3
     assert (job.git("status", "--porcelain"), list(job.root.glob("task_results/**/*.png"))) == ("", [])
@@ -230,7 +230,7 @@ def test_figures_that_cannot_be_fetched_are_not_taken_to_be_missing(lab, actions
 def test_with_figures_in_lfs_as_the_manual_has_it_a_job_downloads_only_its_own(lab, server, actions):
     lab.add_result(0, plot(22), "other", task="CheckOther")
     lab.add_result(0, plot(21), "old", finished_at="2026-09-01")
-    lab.add_result(0, plot(23), "new", finished_at="2026-09-02")
+    lab.add_result(0, plot(23), "new", finished_at="2026-09-02", label={"status": "SUCCESS"})
     lab.commit()
     manual = (Path(__file__).parents[2] / "docs/storage.md").read_text("utf-8")
     for line in re.search(r"```text\n(git lfs install.*?)```", manual, re.DOTALL)[1].splitlines():

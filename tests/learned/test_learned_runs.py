@@ -171,7 +171,8 @@ def test_the_image_model_looks_unasked_only_at_the_tasks_that_are_listed(taught)
     assert (opinion_on_the_site(), features()) == (False, [])
     taught.configure('image_model_tasks = ["CheckRabi", "checkt1"]')
     assert opinion_on_the_site()
-    assert re.findall(r"names (\w+), which has no results", taught.run("chip").stderr) == ["CheckRabi"]
+    for said in (taught.run("chip"), taught.run("doctor", "--model", "baseline")):
+        assert re.findall(r"names (\w+), which has no results", said.output) == ["CheckRabi"]
 
 
 @pytest.mark.parametrize("command", [("chip", "--json"), ("show", "latest"), ("site", "build")])

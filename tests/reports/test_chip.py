@@ -227,7 +227,7 @@ def test_a_model_that_repeats_a_corrected_mistake_is_doubted(chip, lab):
         lab.run("label", f"CheckT1-n1-q{qubit}", "--status", BAD)
     chip.measure(2, [GOOD, GOOD])
     chip.judge()
-    doubt = "The model also called the previous measurement SUCCESS, but its label says otherwise."
+    doubt = "The model called the previous measurement SUCCESS, but its label says otherwise."
     assert chip.cells("change", "doubts") == [("recovered", [doubt]), ("recovered", [])]
     assert "1 qubit needs attention" in lab.run("chip").stdout
 

@@ -99,7 +99,7 @@ def test_models_that_share_no_figure_get_one_note_and_no_row_until_its_command_i
     lab.evaluate("--questions", "status", "--result", "n1-q1", "--model", "baseline")
     lab.run("site", "build")
     said = lab.run("scores")
-    assert (said.stdout, said.stderr.count("Note:")) == ("", 1)
+    assert (said.stdout, said.stderr.count("qverdict evaluate")) == ("", 1)
     assert "CheckT1 is not scored" in said.stderr
     assert "CheckT1 is not scored" in lab.read("_site/models/index.html")
     lab.run(*re.search("`qverdict (.*?)`", said.stderr)[1].split(), "--yes")

@@ -8,9 +8,11 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+import qverdict
 from qverdict.workspace.git import Git
-from support.lab import TASK_FILE, Lab, git
+from support.lab import TASK_FILE, Lab, git, plot
 
+READERS = (("chip",), ("scores",), ("results",), ("site", "build"))
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
 
 
@@ -78,10 +80,56 @@ def test_figures_in_git_lfs_are_read_stored_and_pushed(lab, server):
 def test_a_clone_without_its_lfs_files_names_the_cure(lab, monkeypatch):
     move_figures_to_lfs(lab)
     lab.evaluate()
+    lab.run("agree", "latest", "Q0")
     monkeypatch.setenv("GIT_LFS_SKIP_SMUDGE", "1")
     pointers = lab.clone("pointers")
-    assert "git lfs pull" in pointers.refused("evaluate", "CheckT1", "--yes")
-    assert "git lfs pull" in pointers.run("verify", exit=1).output
+    for command in (("evaluate", "CheckT1", "--yes"), ("verify",), *READERS):
+        assert pointers.run(*command, exit=2).stderr.count("git lfs pull") == 1
+    with pytest.raises(qverdict.Refusal, match="git lfs pull"):
+        qverdict.open_workspace(pointers.root).evaluate("CheckT1")
+    assert not list(pointers.root.glob(".git/lfs/objects/*/*/*"))
+
+
+def partial_clone(lab, remote):
+    """As the manual has it."""
+    git(remote, "config", "uploadpack.allowFilter", "true")
+    clone = lab.clone("partial", remote, "--filter=blob:none", "--no-checkout")
+    clone.git("sparse-checkout", "set", "--no-cone", "/*", "!/runs/objects/", "!/task_results/**/*.png")
+    clone.git("checkout", "main")
+    return clone
+
+
+@pytest.mark.parametrize("in_lfs", [False, pytest.param(True, marks=needs_lfs)])
+def test_a_partial_clone_that_cannot_reach_its_remote_says_so_and_reports_nothing(lab, in_lfs):
+    if in_lfs:
+        move_figures_to_lfs(lab)
+    lab.evaluate()
+    lab.run("agree", "latest", "Q0")
+    remote = lab.publish()
+    if in_lfs:
+        lab.git("lfs", "push", "--all", "origin")
+    clone, away = partial_clone(lab, remote), remote.with_name("away")
+    remote.rename(away)
+    for command in (("evaluate", "CheckT1", "--yes"), ("verify",), *READERS):
+        said = clone.run(*command, exit=2)
+        assert (said.stdout, said.stderr.count("Check that `git fetch origin` works")) == ("", 1)
+    assert "protected" not in clone.run("sync", exit=1).output
+    away.rename(remote)
+    assert (clone.json("scores"), clone.json("verify")["problems"]) == (lab.json("scores"), [])
+    assert clone.json("chip")["cells"] == lab.json("chip")["cells"]
+
+
+def test_a_night_that_is_added_in_a_sparse_clone_reaches_colleagues_whole(lab, tmp_path):
+    remote = lab.publish()
+    clone, figure = partial_clone(lab, remote), tmp_path / "Q7.png"
+    figure.write_bytes(plot(33))
+    next_step = clone.run("add", figure, "--task", "CheckT1", "--chip", "other").stdout.partition("Next: qverdict")[2]
+    clone.git("add", "--sparse", "-A")
+    clone.git("commit", "-m", "Add a night")
+    clone.git("push")
+    lab.git("pull", "origin", "main")
+    assert lab.json(*next_step.split(), "--yes")["totals"]["complete"] == 1
+    assert lab.evaluate("--chip", "chip")["skipped"] == []
 
 
 ACTIONS = {

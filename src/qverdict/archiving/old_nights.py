@@ -6,6 +6,7 @@ from datetime import date, datetime
 from posixpath import basename, dirname
 
 from qverdict.archiving.foundations import Foundations
+from qverdict.chip_state import TaskState
 from qverdict.core.archive_lists import Archived
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.history import History
@@ -44,6 +45,7 @@ class _Chooser:
         self._needed = Foundations.of_reviews(history)
         self._labelled = set(self._needed.results)
         self._latest: set[str] = set()
+        self._behind_the_news: set[str] = set()
         self._tried: set[str] = set()
         self._answered: set[tuple[object, ...]] = set()
 
@@ -54,6 +56,7 @@ class _Chooser:
         reasons = {
             "labelled or reviewed": self._labelled,
             "the latest of a target": self._latest,
+            "what the chip's report holds the latest against": self._behind_the_news,
             "needed by a recent trial, or as a large figure": self._tried | self._needed.results,
             _UNSHARED: self._unshared(old),
         }
@@ -71,6 +74,9 @@ class _Chooser:
         known = (k for k in results.with_any_evidence if k.result.label or k.settled.label or k.has_verdicts)
         self._labelled.update(each.result.folder for each in known)
         self._latest.update(result.folder for result in latest_on_each_chip(results.every))
+        for chip in results.files.chips_by_task()[task]:
+            state = TaskState(self._history, chip, task, with_ignored=True)
+            self._behind_the_news.update(result.folder for result in state.results_behind_the_news())
         return [result for result in results.every if result.finished_at and self._is_old(result.finished_at)]
 
     def _unshared(self, results: list[TaskResult]) -> set[str]:
@@ -96,7 +102,7 @@ class _Chooser:
                 "of a draft, a trial or a benchmark": not is_a_night,
                 "with a verdict or a pull request": plan.id in self._needed.runs,
                 _UNSHARED: plan.id in unshared,
-                "with a model's last answers on a labelled or latest result": is_a_night and self._has_last_word(plan),
+                "with a model's last answers on a result that stays": is_a_night and self._has_last_word(plan),
             }
             measured = max((s.finished_at or plan.created_at for s in plan.subjects), default=plan.created_at)
             why = next((why for why, holds in reasons.items() if holds), None)
@@ -112,10 +118,11 @@ class _Chooser:
 
     def _has_last_word(self, plan: Plan) -> bool:
         """Whether `scores` or `chip` would miss an answer of this run. Ask of the newest run first."""
+        asked_about = (self._labelled, self._latest, self._behind_the_news)
         subjects = {
             subject.key: subject
             for subject in plan.subjects
-            if subject.label or any(dirname(subject.result_path) in kept for kept in (self._labelled, self._latest))
+            if subject.label or any(dirname(subject.result_path) in kept for kept in asked_about)
         }
         if not subjects:
             return False

@@ -44,6 +44,7 @@ def qdash(as_json: bool, **wanted: Any) -> None:
     from qverdict.cli.output import progress_bar
     from qverdict.core.targets import Target
     from qverdict.importers.qdash_import import QDashQuery, import_qdash
+    from qverdict.results.selection import how_to_evaluate
 
     wanted["targets"] = options.split_at_commas(wanted["targets"])
     with progress_bar("Importing", "results") as progress:
@@ -65,7 +66,7 @@ def qdash(as_json: bool, **wanted: Any) -> None:
             earlier = counted(len(imported.upgraded), "earlier result")
             to_stdout(f"Upgraded {earlier}: the first figure is now the judged one, as in QDash.")
         again = f"{failed:,} not imported. The same command fetches only those."
-        to_stdout(again if failed else f"Next: qverdict evaluate {imported.task}")
+        to_stdout(again if failed else how_to_evaluate(options.workspace_here(), [imported.task], imported.chip))
     raise SystemExit(1 if failed else 0)
 
 

@@ -127,6 +127,7 @@ def add(
     """Turn PNG, JPEG, WebP, SVG, PDF and Plotly figures into task results. Commits nothing without --review."""
     from qverdict.core.targets import Target
     from qverdict.results.adding.loose_figures import add_figures
+    from qverdict.results.selection import how_to_evaluate
     from qverdict.runner.task_names import near_miss_warning, tasks_if_readable
 
     if not review.pop("review"):
@@ -156,8 +157,7 @@ def add(
     print_table(("Target", "Figure", "Result", "Measured"), rows)
     print_warnings(added.warnings)
     new = counted(sum(result.is_new for result in added.results), "result")
-    what = tasks[0] if len(tasks) == 1 else "--all"
-    return to_stdout(f"\nAdded {new} to the chip {added.chip}. Next: qverdict evaluate {what}")
+    return to_stdout(f"\nAdded {new} to the chip {added.chip}. {how_to_evaluate(workspace, tasks, added.chip)}")
 
 
 @click.command(epilog="Example: qverdict sync")

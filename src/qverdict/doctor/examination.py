@@ -12,11 +12,13 @@ from qverdict.core.layout import CONFIG_FILE
 from qverdict.core.wording import counted, listed
 from qverdict.doctor.actions_setup import examine_workflows
 from qverdict.doctor.diagnosis import DoctorFinding
+from qverdict.history import History
 from qverdict.models.caller import Caller
 from qverdict.models.exchange import CallFailed, Image, Request, ServerFacts, Turn
 from qverdict.models.tokens.prompt_counts import past_the_cache
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply
+from qverdict.second_opinions import unknown_image_model_tasks
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
 from qverdict.workspace.checkout import DEFAULT_BRANCH_SETTING, Workspace
@@ -51,6 +53,7 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
         yield DoctorFinding("Workspace", "warning", misplaced)
     yield from _record(workspace, store)
     yield from examine_workflows(workspace)
+    yield from (DoctorFinding(CONFIG_FILE, "warning", note) for note in unknown_image_model_tasks(History(workspace)))
     config = workspace.config
     models = [model for model in ([config.model(only_model)] if only_model else config.models) if not model.is_built_in]
     if models:

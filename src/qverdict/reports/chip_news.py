@@ -72,6 +72,16 @@ def news_of(measurements: Sequence[RatedResult]) -> News:
     return News("recovered" if latest.is_good else "new_failure", was, previous=previous, overruled=overruled)
 
 
+def basis_of_news(measurements: Sequence[RatedResult]) -> list[RatedResult]:
+    """The earlier measurements that the news rests on: the previous, the last good one, and the failure after that."""
+    *earlier, latest = measurements
+    earlier = [measurement for measurement in earlier if measurement.status]
+    if all(measurement.is_good for measurement in (*earlier, latest)):
+        return []
+    last_good = _place_of_last_good(earlier)
+    return [each for at, each in enumerate(earlier) if at in (last_good, last_good + 1, len(earlier) - 1)]
+
+
 def _overruled(measurement: RatedResult, model: str) -> str | None:
     said = [given.status for given in measurement.given if given.model == model]
     return said[-1] if said and measurement.label and (said[-1] == SUCCESS) != measurement.is_good else None
@@ -83,5 +93,8 @@ def _one_judge_sees_a_change(previous: RatedResult, latest: RatedResult) -> bool
 
 
 def _failing_since(earlier: Sequence[RatedResult]) -> datetime | None:
-    last_good = max((at for at, measurement in enumerate(earlier) if measurement.is_good), default=-1)
-    return earlier[last_good + 1].result.finished_at
+    return earlier[_place_of_last_good(earlier) + 1].result.finished_at
+
+
+def _place_of_last_good(measurements: Sequence[RatedResult]) -> int:
+    return max((at for at, measurement in enumerate(measurements) if measurement.is_good), default=-1)

@@ -30,13 +30,16 @@ class ChipMap:
     height: float
     wires: str  # an SVG path
     nodes: list[MapNode]
+    has_repeats: bool  # some target has several marks
 
 
 def lay_out(keys: Sequence[str], topology: Topology | None) -> ChipMap:
-    """Lays out a run's subjects by their keys. Several results of one target have no place on the chip."""
-    known = topology.positions if topology else {}
-    targets = [Target(key) for key in keys if target_of(key).key == key]
-    placed = {target for target in targets if target.qubits and all(qubit in known for qubit in target.qubits)}
+    """Lays out a run's subjects by their keys. If any target has several, all go on a plain grid."""
+    has_repeats = any(target_of(key).key != key for key in keys)
+    known = topology.positions if topology and not has_repeats else {}
+    placed = {
+        target for target in map(Target, keys) if target.qubits and all(qubit in known for qubit in target.qubits)
+    }
     nodes: list[MapNode] = []
     wires, top = "", 0.0
     if topology and placed:
@@ -45,7 +48,7 @@ def lay_out(keys: Sequence[str], topology: Topology | None) -> ChipMap:
     nodes += _on_a_grid([key for key in keys if Target(key) not in placed], top)
     width = max((node.x for node in nodes), default=0) + _MARGIN
     height = max((node.y for node in nodes), default=0) + _MARGIN
-    return ChipMap(width, height, wires, nodes)
+    return ChipMap(width, height, wires, nodes, has_repeats)
 
 
 def _on_the_chip(targets: set[Target], topology: Topology) -> tuple[list[MapNode], str]:
