@@ -31,16 +31,21 @@ def stand_in(number):
     return saved.getvalue()
 
 
-@cache
-def _plot(seed, size):
-    """A PNG up to its pixels, and a compressor that has had all their rows but the last."""
+def drawn(seed, size=USUAL):
+    """A plot of its own. It is slower to make than `figure`, whose files Git would pack far better than a lab's."""
     rng, saved = np.random.default_rng(seed), io.BytesIO()
     drawing, delays = Figure(size[:2]), np.linspace(0, 300, 251)
     curve = np.exp(-delays / rng.uniform(30, 90))
     axes = drawing.add_subplot(xlabel="Delay (μs)", ylabel="Population", title="Simulated decay")
     axes.plot(delays, curve + rng.normal(0, 0.04, len(delays)), ".-", delays, curve, "--")
     drawing.savefig(saved, format="png", dpi=size[2])
-    data, pixels = saved.getvalue(), b""
+    return saved.getvalue()
+
+
+@cache
+def _plot(seed, size):
+    """A PNG up to its pixels, and a compressor that has had all their rows but the last."""
+    data, pixels = drawn(seed, size), b""
     first = at = data.index(b"IDAT") - 4
     while data[at + 4 : at + 8] == b"IDAT":
         length = int.from_bytes(data[at : at + 4])

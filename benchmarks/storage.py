@@ -1,18 +1,16 @@
 """What 30 nights of one task on 64 qubits take to store, and what is left after `archive`."""
 
-import io
 import json
 import random
 import re
+import subprocess
 from datetime import date, timedelta
 
-from PIL import Image
-from PIL.PngImagePlugin import PngInfo
-
 from benchmarks import PROJECT
-from benchmarks.labs import figure, new_lab
+from benchmarks.lab_figures import drawn
+from benchmarks.labs import new_lab
 from benchmarks.measuring import heading, row, size_of
-from support.lab import encoded, git
+from support.lab import git
 from support.model_server import ModelServer
 
 _NIGHTS, _QUBITS, _NIGHTS_KEPT = 30, 64, 7
@@ -39,20 +37,11 @@ def _reply(asked, rng):
     }[asked.question]
 
 
-def _as_matplotlib_saves(number):
-    """With metadata, and with no compressed bytes in common with another."""
-    tags = PngInfo()
-    tags.add_text("Software", "Matplotlib version3.9.2, https://matplotlib.org/")
-    with Image.open(io.BytesIO(figure(number))) as image:
-        image.paste(image.crop((0, 340, 60, 360)), (0, 0))
-        return encoded(image, pnginfo=tags, dpi=(100, 100))
-
-
 def _night(lab, night):
     for qubit in range(_QUBITS):
         lab.add_result(
             qubit,
-            _as_matplotlib_saves(night * _QUBITS + qubit),
+            drawn(night * _QUBITS + qubit),
             id=f"n{night}-q{qubit}",
             finished_at=f"{_FIRST + timedelta(night)}T03:00",
             run_parameters=_SWEEP,
@@ -61,6 +50,13 @@ def _night(lab, night):
     lab.commit("Add a night")
     lab.run("evaluate", "--all", "--yes")
     lab.server.take()
+
+
+def _packed_figures(lab):
+    objects = (line.partition(" ") for line in lab.git("rev-list", "--objects", "--all").splitlines())
+    blobs = "\n".join(blob for blob, _, path in objects if path.endswith(".png"))
+    command = ["git", "cat-file", "--batch-check=%(objectsize:disk)"]
+    return sum(map(int, subprocess.check_output(command, input=blobs, cwd=lab.root, text=True).split()))
 
 
 def _sizes(lab, scratch):
@@ -72,6 +68,7 @@ def _sizes(lab, scratch):
         "Figures in `runs/`": objects,
         "JSON in `runs/`": size_of(lab.root / "runs") - objects,
         "Git, packed": size_of(lab.root / ".git/objects"),
+        "Of that, all but the figures": size_of(lab.root / ".git/objects") - _packed_figures(lab),
         "A clone without history, packed": size_of(scratch / "objects"),
     }
 
