@@ -281,7 +281,7 @@ class Lab:
         selection = Selection(chip_of(added.folder), results=(added.id,))
         try:
             (run,) = Runner(history).evaluate([added.task], replace(options, selection=selection))
-        except Refusal as refusal:
+        except (Refusal, NotFetched) as refusal:
             raise Unfinished(f"The figure is kept in {added.folder}, but was not judged. {refusal}") from refusal
         report = self._history().report(run)
         # What has arrived is committed, and a script's loop over figures must end too.

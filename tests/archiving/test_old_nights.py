@@ -1,6 +1,7 @@
 """`archive` takes old unlabelled nights out of the checkout, and nothing that anything rests on."""
 
 import random
+import shutil
 
 import pytest
 from hypothesis import given
@@ -203,6 +204,25 @@ def test_sync_restores_what_a_colleague_has_built_on_meanwhile(lab):
         assert {r["id"] for r in clone.json("results") if r["label"]} == {"CheckT1-n1-q0", "CheckT1-n2-q1"}
         assert clone.json("show", unfinished)["state"] == "completed"
         assert is_sound(clone)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_a_restore_that_cannot_download_its_figures_changes_nothing(lab):
+    lab.git("lfs", "install", "--skip-repo")
+    lab.git("lfs", "track", "*.png")
+    lab.git("add", "--renormalize", ".")
+    lab.commit()
+    measure(lab)
+    before, remote = files(lab), lab.publish()
+    lab.git("lfs", "push", "--all", "origin")
+    push(lab, lab.json(*ARCHIVE))
+    clone = lab.clone("clone", remote)
+    away = remote.rename(remote.with_name("away"))
+    assert "origin did not give one" in clone.refused("archive", "--restore", "all")
+    assert is_sound(clone)
+    away.rename(remote)
+    clone.run("archive", "--restore", "all")
+    assert (files(clone), is_sound(clone)) == (before, True)
 
 
 def test_a_squash_of_the_archive_is_no_rollback_and_survives_the_move_to_a_runs_branch(lab):

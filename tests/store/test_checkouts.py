@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import qverdict
 from qverdict.workspace.git import Git
-from support.lab import TASK_FILE, Lab, git, plot
+from support.lab import TASK_FILE, Lab, encoded, git, plot
+from support.review_lab import block, stored_notes
 
 READERS = (("chip",), ("scores",), ("results",), ("site", "build"))
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
@@ -117,6 +119,36 @@ def test_a_partial_clone_that_cannot_reach_its_remote_says_so_and_reports_nothin
     away.rename(remote)
     assert (clone.json("scores"), clone.json("verify")["problems"]) == (lab.json("scores"), [])
     assert clone.json("chip")["cells"] == lab.json("chip")["cells"]
+
+
+def test_an_answer_that_arrives_as_the_remote_goes_is_kept_and_not_paid_for_again(lab, server):
+    server.script = lambda _: block()
+    # It is sent converted, so the record has an image of it that the clone does not download.
+    lab.add_result(5, encoded(Image.linear_gradient("L").convert("P")))
+    lab.commit()
+    lab.run("ai-review", "note", "r5")
+    remote = lab.publish()
+    clone = partial_clone(lab, remote)
+    server.script = lambda _: remote.rename(remote.with_name("away")) and block()
+    server.take()
+    assert len(clone.json("ai-review", "note", "r5", "--fresh")["notes"]) == len(server.take()) == 1
+    remote.with_name("away").rename(remote)
+    assert len(stored_notes(clone)) == 2
+
+
+@needs_lfs
+def test_a_run_that_loses_the_remote_is_named_and_can_be_finished(lab, server):
+    lab.configure(concurrency=1)
+    move_figures_to_lfs(lab)
+    run = lab.evaluate("--plan-only", "--questions", "status")["id"]
+    remote = lab.publish()
+    lab.git("lfs", "push", "--all", "origin")
+    clone, away = partial_clone(lab, remote), remote.with_name("away")
+    server.script = lambda _: remote.rename(away) and None
+    assert f"qverdict retry {run}" in clone.run("retry", run, "--yes", exit=1).output
+    server.script = lambda _: None
+    away.rename(remote)
+    assert clone.json("retry", run, "--yes")["totals"]["complete"] == len(server.calls) == 3
 
 
 def test_a_night_that_is_added_in_a_sparse_clone_reaches_colleagues_whole(lab, tmp_path):

@@ -10,7 +10,7 @@ from posixpath import basename
 from qverdict.archiving.foundations import Foundations
 from qverdict.archiving.night_commits import NightCommits, why_not_here
 from qverdict.core.archive_lists import Archived
-from qverdict.core.errors import Refusal
+from qverdict.core.errors import NotFetched, Refusal
 from qverdict.core.layout import RESULT_FILE, RUNS, TASK_RESULTS
 from qverdict.core.wording import counted, listed
 from qverdict.history import History
@@ -77,7 +77,7 @@ def settle_archive(workspace: Workspace) -> list[str]:
             if why := why_not_here(history):
                 return [f"A label, a verdict or a run rests on an archived night. {why} Then sync again."]
             restored = shelf.restore(wanted, is_dry_run=False)
-        except Refusal as refusal:
+        except (Refusal, NotFetched) as refusal:
             return [f"What rests on archived nights could not be restored: {refusal}"]
         push = f" Run `{restored.push}`." if restored.push else ""
         return [f"Restored from the archive, since a label, a verdict or a run rests on them: {restored}.{push}"]
@@ -144,6 +144,7 @@ class _Shelf:
         restored = Restoration(sorted(results), sorted(runs), sum(kind_of(path) == OBJECTS for path in paths))
         if is_dry_run:
             return restored
+        self._git.download([*commits.of_results, *(replace(gone[path], path=f"{RUNS}/{path}") for path in paths)])
         commits.list_results({}, results)
         if runs:
             commits.list_runs((), runs.values())

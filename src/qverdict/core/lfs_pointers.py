@@ -14,5 +14,7 @@ def hash_behind(data: bytes) -> str | None:
 
 def unless_a_pointer(data: bytes, path: str) -> bytes:
     if hash_behind(data):
-        raise NotFetched(f"{path}: is a Git LFS pointer, as this clone lacks the file itself. Run `git lfs pull`.")
+        # runs/ may be a worktree of its own.
+        cure = f"Run `git lfs pull` in {path.partition('/')[0]}/."
+        raise NotFetched(f"{path}: is a Git LFS pointer, as this clone lacks the file itself. {cure}")
     return data

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from qverdict.core.errors import Refusal
+from qverdict.core.errors import NotFetched, Refusal
 from qverdict.figures import how_many_at_once
 from qverdict.models import scheduler
 from qverdict.models.batch_files import BatchResult, request_line
@@ -171,7 +171,7 @@ def until_stopped() -> Iterator[Stop]:
         yield stop
     except (Cancelled, KeyboardInterrupt):
         stop.is_cancelled = True
-    except (CannotContinue, OSError) as error:
+    except (CannotContinue, NotFetched, OSError) as error:
         stop.cause = str(error)
 
 

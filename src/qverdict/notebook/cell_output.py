@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from qverdict.core.errors import Refusal
+from qverdict.core.errors import NotFetched, Refusal
 from qverdict.core.wording import counted, time_text
 from qverdict.figures import fit_to_send, scaled_within
 from qverdict.models.exchange import Image
@@ -40,6 +40,6 @@ def _image_url(evaluation: Evaluation, longest_side: int) -> str | None:
         return None
     try:
         data = fit_to_send(evaluation.figure, image_of(evaluation.figure))
-    except Refusal:
+    except (Refusal, NotFetched):
         return None
     return Image(evaluation.figure.sent, scaled_within(data, longest_side)).data_url

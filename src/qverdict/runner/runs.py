@@ -6,8 +6,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 
-from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.errors import NotFetched, Refusal, Unfinished
 from qverdict.core.progress import Progress, ignore_progress
+from qverdict.core.wording import listed
 from qverdict.history import History
 from qverdict.learned.weights import NOT_HERE, download_weights
 from qverdict.models.caller import until_stopped
@@ -155,6 +156,17 @@ class Runner:
 
     def _conclude(self, plans: Sequence[Plan]) -> list[StoredRun]:
         runs = [self._store.load(self._store.folder_of(plan)) for plan in plans]
-        self._supervisor.see_runs(runs)
+        with reporting_on(plans):
+            self._supervisor.see_runs(runs)
         self.push_if_asked()
         return runs
+
+
+@contextmanager
+def reporting_on(plans: Sequence[Plan]) -> Iterator[None]:
+    """Surrounds what follows the commit of some runs, so that a file which is lacking does not pass for a refusal."""
+    try:
+        yield
+    except NotFetched as error:
+        runs = listed(plan.id for plan in plans)
+        raise Unfinished(f"The answers are kept, as {runs}, but cannot be shown now. {error}") from error

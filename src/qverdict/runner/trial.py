@@ -24,7 +24,7 @@ from qverdict.results.trusted_side import TrustedSide
 from qverdict.runner.asker import CallAllowance
 from qverdict.runner.plan_builder import RunOptions
 from qverdict.runner.reuse import asks_the_same
-from qverdict.runner.runs import NotStarted, Runner, Supervisor
+from qverdict.runner.runs import NotStarted, Runner, Supervisor, reporting_on
 from qverdict.runner.task_names import check_task_exists
 from qverdict.runner.trial_plans import Sides, TrialPlanner, UntestedTask
 from qverdict.runner.trial_rounds import PlanPair, TrialRounds
@@ -120,7 +120,8 @@ def try_draft(
     except NotStarted as refusal:
         pairs = supervisor.stand_ins(refusal, [PlanPair(a.plan, b.plan) for a, b in sides])
 
-    comparisons = [history.compare_by_name(pair.shared.id, pair.draft.id) for pair in pairs]
+    with reporting_on([pair.draft for pair in pairs]):
+        comparisons = [history.compare_by_name(pair.shared.id, pair.draft.id) for pair in pairs]
     outcomes: list[Comparison | UntestedTask] = [*comparisons, *untested]
     outcomes.sort(key=lambda outcome: _answer_of(outcome).severity)
     trial = Trial(DraftAnswer.over(list(map(_answer_of, outcomes)), passed_over), outcomes, notes)

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from filelock import Timeout
 
-from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.errors import NotFetched, Refusal, Unfinished
 from qverdict.core.files import subfolders
 from qverdict.core.hashing import sha256
 from qverdict.core.wording import listed, suggestion
@@ -191,7 +191,7 @@ class Store:
 
     def keep(self) -> None:
         """Puts what was added on the ref. If Git cannot do that now, it waits safely for the next commit."""
-        with suppress(GitError, OSError):
+        with suppress(GitError, NotFetched, OSError):
             self.files.keep()
 
     def commit(self, plans: Sequence[Plan]) -> None:
@@ -202,7 +202,7 @@ class Store:
                     self.adopt(plan)
                     self._file_journals(RunFolder.of(plan))
                 self._commit(commit_message(plans))
-        except (GitError, OSError) as error:
+        except (GitError, NotFetched, OSError) as error:
             cure = " and ".join(f"`qverdict retry {plan.id}`" for plan in plans)
             raise Unfinished(
                 f"The answers are kept, but not committed: {error}\nMend that, then run {cure}."
@@ -211,7 +211,7 @@ class Store:
     def commit_records(self, subject: str) -> None:
         try:
             self._commit(f"{subject}\n")
-        except (GitError, OSError) as error:
+        except (GitError, NotFetched, OSError) as error:
             raise Unfinished(
                 f"It is kept, but not committed: {error}\nMend that; `qverdict sync` commits it."
             ) from error

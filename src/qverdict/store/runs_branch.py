@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from filelock import FileLock
 
-from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.errors import NotFetched, Refusal, Unfinished
 from qverdict.core.files import stamp, write_whole
 from qverdict.core.layout import CONFIG_FILE, RUNS
 from qverdict.store.branch_setting import default_tips, runs_branch_at, runs_branch_in_force
@@ -105,7 +105,7 @@ class RunsBranch:
             for entry in delivery.entries:
                 write_whole(self._runs / entry.path, self.read(entry))
             self._checkout.commit_files(paths, delivery.message)
-        except (GitError, OSError):
+        except (GitError, NotFetched, OSError):
             self._checkout.unstage(paths)
             for file in new:
                 file.unlink(missing_ok=True)

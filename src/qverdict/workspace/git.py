@@ -49,7 +49,7 @@ _FAILED_DOWNLOAD = re.compile(r"from promisor remote|smudge filter lfs failed")
 _NO_ANSWER = ("SHA is empty", "SHA could not be resolved")
 _NOT_FETCHED = (
     f"This clone downloads some files only when they are read, and {REMOTE} did not give one. "
-    f"Check that `git fetch {REMOTE}` works, and run the command again."
+    f"Check that `git fetch {REMOTE}` works."
 )
 _RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-signature", "--format=")
 # The new mode, the old and the new blob, the kind of change, and the path.
@@ -60,6 +60,7 @@ _HEAD_ON_A_BRANCH = re.compile(r"ref: refs/heads/(?!\.)(\S+)\n")
 _PULL_REFS = "refs/qverdict/pulls"
 _SCRATCH_REF = "refs/qverdict/scratch"
 _C_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+_FILES_IN_MEMORY = 200
 _FEW_PATHS = 50  # fit on any command line
 # Not a stash, a reflog or a detached HEAD, which hold what people may yet discard.
 _LASTING_REFS = ("--branches", "--tags", "--remotes", f"--glob={_PULL_REFS}")
@@ -532,9 +533,14 @@ class Git:
 
     def object_at(self, revision: str) -> str | None:
         """The id of what a name such as `main:runs` stands for, if it exists."""
-        with suppress(ValueError), self._reading():
-            return os.fsdecode(self._git.get_object_header(revision)[0])
-        return None
+        try:
+            with self._reading():
+                return os.fsdecode(self._git.get_object_header(revision)[0])
+        except ValueError:
+            return None
+        except NotFetched:
+            # `cat-file` downloads a file to tell its size. This is slower, and needs only the tree.
+            return self._ask("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
 
     def has_file(self, commit: str, path: str) -> bool:
         return self.object_at(f"{commit}:{path}") is not None
@@ -545,6 +551,10 @@ class Git:
             return list(paths)
         if len(paths) <= _FEW_PATHS:
             return [path for path in paths if not self.has_file(tree, path)]
+        if self.is_partial:
+            # `cat-file` would download each file that it found.
+            present = set(self.file_names(tree))
+            return [path for path in paths if path not in present]
         questions = "".join(f"{tree}:{path}\n" for path in paths)
         answers = self._run("cat-file", "--batch-check=found", stdin=os.fsencode(questions)).splitlines()
         return [path for path, answer in zip(paths, answers, strict=True) if answer != "found"]
@@ -727,6 +737,14 @@ class Git:
         if self.commit_of(commit):
             self._run("update-ref", f"{_PULL_REFS}/{number}", commit)
         return bool(self.commit_of(commit))
+
+    def download(self, entries: Sequence[TreeEntry]) -> None:
+        """Gets what this clone lacks of some files. A checkout that fails to get one is left half done."""
+        self._fetch_blobs(entries)
+        filtered = self.filtered([entry.path for entry in entries])
+        lines = [f"{entry.blob} {entry.path}" for entry in entries if entry.path in filtered]
+        for start in range(0, len(lines), _FILES_IN_MEMORY):
+            self._run_bytes("cat-file", "--batch", "--filters", stdin=_lines(lines[start : start + _FILES_IN_MEMORY]))
 
     def _fetch_blobs(self, entries: Sequence[TreeEntry]) -> None:
         """Gets at once what a partial clone lacks of these files. Git would make a request for each."""
