@@ -175,14 +175,14 @@ def test_the_image_model_looks_unasked_only_at_the_tasks_that_are_listed(taught)
         assert re.findall(r"names (\w+), which has no results", said.output) == ["CheckRabi"]
 
 
-@pytest.mark.parametrize("command", [("chip", "--json"), ("show", "latest"), ("site", "build")])
-def test_a_wait_for_the_image_model_is_explained_once(taught, command):
-    for qubit in range(20, 40):
-        taught.add_result(qubit, plot(50, mark=qubit))
+def test_a_wait_for_the_image_model_is_explained_once(taught, monkeypatch):
+    monkeypatch.setattr("qverdict.learned.feature_cache._FEWEST_TO_ANNOUNCE", 2)
     taught.evaluate("--questions", "status")
-    shutil.rmtree(taught.root / ".git/qverdict/features")
-    assert re.search(r"Note: The image model is studying \d\d new figures of CheckT1", taught.run(*command).stderr)
-    assert "is studying" not in taught.run(*command).stderr
+    for command in (("chip", "--json"), ("show", "latest"), ("site", "build")):
+        for path in sorted(taught.root.glob(".git/qverdict/features/dinov2*/*"))[:4]:
+            path.unlink()
+        assert re.search(r"The image model is studying \d new figures of CheckT1", taught.run(*command).stderr)
+        assert "is studying" not in taught.run(*command).stderr
 
 
 def test_a_second_opinion_moves_a_figure_up_the_chip(taught):
