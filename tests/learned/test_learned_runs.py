@@ -177,11 +177,12 @@ def test_the_image_model_looks_unasked_only_at_the_tasks_that_are_listed(taught)
 
 def test_a_wait_for_the_image_model_is_explained_once(taught, monkeypatch):
     monkeypatch.setattr("qverdict.learned.feature_cache._FEWEST_TO_ANNOUNCE", 2)
-    taught.evaluate("--questions", "status")
+    judged = by_target(taught.evaluate("--questions", "status"))
     for command in (("chip", "--json"), ("show", "latest"), ("site", "build")):
-        for path in sorted(taught.root.glob(".git/qverdict/features/dinov2*/*"))[:4]:
-            path.unlink()
-        assert re.search(r"The image model is studying \d new figures of CheckT1", taught.run(*command).stderr)
+        for target in ("10", "11"):
+            (features,) = taught.root.glob(f".git/qverdict/features/dinov2*/{judged[target]['figure']['sent']}.npy")
+            features.unlink()
+        assert "The image model is studying 2 new figures of CheckT1" in taught.run(*command).stderr
         assert "is studying" not in taught.run(*command).stderr
 
 
