@@ -11,7 +11,6 @@ from qverdict.core.archive_lists import Archived
 from qverdict.core.layout import TASK_RESULTS
 from qverdict.history import History
 from qverdict.judge_identity import way_of_asking
-from qverdict.labelled_set import TaskResults
 from qverdict.questionnaires import questionnaire_of
 from qverdict.records.run import Plan
 from qverdict.records.task_result import TaskResult
@@ -50,8 +49,10 @@ class _Chooser:
         self._answered: set[tuple[object, ...]] = set()
 
     def choose(self) -> OldNights:
-        tasks = [task for task in self._history.trusted.files.chips_by_task() if questionnaire_of(task).uses_knowledge]
-        old = [result for task in tasks for result in self._old_results_of(task)]
+        old: list[TaskResult] = []
+        for task, chips in self._history.trusted.files.chips_by_task().items():
+            if questionnaire_of(task).uses_knowledge:
+                old += (result for chip in chips for result in self._old_results_of(chip, task))
         self._choose_runs()
         reasons = {
             "labelled or reviewed": self._labelled,
@@ -68,15 +69,14 @@ class _Chooser:
                 self._chosen.results[result.folder] = entry
         return self._chosen
 
-    def _old_results_of(self, task: str) -> list[TaskResult]:
-        results = TaskResults.as_shared(self._history, task)
+    def _old_results_of(self, chip: str, task: str) -> list[TaskResult]:
+        state = TaskState(self._history, chip, task, with_ignored=True)
+        results = state.results
         # A label belongs to a figure, which another result than the one that it names may show.
         known = (k for k in results.with_any_evidence if k.result.label or k.settled.label or k.has_verdicts)
         self._labelled.update(each.result.folder for each in known)
         self._latest.update(result.folder for result in latest_on_each_chip(results.every))
-        for chip in results.files.chips_by_task()[task]:
-            state = TaskState(self._history, chip, task, with_ignored=True)
-            self._behind_the_news.update(result.folder for result in state.results_behind_the_news())
+        self._behind_the_news.update(result.folder for result in state.results_behind_the_news())
         return [result for result in results.every if result.finished_at and self._is_old(result.finished_at)]
 
     def _unshared(self, results: list[TaskResult]) -> set[str]:
