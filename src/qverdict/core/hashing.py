@@ -24,5 +24,10 @@ def content_name(data: bytes, suffix: str) -> str:
     return sha256(data) + suffix.lower()
 
 
+def hash_in(name: str) -> str:
+    """The hash that a `content_name` was made from."""
+    return name.partition(".")[0]
+
+
 def is_content_of(name: str, data: bytes) -> bool:
-    return name.partition(".")[0] == sha256(data)
+    return hash_in(name) == sha256(data)

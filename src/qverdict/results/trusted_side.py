@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 from qverdict.core.errors import Refusal
 from qverdict.core.files import decode_text
-from qverdict.core.hashing import sha256
+from qverdict.core.hashing import hash_in, sha256
 from qverdict.core.layout import CONFIG_FILE, RESULT_FILE, TASK_RESULTS
 from qverdict.core.wording import counted, listed
 from qverdict.records.task_result import Figure, Label, TaskResult
@@ -78,7 +78,7 @@ class TrustedSide:
 
     def label_of_figure(self, result_path: str, figure: Figure, recorded: Label | None) -> Label | None:
         """A judged figure's label today. The recorded one stands if the result is gone or has lost the figure."""
-        result, wanted = self._result_at(result_path), figure.source.partition(".")[0]
+        result, wanted = self._result_at(result_path), hash_in(figure.source)
         if not result or (today := self.label_of(result)) == recorded:
             return recorded
         # The result may have come to judge another of its figures since.
@@ -135,7 +135,7 @@ class TrustedSide:
         try:
             return sha256(self.files.figure(path, folder))
         except GitError:
-            # A figure that could not be fetched is not one that the result has lost.
+            # A figure that Git could not check out is not one that the result has lost.
             raise
         except Refusal:
             return None

@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from qverdict.core.errors import NotFetched, Refusal
-from qverdict.core.hashing import sha256
+from qverdict.core.hashing import hash_in, sha256
 from qverdict.core.layout import PROMPTS, TASK_RESULTS
 from qverdict.core.wording import listed
 from qverdict.figures import IMAGE_SUFFIXES
@@ -94,7 +94,7 @@ class Holds:
         """The ignored ones among some result.json files and their figures, unless qverdict.toml shares them."""
         fingerprints: dict[str, str | None] = {}
         for path, figures in figures_by_result.items():
-            fingerprints |= {figure.path: figure.source.partition(".")[0] for figure in figures}
+            fingerprints |= {figure.path: hash_in(figure.source) for figure in figures}
             fingerprints[path] = None
         ignored = self.ignored_among(fingerprints)
         return [PrivateFile(path, "ignored", found) for path, found in fingerprints.items() if path in ignored]

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from qverdict.core.errors import NotFetched, Refusal, Unfinished
 from qverdict.core.files import stamp, write_whole
+from qverdict.core.hashing import hash_in
 from qverdict.core.layout import CONFIG_FILE, RUNS
 from qverdict.store.branch_setting import default_tips, runs_branch_at, runs_branch_in_force
 from qverdict.store.record_paths import OBJECTS, is_record, kind_of
@@ -226,8 +227,7 @@ class RunsBranch:
         """A figure that has moved to Git LFS is another blob, and the same file."""
         if not entry or entry.blob == first_blob:
             return bool(entry)
-        named_hash = posixpath.basename(entry.path).partition(".")[0]
-        return kind_of(entry.path) == OBJECTS and named_hash == self._git.sha256_of(entry)
+        return kind_of(entry.path) == OBJECTS and hash_in(posixpath.basename(entry.path)) == self._git.sha256_of(entry)
 
     def rest_of_the_move(self) -> Iterator[str]:
         """What the user has yet to do, once `runs_branch` is set."""
