@@ -41,10 +41,10 @@ def qdash(as_json: bool, **wanted: Any) -> None:
     Reads QDASH_BASE_URL and QDASH_API_TOKEN; and, where they are set, QDASH_PROJECT_ID, QDASH_CF_ACCESS_CLIENT_ID and
     QDASH_CF_ACCESS_CLIENT_SECRET.
     """
+    from qverdict.cli.next_step import how_to_evaluate
     from qverdict.cli.output import progress_bar
     from qverdict.core.targets import Target
     from qverdict.importers.qdash_import import QDashQuery, import_qdash
-    from qverdict.results.selection import how_to_evaluate
 
     wanted["targets"] = options.split_at_commas(wanted["targets"])
     with progress_bar("Importing", "results") as progress:

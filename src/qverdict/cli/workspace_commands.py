@@ -125,9 +125,9 @@ def add(
     **review: Any,
 ) -> None:
     """Turn PNG, JPEG, WebP, SVG, PDF and Plotly figures into task results. Commits nothing without --review."""
+    from qverdict.cli.next_step import how_to_evaluate
     from qverdict.core.targets import Target
     from qverdict.results.adding.loose_figures import add_figures
-    from qverdict.results.selection import how_to_evaluate
     from qverdict.runner.task_names import near_miss_warning, tasks_if_readable
 
     if not review.pop("review"):

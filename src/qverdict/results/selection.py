@@ -1,6 +1,5 @@
 """Picks the results that a run will judge."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,7 +13,6 @@ from qverdict.records.task_result import UNFINISHED, SkippedResult, TaskResult, 
 from qverdict.results.portable_names import as_spelled_in
 from qverdict.results.result_files import ResultFiles
 from qverdict.results.result_index import ResultHeading, ResultIndex
-from qverdict.workspace.checkout import Workspace
 
 
 @dataclass(frozen=True)
@@ -151,14 +149,6 @@ def in_reading_order(result: TaskResult) -> tuple[str, str, tuple[datetime, int,
 def latest_results(results: Iterable[TaskResult]) -> dict[Target, TaskResult]:
     """The latest of each target, among results of one chip."""
     return {result.target: result for result in sorted(results, key=recency)}
-
-
-def how_to_evaluate(workspace: Workspace, tasks: Sequence[str], chip: str) -> str:
-    """The next step, after new results of these tasks came in."""
-    if len(tasks) != 1:
-        return "Next: qverdict evaluate --all"
-    is_on_several = len(ResultFiles(workspace).chips_by_task().get(tasks[0], ())) > 1
-    return f"Next: qverdict evaluate {tasks[0]}{f' --chip {shlex.quote(chip)}' if is_on_several else ''}"
 
 
 def latest_on_each_chip(results: Iterable[TaskResult]) -> list[TaskResult]:
