@@ -32,6 +32,7 @@ from qverdict.notebook.displayed import (
     ImageOf,
 )
 from qverdict.questions.table import questions_named
+from qverdict.records.run import StoredRun
 from qverdict.records.task_result import chip_of
 from qverdict.reports.chip_report import ChipReport
 from qverdict.reports.comparison import Comparison
@@ -42,7 +43,7 @@ from qverdict.results.adding.loose_figures import AddedResult
 from qverdict.results.selection import Selection
 from qverdict.runner.asker import CallAllowance
 from qverdict.runner.plan_builder import RunOptions
-from qverdict.runner.runs import Runner
+from qverdict.runner.runs import Runner, reporting_on
 from qverdict.runner.task_names import check_task_exists
 from qverdict.runner.trial import Trial, TrialSupervisor, try_draft
 from qverdict.runner.unstored_runs import UnstoredRunner
@@ -180,7 +181,7 @@ class Lab:
         options = replace(options, fresh=fresh, allow_remote=allow_remote)
         runner = Runner(self._history(), _Watcher(progress), push=push)
         (run,) = runner.evaluate([task], options, os.fspath(draft) if draft else None)
-        return self._displayed(self._history().report(run))
+        return self._displayed(self._report_on_committed(run))
 
     @_refusing
     def try_draft(
@@ -219,7 +220,7 @@ class Lab:
     ) -> Report:
         """`qverdict retry --yes`: asks what is missing, failed, cut off or unreadable."""
         runner = Runner(self._history(), _Watcher(progress), push=push)
-        return self._displayed(self._history().report(runner.retry(_id(run), allow_remote=allow_remote)))
+        return self._displayed(self._report_on_committed(runner.retry(_id(run), allow_remote=allow_remote)))
 
     @_refusing
     def chip(self, name: str | None = None) -> ChipReport:
@@ -283,11 +284,15 @@ class Lab:
             (run,) = Runner(history).evaluate([added.task], replace(options, selection=selection))
         except (Refusal, NotFetched) as refusal:
             raise Unfinished(f"The figure is kept in {added.folder}, but was not judged. {refusal}") from refusal
-        report = self._history().report(run)
+        report = self._report_on_committed(run)
         # What has arrived is committed, and a script's loop over figures must end too.
         if report.state == "cancelled":
             raise KeyboardInterrupt
         return report
+
+    def _report_on_committed(self, run: StoredRun) -> Report:
+        with reporting_on([run.plan]):
+            return self._history().report(run)
 
     def _displayed(self, report: Report) -> Report:
         return DisplayedReport.of(report, self._image_reader())
