@@ -38,6 +38,7 @@ jobs:
           sparse-checkout: |
             /*
             !/runs/objects/
+            !/objects/*/
             !/task_results/*/*/*/**
             /task_results/*/${{ inputs.task }}/*/result.json
       # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.
@@ -121,6 +122,7 @@ jobs:
           sparse-checkout: |
             /*
             !/runs/objects/
+            !/objects/*/
             !/task_results/*/*/*/**
             /task_results/*/${{ inputs.task }}/*/result.json
       # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.

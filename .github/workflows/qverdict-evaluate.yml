@@ -35,6 +35,7 @@ jobs:
           sparse-checkout: |
             /*
             !/runs/objects/
+            !/objects/*/
             !/task_results/*/*/*/**
             /task_results/*/*/*/result.json
       # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.
@@ -111,6 +112,7 @@ jobs:
           sparse-checkout: |
             /*
             !/runs/objects/
+            !/objects/*/
             !/task_results/*/*/*/**
             /task_results/*/*/*/result.json
       # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.

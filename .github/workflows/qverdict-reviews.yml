@@ -37,6 +37,7 @@ jobs:
           sparse-checkout: |
             /*
             !/runs/objects/
+            !/objects/*/
             !/task_results/*/*/*/**
             /task_results/*/*/*/result.json
       # Not checkout's own `lfs: true`, which fails on a runner without git-lfs even where nothing needs it.

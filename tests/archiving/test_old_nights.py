@@ -55,6 +55,7 @@ def test_a_dry_run_changes_nothing_and_restoring_gives_every_file_back(lab):
     before, refs, shown = files(lab), lab.git("for-each-ref"), lab.json("show", first)
     planned = lab.json(*ARCHIVE, "--dry-run")
     assert "Pass --yes" in lab.refused(*ARCHIVE[:-1])
+    assert "still to come" in lab.refused("archive", "--before", "2926-09-30", "--yes")
     assert (lab.git("for-each-ref"), planned["is_done"]) == (refs, False)
 
     lab.write("notes.txt", "staged work")
@@ -179,6 +180,20 @@ def test_no_clone_brings_an_archived_night_back(lab, top):
     colleague.git("pull", "--ff-only", "origin", "main")
     assert (run_ids(colleague), len(result_ids(colleague))) == ([*old, latest, own], 6)
     assert is_sound(colleague)
+
+
+def test_a_label_from_a_sheet_outlasts_its_conflict_with_an_archive(lab):
+    measure(lab)
+    colleague = lab.clone("colleague", lab.publish())
+    colleague.write("labels.csv", "result,outcome\nCheckT1-n1-q0,expected\n")
+    colleague.run("import", "labels", "labels.csv")
+    colleague.commit()
+    push(lab, lab.json(*ARCHIVE))
+    with pytest.raises(AssertionError):
+        colleague.git("pull", "--no-rebase", "origin", "main")
+    colleague.commit("Merge")
+    colleague.run("sync")
+    assert colleague.evaluate("--labelled")["totals"]["complete"] == 1
 
 
 def test_sync_restores_what_a_colleague_has_built_on_meanwhile(lab):

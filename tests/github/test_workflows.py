@@ -215,6 +215,17 @@ def test_the_morning_and_a_pull_request_fetch_only_the_figures_that_they_open(la
     assert any(plot(33) in asked.images for asked in server.take())
 
 
+@pytest.mark.parametrize("actions", ["", 'runs_branch = "qverdict-runs"'], indirect=True)
+def test_the_morning_fetches_no_figure_of_an_earlier_run(lab, actions):
+    lab.add_result(7, plot(21), "old", finished_at="2026-09-01")
+    lab.add_result(7, plot(22), "new", finished_at="2026-09-02")
+    lab.commit()
+    lab.git("push", "origin", "main")
+    lab.evaluate("--result", "old", "--push")
+    assert actions.trigger("schedule")["morning"] == "success", actions.log
+    assert lab.git("rev-parse", "HEAD:task_results/chip/CheckT1/old/plot.png") not in fetched(actions.checkouts[-1])
+
+
 def test_figures_that_cannot_be_fetched_are_not_taken_to_be_missing(lab, actions):
     job = lab.clone("job", actions.github.remote, "--filter=blob:none", "--no-checkout")
     job.git("sparse-checkout", "set", "--no-cone", "/*", "!/task_results/**/*.png")

@@ -1,5 +1,7 @@
 """Checkouts as labs and runners make them, and the merging of their stores."""
 
+import re
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,9 +14,11 @@ from PIL import Image
 import qverdict
 from qverdict.workspace.git import Git
 from support.lab import TASK_FILE, Lab, encoded, git, plot
+from support.qdash_server import CHIP, TOKEN, QDashServer
 from support.review_lab import block, stored_notes
 
 READERS = (("chip",), ("scores",), ("results",), ("site", "build"))
+DOCTOR = ("doctor", "--model", "baseline")
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
 
 
@@ -61,6 +65,15 @@ def move_figures_to_lfs(lab):
     lab.commit()
 
 
+def move_stored_figures_to_lfs(lab):
+    """Those of a `runs_branch`."""
+    objects = Lab(lab.root / "runs/objects")
+    objects.git("lfs", "track", "*.png")
+    objects.git("add", ".gitattributes")
+    objects.git("add", "--renormalize", ".")
+    objects.git("commit", "-m", "Keep figures in LFS")
+
+
 @needs_lfs
 def test_figures_in_git_lfs_are_read_stored_and_pushed(lab, server):
     draft(lab)
@@ -89,14 +102,17 @@ def test_a_clone_without_its_lfs_files_names_the_cure(lab, monkeypatch):
         assert pointers.run(*command, exit=2).stderr.count("git lfs pull") == 1
     with pytest.raises(qverdict.Refusal, match="git lfs pull"):
         qverdict.open_workspace(pointers.root).evaluate("CheckT1")
-    assert not list(pointers.root.glob(".git/lfs/objects/*/*/*"))
+    assert pointers.run(*DOCTOR, exit=1).stdout.count("is a Git LFS pointer") == 2
+    pointers.git("lfs", "pull")
+    assert "pointer" not in pointers.run(*DOCTOR).stdout
 
 
 def partial_clone(lab, remote):
-    """As the manual has it."""
+    """With the manual's own patterns."""
+    manual = (Path(__file__).parents[2] / "docs/storage.md").read_text("utf-8")
     git(remote, "config", "uploadpack.allowFilter", "true")
     clone = lab.clone("partial", remote, "--filter=blob:none", "--no-checkout")
-    clone.git("sparse-checkout", "set", "--no-cone", "/*", "!/runs/objects/", "!/task_results/**/*.png")
+    clone.git(*shlex.split(re.search(r"cd lab\ngit (sparse-checkout .*)", manual)[1]))
     clone.git("checkout", "main")
     return clone
 
@@ -160,8 +176,109 @@ def test_a_night_that_is_added_in_a_sparse_clone_reaches_colleagues_whole(lab, t
     clone.git("commit", "-m", "Add a night")
     clone.git("push")
     lab.git("pull", "origin", "main")
-    assert lab.json(*next_step.split(), "--yes")["totals"]["complete"] == 1
+    assert lab.json(*next_step.splitlines()[0].split(), "--yes")["totals"]["complete"] == 1
     assert lab.evaluate("--chip", "chip")["skipped"] == []
+
+
+def test_figures_that_a_plain_git_add_left_behind_are_named_and_can_be_added_again(lab, tmp_path):
+    clone, figure = partial_clone(lab, lab.publish()), tmp_path / "Q7.png"
+    figure.write_bytes(plot(33))
+    add, cure = ("add", figure, "--task", "CheckT1"), "git add --sparse task_results"
+    assert cure in clone.run(*add).stdout
+    assert clone.json("sync")["warnings"] == []
+    clone.git("add", "*result.json")
+    clone.git("commit", "-m", "Add a night")
+    clone.git("push")
+    for command in (["sync"], DOCTOR):
+        assert f"Q7.png is not in Git, though its result is. Run `{cure}`" in clone.run(*command).output
+
+    lab.git("pull", "origin", "main")
+    assert "add them again" in lab.refused("evaluate", "CheckT1", "--target", "7", "--yes")
+    for add_again in (lambda: lab.run(*add), lambda: qverdict.open_workspace(lab.root).add(figure, task="CheckT1")):
+        lab.git("clean", "-f", "task_results")
+        add_again()
+        assert [path.read_bytes() for path in lab.root.glob("task_results/*/*/q7*/*.png")] == [plot(33)]
+    lab.write(".gitignore", "Q7.png\n")
+    assert lab.json("sync")["warnings"] == []
+
+    clone.git(*cure.split()[1:])
+    assert clone.json("sync")["warnings"] == []
+    clone.git("sparse-checkout", "disable")
+    assert "sparse" not in clone.run(*add).stdout
+
+
+def test_a_sparse_clone_does_not_take_qdashs_figures_for_lost(lab, monkeypatch):
+    pull = ("import", "qdash", "--chip", CHIP, "--task", "CheckT1")
+    with QDashServer() as qdash:
+        monkeypatch.setenv("QDASH_BASE_URL", f"{qdash.address}/api/")
+        monkeypatch.setenv("QDASH_API_TOKEN", TOKEN)
+        qdash.add(4)
+        lab.run(*pull)
+        lab.commit()
+        assert [result["state"] for result in partial_clone(lab, lab.publish()).json(*pull)["results"]] == ["present"]
+
+
+@needs_lfs
+def test_a_sparse_clone_gets_the_lfs_files_that_it_opens_or_says_that_the_server_lacks_them(lab, monkeypatch, tmp_path):
+    move_figures_to_lfs(lab)
+    remote = lab.publish()
+    lab.git("lfs", "push", "--all", "origin")
+    clone = partial_clone(lab, remote)
+    monkeypatch.setenv("GIT_LFS_SKIP_SMUDGE", "1")
+    (remote / "lfs").rename(tmp_path / "lost")
+    assert "git lfs push --all origin" in clone.run("evaluate", "CheckT1", "--yes", exit=2).stderr
+    lab.git("lfs", "push", "--all", "origin")
+    assert clone.evaluate()["totals"]["complete"] == 3
+
+
+@pytest.mark.parametrize("in_lfs", [False, pytest.param(True, marks=needs_lfs)])
+def test_a_sparse_clone_leaves_out_the_figures_of_a_runs_branch_too(lab, in_lfs):
+    lab.configure('runs_branch = "qverdict-runs"')
+    lab.commit()
+    if in_lfs:
+        move_figures_to_lfs(lab)
+    lab.evaluate("--target", "0")
+    if in_lfs:
+        move_stored_figures_to_lfs(lab)
+    remote = lab.publish()
+    if in_lfs:
+        lab.git("lfs", "push", "--all", "origin")
+    clone = partial_clone(lab, remote)
+    assert clone.json("runs") == lab.json("runs")
+    assert clone.evaluate("--push")["totals"]["complete"] == 3
+    clone.run("agree", "latest", "Q1")
+    clone.run("site", "build")
+    clone.run("sync")
+    assert (list(clone.root.glob("runs/**/*.png")), git(clone.root / "runs", "status", "--porcelain")) == ([], "")
+    for reader in (clone, lab.clone("reader", remote)):
+        assert reader.run("verify").stdout.startswith("2 runs")
+
+
+def test_a_figure_that_is_added_but_cannot_be_reviewed_offline_is_said_to_be_added(lab, tmp_path):
+    remote, figure = lab.publish(), tmp_path / "Q7.png"
+    clone = partial_clone(lab, remote)
+    figure.write_bytes(plot(33))
+    clone.run("add", figure, "--task", "CheckT1")
+    clone.git("add", "--sparse", "-A")
+    clone.git("commit", "-m", "Add a night")
+    clone.git("push")
+    clone.root.rename(tmp_path / "first")
+    other = partial_clone(lab, remote)
+    remote.rename(remote.with_name("away"))
+    (tmp_path / "Q8.png").write_bytes(plot(34))
+    said = other.run("add", figure, tmp_path / "Q8.png", "--task", "CheckT1", "--review", exit=1).stderr
+    assert "Added 1 result to the chip chip, but reviewed none" in said
+
+
+def test_sync_counts_how_far_behind_the_default_branch_is_when_runs_have_their_own(lab):
+    lab.configure('runs_branch = "qverdict-runs"')
+    lab.commit()
+    lab.evaluate()
+    colleague = lab.clone("colleague", lab.publish())
+    colleague.commit("Theirs")
+    lab.commit("Ours")
+    lab.git("push", "origin", "main")
+    assert "1 commit ahead of origin's and 1 behind" in colleague.run("sync").stdout
 
 
 ACTIONS = {
@@ -205,11 +322,7 @@ def test_a_runs_branch_keeps_its_figures_in_lfs_too(lab):
     lab.configure('runs_branch = "qverdict-runs"')
     move_figures_to_lfs(lab)
     lab.evaluate("--target", "0")
-    objects = Lab(lab.root / "runs/objects")
-    objects.git("lfs", "track", "*.png")
-    objects.git("add", ".gitattributes")
-    objects.git("add", "--renormalize", ".")
-    objects.git("commit", "-m", "Keep figures in LFS")
+    move_stored_figures_to_lfs(lab)
     remote = lab.publish()
     lab.git("lfs", "push", "--all", "origin")
     lab.evaluate("--push")

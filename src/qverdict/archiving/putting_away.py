@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 
 from qverdict.archiving.night_commits import NightCommits, why_not_here
 from qverdict.archiving.old_nights import OldNights, old_nights
@@ -41,6 +41,9 @@ def archive_nights(
     workspace: Workspace, before: date, confirm: Callable[[ArchiveReport], bool], *, takes_in: bool
 ) -> ArchiveReport:
     """`takes_in` first gets the labels and verdicts that colleagues have pushed."""
+    # Two days, since tomorrow is a fair choice, and it may have begun in the lab's time zone.
+    if before > datetime.now(UTC).date() + timedelta(days=2):
+        raise Refusal(f"--before {before}: that day is still to come. Name the first day to keep.")
     history = History(workspace)
     if why := why_not_here(history):
         raise Refusal(why)

@@ -7,7 +7,7 @@ import click
 
 from qverdict.cli import options
 from qverdict.cli.output import print_json, print_result, print_table, print_warnings, to_stderr, to_stdout
-from qverdict.core.errors import Refusal, Unfinished
+from qverdict.core.errors import NotFetched, Refusal, Unfinished
 from qverdict.core.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ def review_added(added: "AddedResults", *, as_json: bool, push: bool, **model: A
     new = f"Added {counted(sum(result.is_new for result in added.results), 'result')} to the chip {added.chip}"
     try:
         noted = _review(tuple(result.folder for result in added.results if not result.is_archived), model, push=push)
-    except Refusal as refusal:
+    except (Refusal, NotFetched) as refusal:
         if as_json:
             print_json({**asdict(added), "review": None})
         raise Unfinished(f"{new}, but reviewed none. {refusal}") from refusal

@@ -41,7 +41,7 @@ def qdash(as_json: bool, **wanted: Any) -> None:
     Reads QDASH_BASE_URL and QDASH_API_TOKEN; and, where they are set, QDASH_PROJECT_ID, QDASH_CF_ACCESS_CLIENT_ID and
     QDASH_CF_ACCESS_CLIENT_SECRET.
     """
-    from qverdict.cli.next_step import how_to_evaluate
+    from qverdict.cli.next_step import next_step
     from qverdict.cli.output import progress_bar
     from qverdict.core.targets import Target
     from qverdict.importers.qdash_import import QDashQuery, import_qdash
@@ -66,7 +66,7 @@ def qdash(as_json: bool, **wanted: Any) -> None:
             earlier = counted(len(imported.upgraded), "earlier result")
             to_stdout(f"Upgraded {earlier}: the first figure is now the judged one, as in QDash.")
         again = f"{failed:,} not imported. The same command fetches only those."
-        to_stdout(again if failed else how_to_evaluate(options.workspace_here(), [imported.task], imported.chip))
+        to_stdout(again if failed else next_step(options.workspace_here(), [imported.task], imported.chip))
     raise SystemExit(1 if failed else 0)
 
 
@@ -114,6 +114,8 @@ def _print_left_out(imported: "FolderImport") -> None:
 
 
 def _print_imported(imported: "FolderImport") -> None:
+    from qverdict.cli.next_step import next_step
+
     groups: dict[tuple[str, str], list[ImportedResult]] = {}
     for result in imported.results:
         groups.setdefault((result.chip, result.task), []).append(result)
@@ -134,7 +136,7 @@ def _print_imported(imported: "FolderImport") -> None:
     if imported.failed:
         to_stdout(f"{counted(len(imported.failed), 'experiment')} could not be read, and will be tried next time.")
     if rows:
-        to_stdout("Next: qverdict evaluate --all")
+        to_stdout(next_step(options.workspace_here()))
 
 
 @import_data.command(epilog="Example: qverdict import labels t1.csv --task CheckT1")

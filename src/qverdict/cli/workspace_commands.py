@@ -125,7 +125,7 @@ def add(
     **review: Any,
 ) -> None:
     """Turn PNG, JPEG, WebP, SVG, PDF and Plotly figures into task results. Commits nothing without --review."""
-    from qverdict.cli.next_step import how_to_evaluate
+    from qverdict.cli.next_step import next_step
     from qverdict.core.targets import Target
     from qverdict.results.adding.loose_figures import add_figures
     from qverdict.runner.task_names import near_miss_warning, tasks_if_readable
@@ -157,7 +157,7 @@ def add(
     print_table(("Target", "Figure", "Result", "Measured"), rows)
     print_warnings(added.warnings)
     new = counted(sum(result.is_new for result in added.results), "result")
-    return to_stdout(f"\nAdded {new} to the chip {added.chip}. {how_to_evaluate(workspace, tasks, added.chip)}")
+    return to_stdout(f"\nAdded {new} to the chip {added.chip}. {next_step(workspace, tasks, added.chip)}")
 
 
 @click.command(epilog="Example: qverdict sync")
@@ -165,11 +165,13 @@ def add(
 def sync(as_json: bool) -> None:
     """Exchange runs and verdicts with origin. Your own commits are never pushed."""
     from qverdict.archiving.way_back import settle_archive
+    from qverdict.results.uncommitted_figures import uncommitted_figure_warnings
     from qverdict.store.sync_report import sync_and_report
 
     history = options.history_here()
     report = sync_and_report(history.workspace, history.store)
     report.lines.extend(settle_archive(options.workspace_here()))
+    report.warnings.extend(uncommitted_figure_warnings(history.workspace))
     print_warnings(report.warnings)
     print_result(report, "\n".join(report.lines), as_json=as_json)
 

@@ -4,6 +4,7 @@ import re
 
 from qverdict.core.errors import NotFetched
 
+POINTER_BYTES = 1024  # each is smaller, by LFS's specification
 _POINTER = re.compile(rb"version https://git-lfs\S+\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\s")
 
 

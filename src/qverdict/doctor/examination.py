@@ -7,17 +7,21 @@ from pathlib import Path
 
 import PIL.Image
 
-from qverdict.core.errors import Refusal
-from qverdict.core.layout import CONFIG_FILE
+from qverdict.core.errors import NotFetched, Refusal
+from qverdict.core.files import size_of
+from qverdict.core.layout import CONFIG_FILE, RUNS, TASK_RESULTS
+from qverdict.core.lfs_pointers import POINTER_BYTES, unless_a_pointer
 from qverdict.core.wording import counted, listed
 from qverdict.doctor.actions_setup import examine_workflows
 from qverdict.doctor.diagnosis import DoctorFinding
+from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.history import History
 from qverdict.models.caller import Caller
 from qverdict.models.exchange import CallFailed, Image, Request, ServerFacts, Turn
 from qverdict.models.tokens.prompt_counts import past_the_cache
 from qverdict.records.model_config import ModelConfig
 from qverdict.records.run import Reply
+from qverdict.results.uncommitted_figures import uncommitted_figure_warnings
 from qverdict.second_opinions import unknown_image_model_tasks
 from qverdict.store.record_paths import RunFolder
 from qverdict.store.run_files import Store
@@ -52,6 +56,7 @@ def examine(folder: Path, only_model: str | None, *, allow_remote: bool) -> Iter
     if misplaced := misplaced_warning(workspace.root, workspace.config.knowledge_folder):
         yield DoctorFinding("Workspace", "warning", misplaced)
     yield from _record(workspace, store)
+    yield from _figures(workspace)
     yield from examine_workflows(workspace)
     yield from (DoctorFinding(CONFIG_FILE, "warning", note) for note in unknown_image_model_tasks(History(workspace)))
     config = workspace.config
@@ -85,6 +90,17 @@ def _record(workspace: Workspace, store: Store) -> Iterator[DoctorFinding]:
         yield DoctorFinding("Record", "warning", f"Only {branch} has {what}. Run `qverdict sync` before you delete it.")
     for text in (*map(str, store.holds.standing().values()), *store.branch.rest_of_the_move()):
         yield DoctorFinding("Record", "warning", text)
+
+
+def _figures(workspace: Workspace) -> Iterator[DoctorFinding]:
+    yield from (DoctorFinding("Figures", "warning", text) for text in uncommitted_figure_warnings(workspace))
+    for folder in (TASK_RESULTS, RUNS):
+        try:
+            for file in (workspace.root / folder).rglob("*"):
+                if file.suffix.lower() in IMAGE_SUFFIXES and 0 < size_of(file) < POINTER_BYTES:
+                    unless_a_pointer(file.read_bytes(), workspace.relative(file))
+        except NotFetched as error:
+            yield DoctorFinding("Figures", "problem", str(error))
 
 
 def _answers(model: Caller) -> DoctorFinding:

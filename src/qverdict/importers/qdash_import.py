@@ -111,7 +111,8 @@ def import_qdash(workspace: Workspace, wanted: QDashQuery, progress: Progress) -
     if wanted.day and wanted.results:
         raise Refusal("Choose one of --date and --result.")
     day = parse_day(wanted.day) if wanted.day else None
-    present = {result.id: result for result in load_results(ResultFiles(workspace), imported.chip, imported.task)}
+    files = ResultFiles(workspace)
+    present = {result.id: result for result in load_results(files, imported.chip, imported.task)}
     with closing(QDashClient()) as qdash, _pool() as pool:
         chip = find_chip(qdash, wanted.chip)
         named = list(pool.map(partial(named_result, qdash, wanted.chip, wanted.task), wanted.results))
@@ -120,7 +121,7 @@ def import_qdash(workspace: Workspace, wanted: QDashQuery, progress: Progress) -
         found = only_targets(found or last_results(qdash, wanted.chip, wanted.task, day), wanted.targets)
         distinct = {result.task_id: result for result in found}.values()
 
-        puller = _Puller(workspace, qdash, imported, present, archived_in(workspace.root, imported.chip, imported.task))
+        puller = _Puller(files, qdash, imported, present, archived_in(workspace.root, imported.chip, imported.task))
         for pulled in pool.map(puller.pull, distinct):
             imported.results.append(pulled)
             progress(len(imported.results), len(distinct))
@@ -147,17 +148,17 @@ def _pool() -> Iterator[ThreadPoolExecutor]:
 
 @dataclass(frozen=True)
 class _Puller:
-    workspace: Workspace
+    files: ResultFiles
     qdash: QDashClient
     imported: QDashImport
     present: dict[str, TaskResult]
     archived: Collection[str]  # the names of their folders
 
     def pull(self, result: QDashResult) -> PulledResult:
-        result_id, root = str(result.task_id), self.workspace.root
+        result_id, root = str(result.task_id), self.files.workspace.root
         outcome = partial(PulledResult, result_id, result.target_key)
         here = self.present.get(result_id)
-        if here and all((root / figure).is_file() for figure in here.figures):
+        if here and all(map(self.files.is_file, here.figures)):
             return outcome("present", here.folder)
         if folder_name_of_id(result_id) in self.archived:
             return outcome("present")
@@ -188,7 +189,7 @@ class _Puller:
 
     def pull_topology(self, name: str) -> None:
         path = f"{TASK_RESULTS}/{self.imported.chip}/topology.yaml"
-        if (self.workspace.root / path).exists():
+        if (self.files.workspace.root / path).exists():
             return
         try:
             topology = msgspec.to_builtins(self.qdash.json(f"/topology/{segment(name)}", _TopologyReply).data)
@@ -197,7 +198,7 @@ class _Puller:
             self.imported.warnings.append(f"The topology {name} was not imported. {cause}")
             return
         text = yaml.safe_dump(topology, sort_keys=False, default_flow_style=None, allow_unicode=True)
-        write_whole(self.workspace.root / path, text.encode())
+        write_whole(self.files.workspace.root / path, text.encode())
         self.imported.topology = path
 
     def _fetch(self, path: str, number: int, folder: Path) -> str:

@@ -84,8 +84,10 @@ def narrowed(
         )
     if not selected.results:
         reasons = listed(f"{Target(skipped.target)}: {skipped.reason}" for skipped in selected.skipped)
+        lacks_a_file = not all(files.is_file(figure) for result in kept.values() for figure in result.figures)
+        cure = " Push the figures from the clone that has them, or add them again." if lacks_a_file else ""
         raise NothingSelected(
-            f"Nothing is left to evaluate in {among} ({reasons or 'the options exclude every target'})."
+            f"Nothing is left to evaluate in {among} ({reasons or 'the options exclude every target'}).{cure}"
         )
     return selected
 

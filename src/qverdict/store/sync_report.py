@@ -11,7 +11,7 @@ from qverdict.core.wording import counted, listed
 from qverdict.store.branch_setting import default_tips
 from qverdict.store.run_files import Store
 from qverdict.workspace.checkout import Workspace
-from qverdict.workspace.git import REMOTE
+from qverdict.workspace.git import REMOTE, GitError
 
 _TOLD_FILE = "removals-told.json"
 
@@ -32,6 +32,10 @@ class SyncReport:
 def sync_and_report(workspace: Workspace, store: Store) -> SyncReport:
     before = {folder.id for folder in store.folders()}
     branches = store.sync()
+    if store.branch.name != workspace.default_branch.name and workspace.git.has_remote():
+        # To tell truly how far behind it is. The records are exchanged, so a failure here is no error.
+        with suppress(GitError):
+            workspace.git.fetch(workspace.default_branch.name)
     received = [folder.id for folder in store.folders() if folder.id not in before]
     held = store.holds.standing()
     removed, restored = _not_told_yet(workspace, store.files.removals.runs, store.files.removals.rolled_back)

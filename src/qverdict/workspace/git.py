@@ -39,6 +39,8 @@ _DURABLY = {
 _NO_NEGOTIATION = {"GIT_CONFIG_PARAMETERS": f"{_PASSED_SETTINGS} 'fetch.negotiationAlgorithm=noop'".strip()}
 # `diff-tree` reads the index, which is slow in a large repository, and has no use for it here.
 _NO_INDEX = {"GIT_INDEX_FILE": "qverdict-has-no-index"}
+# A file that is asked for by name is wanted, even where a clone was made without its LFS files.
+_WITH_LFS_FILES = {"GIT_LFS_SKIP_SMUDGE": "0"}
 _LOCK_WAITS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 _NO_FILTER = ("unspecified", "unset")
 _LOST_RACE = re.compile(
@@ -51,6 +53,9 @@ _NOT_FETCHED = (
     f"This clone downloads some files only when they are read, and {REMOTE} did not give one. "
     f"Check that `git fetch {REMOTE}` works."
 )
+# In the words of a remote that is a folder, and of a server.
+_NO_LFS_OBJECT = re.compile(r"remote missing object|\[404\]")
+_NOT_ON_THE_SERVER = f"{REMOTE}'s Git LFS lacks a file. Run `git lfs push --all {REMOTE}` in a clone that has it."
 _RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-signature", "--format=")
 # The new mode, the old and the new blob, the kind of change, and the path.
 _RAW_CHANGE = re.compile(r":\d+ (\d+) (\w+) (\w+) (\w+)\0([^\0]+)\0")
@@ -151,7 +156,7 @@ class Git:
         if status:
             said = message.strip() or os.fsdecode(output)
             if _FAILED_DOWNLOAD.search(said):
-                raise NotFetched(f"{_NOT_FETCHED}\n{said}")
+                raise NotFetched(f"{_NOT_ON_THE_SERVER if _NO_LFS_OBJECT.search(said) else _NOT_FETCHED}\n{said}")
             raise GitError(f"git {arguments[0]} failed in {self.folder}: {said}", said)
         return bytes(output)
 
@@ -480,7 +485,9 @@ class Git:
 
     @cached_property
     def is_sparse(self) -> bool:
-        return (self.git_dir / "info/sparse-checkout").exists()
+        # The patterns stay after `sparse-checkout disable`.
+        has_patterns = (self.git_dir / "info/sparse-checkout").exists()
+        return has_patterns and self._ask("config", "--type=bool", "core.sparseCheckout") == "true"
 
     def keep_sparse(self) -> None:
         """Takes committed files off the disk again, where a sparse checkout leaves them out."""
@@ -500,7 +507,7 @@ class Git:
         if left_out:
             self._fetch_blobs(left_out)
             options = ("--ignore-skip-worktree-bits", "--pathspec-from-file=-", "--pathspec-file-nul")
-            self._run("restore", *options, stdin=_listing(entry.path for entry in left_out))
+            self._run("restore", *options, stdin=_listing(entry.path for entry in left_out), env=_WITH_LFS_FILES)
 
     def fast_forward(self, commit: str) -> bool:
         return self._ask("merge", "--quiet", "--ff-only", commit) is not None
@@ -629,7 +636,7 @@ class Git:
         # Starting git-lfs takes a hundred times as long as reading what it has downloaded.
         if (downloaded := self.common_dir / "lfs/objects" / name[:2] / name[2:4] / name).is_file():
             return downloaded.read_bytes()
-        return self._run_bytes("cat-file", "--filters", f"--path={entry.path}", entry.blob)
+        return self._run_bytes("cat-file", "--filters", f"--path={entry.path}", entry.blob, env=_WITH_LFS_FILES)
 
     def sha256_of(self, entry: TreeEntry) -> str:
         """Of a file's content. Nothing is downloaded from Git LFS."""
@@ -744,7 +751,8 @@ class Git:
         filtered = self.filtered([entry.path for entry in entries])
         lines = [f"{entry.blob} {entry.path}" for entry in entries if entry.path in filtered]
         for start in range(0, len(lines), _FILES_IN_MEMORY):
-            self._run_bytes("cat-file", "--batch", "--filters", stdin=_lines(lines[start : start + _FILES_IN_MEMORY]))
+            some = _lines(lines[start : start + _FILES_IN_MEMORY])
+            self._run_bytes("cat-file", "--batch", "--filters", stdin=some, env=_WITH_LFS_FILES)
 
     def _fetch_blobs(self, entries: Sequence[TreeEntry]) -> None:
         """Gets at once what a partial clone lacks of these files. Git would make a request for each."""

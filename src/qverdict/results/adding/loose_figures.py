@@ -84,7 +84,7 @@ def add_figures(
     pattern: str | None = None,
     known_tasks: Sequence[str] = (),
 ) -> AddedResults:
-    """Checks every figure before it writes any. Adding a figure again changes nothing."""
+    """Checks every figure before it writes any. Adding a figure again changes nothing, unless it was lost."""
     given, scheme = PathFacts(task, given_target(target)), NamePattern(pattern) if pattern else None
     if not task and not (scheme and "task" in scheme.fields):
         raise Refusal("Name the kind of experiment with --task, such as --task CheckT1, or with {task} in --pattern.")
@@ -120,7 +120,8 @@ def _open(reading: FileReading, shelf: TaskShelf, spool: Path) -> _OpenedFile:
             raise NotAFigure
         data = read_bytes(path, str(path), limits.FIGURE_BYTES)
         digest = digest_of(data)
-        if known := _added_before(reading, shelf, digest):
+        known = _added_before(reading, shelf, digest)
+        if known and not any(map(shelf.lacks_its_figure, known)):
             return _OpenedFile(reading, known)
         new = partial(NewFigure, name=path.name, target=reading.target, measured=reading.measured)
         if reading.file.is_image or not needs_drawing(data, path.name):
@@ -224,6 +225,8 @@ def _shelved(opened: _OpenedFile, shelf: TaskShelf, warnings: list[str]) -> Iter
             alike = shelf.with_digest(figure.digest)
             result = shelf.add(figure) if not (own := _same_result(reading, alike)) else own
             is_new = not own
+            if own:
+                shelf.mend(own, figure)
             if alike and is_new:
                 warnings.append(
                     f"{path} is added as {result.target}, and the same figure is there as {alike[0].target}. "

@@ -11,13 +11,14 @@ from typing import Any
 
 from qverdict.core.archive_lists import Archived
 from qverdict.core.errors import Refusal
+from qverdict.core.files import write_whole
 from qverdict.core.hashing import sha256
 from qverdict.core.layout import RESULT_FILE, TASK_RESULTS
 from qverdict.core.targets import Target
 from qverdict.core.wording import listed
 from qverdict.figures import IMAGE_SUFFIXES
 from qverdict.records.task_result import TaskResult
-from qverdict.results.archived_results import archived_in, stand_in
+from qverdict.results.archived_results import ARCHIVED, archived_in, stand_in
 from qverdict.results.portable_names import (
     LONGEST_FILE_NAME,
     chip_folder_name,
@@ -118,6 +119,14 @@ class TaskShelf:
             self._index(record["id"])
         result = self._read[record["id"]] = read_result(self._files, f"{folder}/{RESULT_FILE}")
         return result
+
+    def lacks_its_figure(self, result: TaskResult) -> bool:
+        return result.status != ARCHIVED and len(result.figures) == 1 and not self._files.is_file(result.figures[0])
+
+    def mend(self, result: TaskResult, figure: NewFigure) -> None:
+        """Gives a result its figure again, if that was lost."""
+        if self.lacks_its_figure(result):
+            write_whole(self._root / result.figures[0], figure.read())
 
     def latest_of(self, target: Target) -> TaskResult | None:
         return latest_results(self._of_target(target)).get(target)
