@@ -254,6 +254,18 @@ def test_a_sparse_clone_leaves_out_the_figures_of_a_runs_branch_too(lab, in_lfs)
         assert reader.run("verify").stdout.startswith("2 runs")
 
 
+def test_a_sparse_clone_fetches_the_figures_of_earlier_nights_together_for_its_site(lab):
+    for night in (1, 2):
+        for qubit in range(3, 16):
+            lab.add_result(qubit, plot(30, 16 * night + qubit), f"n{night}-q{qubit}", finished_at=f"2026-09-0{night}")
+        lab.commit()
+        lab.evaluate("--questions", "status")
+    clone = partial_clone(lab, lab.publish())
+    assert clone.json("site", "build")["damaged"] == []
+    assert len(list(clone.root.glob("_site/figures/**/*.png"))) > 26
+    assert len(list(clone.root.glob(".git/objects/pack/*.promisor"))) < 13
+
+
 def test_a_figure_that_is_added_but_cannot_be_reviewed_offline_is_said_to_be_added(lab, tmp_path):
     remote, figure = lab.publish(), tmp_path / "Q7.png"
     clone = partial_clone(lab, remote)

@@ -1,6 +1,7 @@
 """Builds the site. A page whose inputs have not changed since the last build is left as it is."""
 
 import os
+import posixpath
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -108,6 +109,8 @@ def _build(history: History, folder: Path, progress: Progress, budget: float, *,
     noted, notes_left_out = read_noted(history.store, renderer, budget / 4)
     budget -= sum(item.weight for item in noted)
     cards = choose_runs(catalogue, {branch.name for branch in draft_pages.branches}, budget)
+    judged = results_judged_in(catalogue, cards)
+    trusted.files.fetch(map(posixpath.dirname, judged))
     run_pages = RunPages(history, renderer, catalogue, cards, is_served=is_served)
     runs, pairs = run_pages.write(knowledge.tasks, progress)
     write_result_pages(history, renderer, catalogue, cards, run_pages, noted)
@@ -117,7 +120,7 @@ def _build(history: History, folder: Path, progress: Progress, budget: float, *,
     left_out = len(catalogue.cards) - len(cards)
     facts = (runs, pairs, tasks, noted, {"run": left_out, "review note": notes_left_out})
     site.unit("overview", facts, type(None), partial(write_overview, renderer, *facts))
-    chip_pages = ChipPages(history, renderer, stamps, results_judged_in(catalogue, cards), is_served=is_served)
+    chip_pages = ChipPages(history, renderer, stamps, judged, is_served=is_served)
     searched = (runs, tasks, drafts, noted, HeldTargets.of(catalogue, cards, chip_pages.reports))
     site.unit("search", searched, type(None), partial(write_search, renderer, *searched))
     chip_pages.write_targets()
