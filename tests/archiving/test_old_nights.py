@@ -1,6 +1,7 @@
 """`archive` takes old unlabelled nights out of the checkout, and nothing that anything rests on."""
 
 import random
+import re
 import shutil
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from qverdict.core.archive_lists import Archived, archive_list, parse_archive_list
 from qverdict.importers.labs import qibocal_reports
-from support.lab import TASK_FILE, plot, shared_runs
+from support.lab import TASK_FILE, git, plot, shared_runs
 from support.lab_folders import analysis, imported, node, report, workflow
 from support.mornings import BAD, GOOD, Chip
 from support.qdash_server import CHIP, TOKEN, QDashServer
@@ -180,6 +181,20 @@ def test_no_clone_brings_an_archived_night_back(lab, top):
     colleague.git("pull", "--ff-only", "origin", "main")
     assert (run_ids(colleague), len(result_ids(colleague))) == ([*old, latest, own], 6)
     assert is_sound(colleague)
+
+
+def test_sync_says_how_to_share_an_archive_that_a_push_to_the_runs_branch_has_overtaken(lab):
+    *_, latest = measure(lab, top=f'runs_branch = "{BRANCH}"')
+    remote = lab.publish()
+    colleague = lab.clone("colleague", remote)
+    lab.run(*ARCHIVE)
+    lab.git("push", "origin", "main")
+    theirs = colleague.evaluate("--model", "baseline", "--push")["id"]
+    steps = re.search(f"Your {BRANCH} is .* run `git (.*)` and then `git (.*)` in runs/", lab.run("sync").stdout)
+    for step in steps.groups():
+        git(lab.root / "runs", *step.split())
+    assert "Your" not in lab.run("sync").stdout
+    assert run_ids(lab) == run_ids(lab.clone("fresh", remote)) == [latest, theirs]
 
 
 def test_a_label_from_a_sheet_outlasts_its_conflict_with_an_archive(lab):

@@ -183,7 +183,7 @@ def test_a_night_that_is_added_in_a_sparse_clone_reaches_colleagues_whole(lab, t
 def test_figures_that_a_plain_git_add_left_behind_are_named_and_can_be_added_again(lab, tmp_path):
     clone, figure = partial_clone(lab, lab.publish()), tmp_path / "Q7.png"
     figure.write_bytes(plot(33))
-    add, cure = ("add", figure, "--task", "CheckT1"), "git add --sparse task_results"
+    add, cure = ("add", figure, "--task", "CheckT1"), "git add --sparse :/task_results"
     assert cure in clone.run(*add).stdout
     assert clone.json("sync")["warnings"] == []
     clone.git("add", "*result.json")
@@ -194,14 +194,16 @@ def test_figures_that_a_plain_git_add_left_behind_are_named_and_can_be_added_aga
 
     lab.git("pull", "origin", "main")
     assert "add them again" in lab.refused("evaluate", "CheckT1", "--target", "7", "--yes")
-    for add_again in (lambda: lab.run(*add), lambda: qverdict.open_workspace(lab.root).add(figure, task="CheckT1")):
-        lab.git("clean", "-f", "task_results")
-        add_again()
-        assert [path.read_bytes() for path in lab.root.glob("task_results/*/*/q7*/*.png")] == [plot(33)]
+    assert "was missing, and is there again" in lab.run(*add).stderr
+    (put_back,) = lab.root.glob("task_results/*/*/q7*/*.png")
+    assert put_back.read_bytes() == plot(33)
+    put_back.unlink()
+    qverdict.open_workspace(lab.root).add(figure, task="CheckT1")
+    assert put_back.read_bytes() == plot(33)
     lab.write(".gitignore", "Q7.png\n")
     assert lab.json("sync")["warnings"] == []
 
-    clone.git(*cure.split()[1:])
+    git(clone.root / "knowledge", *cure.split()[1:])
     assert clone.json("sync")["warnings"] == []
     clone.git("sparse-checkout", "disable")
     assert "sparse" not in clone.run(*add).stdout
@@ -254,7 +256,9 @@ def test_a_sparse_clone_leaves_out_the_figures_of_a_runs_branch_too(lab, in_lfs)
         assert reader.run("verify").stdout.startswith("2 runs")
 
 
-def test_a_sparse_clone_fetches_the_figures_of_earlier_nights_together_for_its_site(lab):
+def test_a_sparse_clone_fetches_the_figures_of_earlier_nights_together_for_its_site(lab, monkeypatch):
+    # In a real lab the Label page, which fetches its own, does not reach an earlier night.
+    monkeypatch.setattr("qverdict.site.label_pages.CONSIDERED", 2)
     for night in (1, 2):
         for qubit in range(3, 16):
             lab.add_result(qubit, plot(30, 16 * night + qubit), f"n{night}-q{qubit}", finished_at=f"2026-09-0{night}")

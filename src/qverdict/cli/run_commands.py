@@ -130,8 +130,8 @@ def try_source(
 ) -> None:
     """Try a draft on the labelled set and the latest results, and say whether it helped.
 
-    SRC is a Git ref, a folder or a zip. Only the status and the questions that the edit changes are asked. Exits 1 if
-    the gate fails: by default, if the draft adds a false accept or breaks more than it fixes.
+    SRC is a Git ref, a folder or a zip. The status and the questions that the edit changes are asked, and --questions
+    adds to them. Exits 1 if the gate fails: by default, if the draft adds a false accept or breaks more than it fixes.
     """
     from qverdict.cli.terminal_supervisor import TerminalSupervisor
     from qverdict.knowledge.drafts import open_draft

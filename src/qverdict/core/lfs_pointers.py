@@ -4,6 +4,7 @@ import re
 
 from qverdict.core.errors import NotFetched
 
+PUSH_CURE = "run `git lfs push --all origin` in a clone that has it."
 POINTER_BYTES = 1024  # each is smaller, by LFS's specification
 _POINTER = re.compile(rb"version https://git-lfs\S+\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\s")
 
@@ -16,6 +17,6 @@ def hash_behind(data: bytes) -> str | None:
 def unless_a_pointer(data: bytes, path: str) -> bytes:
     if hash_behind(data):
         # runs/ may be a worktree of its own.
-        cure = f"Run `git lfs pull` in {path.partition('/')[0]}/."
+        cure = f"Run `git lfs pull` in {path.partition('/')[0]}/. If the server lacks it too, {PUSH_CURE}"
         raise NotFetched(f"{path}: is a Git LFS pointer, as this clone lacks the file itself. {cure}")
     return data

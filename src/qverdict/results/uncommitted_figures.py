@@ -10,7 +10,8 @@ from qverdict.results.result_files import ResultFiles, folder_holding
 from qverdict.results.result_folders import read_result
 from qverdict.workspace.checkout import Workspace
 
-SPARSE_ADD = f"git add --sparse {TASK_RESULTS}"
+# With `:/`, it works in any folder.
+SPARSE_ADD = f"git add --sparse :/{TASK_RESULTS}"
 
 
 def uncommitted_figure_warnings(workspace: Workspace) -> Iterator[str]:
@@ -23,6 +24,6 @@ def uncommitted_figure_warnings(workspace: Workspace) -> Iterator[str]:
             left += untracked.intersection(read_result(files, record).figures)
     # What Git ignores is meant to stay here.
     if left := sorted(set(left) - git.ignored(left)):
-        add = SPARSE_ADD if git.is_sparse else f"git add {TASK_RESULTS}"
+        add = SPARSE_ADD if git.is_sparse else f"git add :/{TASK_RESULTS}"
         state = "is not in Git, though its result is" if len(left) == 1 else "are not in Git, though their results are"
         yield f"{listed(left)} {state}. Run `{add}`, then commit and push."

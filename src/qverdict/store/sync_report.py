@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import msgspec
 
 from qverdict.core.files import write_whole
+from qverdict.core.layout import RUNS
 from qverdict.core.wording import counted, listed
 from qverdict.store.branch_setting import default_tips
 from qverdict.store.run_files import Store
 from qverdict.workspace.checkout import Workspace
-from qverdict.workspace.git import REMOTE, GitError
+from qverdict.workspace.git import REMOTE, Git, GitError
 
 _TOLD_FILE = "removals-told.json"
 
@@ -32,17 +33,16 @@ class SyncReport:
 def sync_and_report(workspace: Workspace, store: Store) -> SyncReport:
     before = {folder.id for folder in store.folders()}
     branches = store.sync()
-    if store.branch.name != workspace.default_branch.name and workspace.git.has_remote():
+    git, default, shared = workspace.git, workspace.default_branch.name, store.branch
+    if shared.name != default and git.has_remote():
         # To tell truly how far behind it is. The records are exchanged, so a failure here is no error.
         with suppress(GitError):
-            workspace.git.fetch(workspace.default_branch.name)
+            git.fetch(default)
     received = [folder.id for folder in store.folders() if folder.id not in before]
     held = store.holds.standing()
     removed, restored = _not_told_yet(workspace, store.files.removals.runs, store.files.removals.rolled_back)
 
-    state = (
-        f"The record is in step with {REMOTE}" if workspace.git.has_remote() else "There is no origin to exchange with"
-    )
+    state = f"The record is in step with {REMOTE}" if git.has_remote() else "There is no origin to exchange with"
     gathered = f" Gathered the records on {listed(branches)}." if branches else ""
     lines = [f"{state}; {counted(len(received), 'new run')}.{gathered}"]
     lines += [f"Removed by commit {commit}: {runs}." for commit, runs in _by_commit(removed)]
@@ -51,7 +51,10 @@ def sync_and_report(workspace: Workspace, store: Store) -> SyncReport:
         "To remove a run, delete its folder in a commit of its own."
         for commit, runs in _by_commit(restored)
     ]
-    lines += _state_of_default_branch(workspace)
+    lines += _how_to_level(git, default, *default_tips(workspace), where=f"on {default}")
+    if shared.name != default:
+        # An archive is a commit there that only its maker may push.
+        lines += _how_to_level(git, shared.name, shared.local_tip(), shared.remote_tip(), where=f"in {RUNS}/")
     warnings = [*map(str, held.values()), *store.branch.rest_of_the_move()]
     return SyncReport(received, branches, list(held), list(removed), list(restored), lines, warnings)
 
@@ -70,13 +73,12 @@ def _by_commit(commits: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield commit[:8], f"the {'run' if len(runs) == 1 else 'runs'} {listed(runs)}"
 
 
-def _state_of_default_branch(workspace: Workspace) -> Iterator[str]:
-    name, (local, remote) = workspace.default_branch.name, default_tips(workspace)
+def _how_to_level(git: Git, name: str, local: str | None, remote: str | None, *, where: str) -> Iterator[str]:
     if not (local and remote) or local == remote:
         return
-    ahead, behind = workspace.git.ahead_and_behind(local, remote)
+    ahead, behind = git.ahead_and_behind(local, remote)
     steps = [f"`git pull --no-rebase {REMOTE} {name}`"] * bool(behind) + [f"`git push {REMOTE} {name}`"] * bool(ahead)
     yield (
         f"Your {name} is {counted(ahead, 'commit')} ahead of {REMOTE}'s and {behind:,} behind. "
-        f"To bring the two together, run {' and then '.join(steps)} on {name}."
+        f"To bring the two together, run {' and then '.join(steps)} {where}."
     )

@@ -16,7 +16,7 @@ from pathlib import Path
 from qverdict.core.errors import NotFetched, Refusal
 from qverdict.core.files import stamp
 from qverdict.core.hashing import sha256
-from qverdict.core.lfs_pointers import hash_behind
+from qverdict.core.lfs_pointers import PUSH_CURE, hash_behind
 
 try:
     import git as gitpython
@@ -55,7 +55,7 @@ _NOT_FETCHED = (
 )
 # In the words of a remote that is a folder, and of a server.
 _NO_LFS_OBJECT = re.compile(r"remote missing object|\[404\]")
-_NOT_ON_THE_SERVER = f"{REMOTE}'s Git LFS lacks a file. Run `git lfs push --all {REMOTE}` in a clone that has it."
+_NOT_ON_THE_SERVER = f"{REMOTE}'s Git LFS lacks a file, so {PUSH_CURE}"
 _RAW_LOG = ("-z", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-show-signature", "--format=")
 # The new mode, the old and the new blob, the kind of change, and the path.
 _RAW_CHANGE = re.compile(r":\d+ (\d+) (\w+) (\w+) (\w+)\0([^\0]+)\0")

@@ -98,8 +98,8 @@ class GivenResult:
             encode_result(record_of(new, chip, task), self.figure.shown_as)
             with editing(workspace.root, known) as record:
                 record |= self.parameters
-        if known:
-            shelf.mend(known, new)
+        if known and shelf.lacks_its_figure(known):
+            shelf.put_back(known, new)
         result = known or shelf.add(new)
         return AddedResult(
             id=result.id,

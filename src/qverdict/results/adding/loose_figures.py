@@ -225,8 +225,9 @@ def _shelved(opened: _OpenedFile, shelf: TaskShelf, warnings: list[str]) -> Iter
             alike = shelf.with_digest(figure.digest)
             result = shelf.add(figure) if not (own := _same_result(reading, alike)) else own
             is_new = not own
-            if own:
-                shelf.mend(own, figure)
+            if own and shelf.lacks_its_figure(own):
+                shelf.put_back(own, figure)
+                warnings.append(f"{own.figures[0]} was missing, and is there again. Commit it if Git lacks it.")
             if alike and is_new:
                 warnings.append(
                     f"{path} is added as {result.target}, and the same figure is there as {alike[0].target}. "

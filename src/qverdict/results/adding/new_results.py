@@ -123,10 +123,8 @@ class TaskShelf:
     def lacks_its_figure(self, result: TaskResult) -> bool:
         return result.status != ARCHIVED and len(result.figures) == 1 and not self._files.is_file(result.figures[0])
 
-    def mend(self, result: TaskResult, figure: NewFigure) -> None:
-        """Gives a result its figure again, if that was lost."""
-        if self.lacks_its_figure(result):
-            write_whole(self._root / result.figures[0], figure.read())
+    def put_back(self, result: TaskResult, figure: NewFigure) -> None:
+        write_whole(self._root / result.figures[0], figure.read())
 
     def latest_of(self, target: Target) -> TaskResult | None:
         return latest_results(self._of_target(target)).get(target)
