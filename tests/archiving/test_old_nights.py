@@ -197,6 +197,24 @@ def test_sync_says_how_to_share_an_archive_that_a_push_to_the_runs_branch_has_ov
     assert run_ids(lab) == run_ids(lab.clone("fresh", remote)) == [latest, theirs]
 
 
+def test_sync_ends_with_the_steps_that_share_what_it_has_restored(lab):
+    first, *_ = measure(lab)
+    remote = lab.publish()
+    colleague = lab.clone("colleague", remote)
+    lab.run(*ARCHIVE)
+    colleague.run("agree", first, "Q0")
+    colleague.run("sync")
+    colleague.add_result(0, plot(30, 999), "one-more")
+    colleague.commit()
+    colleague.git("push", "origin", "main")
+    *_, restored, last = lab.run("sync").stdout.splitlines()
+    assert restored.startswith("Restored from the archive")
+    for step in re.findall("`git (.*?)`", f"{restored} {last}"):
+        lab.git(*step.split())
+    assert "Your" not in lab.run("sync").stdout
+    assert first in run_ids(lab.clone("fresh", remote))
+
+
 def test_a_label_from_a_sheet_outlasts_its_conflict_with_an_archive(lab):
     measure(lab)
     colleague = lab.clone("colleague", lab.publish())

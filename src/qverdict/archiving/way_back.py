@@ -79,8 +79,7 @@ def settle_archive(workspace: Workspace) -> list[str]:
             restored = shelf.restore(wanted, is_dry_run=False)
         except (Refusal, NotFetched) as refusal:
             return [f"What rests on archived nights could not be restored: {refusal}"]
-        push = f" Run `{restored.push}`." if restored.push else ""
-        return [f"Restored from the archive, since a label, a verdict or a run rests on them: {restored}.{push}"]
+        return [f"Restored from the archive, since a label, a verdict or a run rests on them: {restored}."]
 
 
 def _is_named(entry: Archived, own_id: str, name: str) -> bool:

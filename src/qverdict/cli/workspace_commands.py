@@ -166,11 +166,13 @@ def sync(as_json: bool) -> None:
     """Exchange runs and verdicts with origin. Your own commits are never pushed."""
     from qverdict.archiving.way_back import settle_archive
     from qverdict.results.uncommitted_figures import uncommitted_figure_warnings
-    from qverdict.store.sync_report import sync_and_report
+    from qverdict.store.sync_report import pulls_and_pushes_left, sync_and_report
 
     history = options.history_here()
     report = sync_and_report(history.workspace, history.store)
     report.lines.extend(settle_archive(options.workspace_here()))
+    # Last, since a restoration is one more commit to push.
+    report.lines.extend(pulls_and_pushes_left(history.workspace, history.store))
     report.warnings.extend(uncommitted_figure_warnings(history.workspace))
     print_warnings(report.warnings)
     print_result(report, "\n".join(report.lines), as_json=as_json)

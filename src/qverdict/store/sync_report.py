@@ -51,12 +51,17 @@ def sync_and_report(workspace: Workspace, store: Store) -> SyncReport:
         "To remove a run, delete its folder in a commit of its own."
         for commit, runs in _by_commit(restored)
     ]
-    lines += _how_to_level(git, default, *default_tips(workspace), where=f"on {default}")
-    if shared.name != default:
-        # An archive is a commit there that only its maker may push.
-        lines += _how_to_level(git, shared.name, shared.local_tip(), shared.remote_tip(), where=f"in {RUNS}/")
     warnings = [*map(str, held.values()), *store.branch.rest_of_the_move()]
     return SyncReport(received, branches, list(held), list(removed), list(restored), lines, warnings)
+
+
+def pulls_and_pushes_left(workspace: Workspace, store: Store) -> Iterator[str]:
+    """What the user must run to bring their own commits and origin's together."""
+    git, default, shared = workspace.git, workspace.default_branch.name, store.branch
+    yield from _how_to_level(git, default, *default_tips(workspace), where=f"on {default}")
+    if shared.name != default:
+        # An archive is a commit there that only its maker may push.
+        yield from _how_to_level(git, shared.name, shared.local_tip(), shared.remote_tip(), where=f"in {RUNS}/")
 
 
 def _not_told_yet(workspace: Workspace, *kinds: Mapping[str, str]) -> list[dict[str, str]]:
