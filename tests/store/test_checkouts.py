@@ -1,5 +1,6 @@
 """Checkouts as labs and runners make them, and the merging of their stores."""
 
+import io
 import re
 import shlex
 import shutil
@@ -13,6 +14,7 @@ from PIL import Image
 
 import qverdict
 from qverdict.workspace.git import Git
+from qverdict.workspace.workflow_files import workflow_texts
 from support.lab import TASK_FILE, Lab, encoded, git, plot
 from support.qdash_server import CHIP, TOKEN, QDashServer
 from support.review_lab import block, stored_notes
@@ -256,18 +258,43 @@ def test_a_sparse_clone_leaves_out_the_figures_of_a_runs_branch_too(lab, in_lfs)
         assert reader.run("verify").stdout.startswith("2 runs")
 
 
-def test_a_sparse_clone_fetches_the_figures_of_earlier_nights_together_for_its_site(lab, monkeypatch):
-    # In a real lab the Label page, which fetches its own, does not reach an earlier night.
-    monkeypatch.setattr("qverdict.site.label_pages.CONSIDERED", 2)
+def two_nights_in(lab, mode):
+    """A palette figure is converted for the model, so the record holds an image that no result does."""
     for night in (1, 2):
         for qubit in range(3, 16):
-            lab.add_result(qubit, plot(30, 16 * night + qubit), f"n{night}-q{qubit}", finished_at=f"2026-09-0{night}")
+            figure = encoded(Image.open(io.BytesIO(plot(30, 16 * night + qubit))).convert(mode))
+            lab.add_result(qubit, figure, f"n{night}-q{qubit}", finished_at=f"2026-09-0{night}")
         lab.commit()
         lab.evaluate("--questions", "status")
+
+
+def downloads(clone):
+    return len(list(clone.root.glob(".git/objects/pack/*.promisor")))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P"])
+def test_a_sparse_clone_fetches_the_figures_of_earlier_nights_together_for_its_site(lab, monkeypatch, mode):
+    # In a real lab the Label page, which fetches its own, does not reach an earlier night.
+    monkeypatch.setattr("qverdict.site.label_pages.CONSIDERED", 2)
+    two_nights_in(lab, mode)
     clone = partial_clone(lab, lab.publish())
     assert clone.json("site", "build")["damaged"] == []
     assert len(list(clone.root.glob("_site/figures/**/*.png"))) > 26
-    assert len(list(clone.root.glob(".git/objects/pack/*.promisor"))) < 13
+    assert downloads(clone) < 13
+
+
+def test_in_a_sparse_clone_doctor_downloads_nothing_and_verify_downloads_once(lab):
+    two_nights_in(lab, "P")
+    for name, text in workflow_texts().items():
+        (lab.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (lab.root / name).write_text(text, "utf-8")
+    lab.commit()
+    clone = partial_clone(lab, lab.publish())
+    before = downloads(clone)
+    assert "GitHub" in clone.run(*DOCTOR).stdout
+    assert downloads(clone) == before
+    assert clone.run("verify").stdout.startswith("2 runs")
+    assert downloads(clone) == before + 1
 
 
 def test_a_figure_that_is_added_but_cannot_be_reviewed_offline_is_said_to_be_added(lab, tmp_path):

@@ -53,8 +53,8 @@ def _files(workspace: Workspace, workflows: list[str]) -> Iterator[str]:
     default = workspace.default_branch
     if absent := [name for name in git.lacking(default.commit, needed) if name not in ignored]:
         yield f"The workflows read only what {default.name} has. Commit {listed(absent)} there."
-    committed = git.entries(default.commit, TASK_RESULTS) if default.commit else []
-    if ResultFiles(workspace).chips_by_task() and not any(entry.path.endswith(".json") for entry in committed):
+    committed = git.file_names(default.commit, TASK_RESULTS) if default.commit else []
+    if ResultFiles(workspace).chips_by_task() and not any(path.endswith(".json") for path in committed):
         yield f"{default.name} has no results, so a pull request could not be tried. Commit {TASK_RESULTS}/ there."
 
 
@@ -76,7 +76,8 @@ def _model(workspace: Workspace, model: ModelConfig) -> Iterator[str]:
 
 def _size(workspace: Workspace) -> Iterator[str]:
     git, config = workspace.git, workspace.config
-    if config.site_megabytes <= _FREE_ARTIFACT_MEGABYTES:
+    # To measure the record, a partial clone would download all of it.
+    if config.site_megabytes <= _FREE_ARTIFACT_MEGABYTES or git.is_partial:
         return
     tip = git.local_tip(config.runs_branch) if config.runs_branch else workspace.default_branch.commit
     entries = git.entries(tip, *([] if config.runs_branch else [RUNS])) if tip else []

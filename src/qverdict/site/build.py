@@ -17,7 +17,7 @@ from qverdict.core.progress import Progress, ignore_progress
 from qverdict.core.wording import counted, listed, time_text
 from qverdict.history import History
 from qverdict.site import addresses
-from qverdict.site.catalogue import choose_runs, read_catalogue, results_judged_in
+from qverdict.site.catalogue import choose_runs, images_sent_in, read_catalogue, results_judged_in
 from qverdict.site.chip_pages import ChipPages
 from qverdict.site.draft_pages import DraftPages
 from qverdict.site.frame import Frames, build_frames, frame_inputs
@@ -111,6 +111,7 @@ def _build(history: History, folder: Path, progress: Progress, budget: float, *,
     cards = choose_runs(catalogue, {branch.name for branch in draft_pages.branches}, budget)
     judged = results_judged_in(catalogue, cards)
     trusted.files.fetch(map(posixpath.dirname, judged))
+    history.store.objects.fetch(images_sent_in(catalogue, cards))
     run_pages = RunPages(history, renderer, catalogue, cards, is_served=is_served)
     runs, pairs = run_pages.write(knowledge.tasks, progress)
     write_result_pages(history, renderer, catalogue, cards, run_pages, noted)

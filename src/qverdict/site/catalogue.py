@@ -201,3 +201,9 @@ def _card(history: History, folder: RunFolder) -> RunCard:
 def results_judged_in(catalogue: Catalogue, cards: Sequence[RunCard]) -> set[str]:
     """The paths of the results that these runs hold."""
     return {item.result_path for items in catalogue.measured_by_set(cards).values() for item in items}
+
+
+def images_sent_in(catalogue: Catalogue, cards: Sequence[RunCard]) -> set[str]:
+    """The stored names of those results' figures, as models got them."""
+    sets = catalogue.measured_by_set(cards).values()
+    return {name for items in sets for item in items for _, name, _ in item.figures}

@@ -1,6 +1,6 @@
 """runs/objects/: figures, knowledge files and zips, each stored once under its hash."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
@@ -33,6 +33,11 @@ class ObjectFiles:
                 name = by_path[path]
                 if not (sources and name in sources and _stripped(content_of(sources[name]), name)):
                     self._files.add(path, content_of(name))
+
+    def fetch(self, names: Iterable[str]) -> None:
+        """Call it before reading many, for a partial clone's sake."""
+        paths = set(map(object_path, names))
+        self._files.fetch(lambda path: path in paths)
 
     def read(self, name: str) -> bytes:
         path = object_path(name)

@@ -94,6 +94,13 @@ class RecordFiles:
             cause = f"cannot be read ({error.strerror}). Restore it from Git's history."
             raise DamagedRecord.of_file(shown(path), cause) from error
 
+    def fetch(self, is_wanted: Callable[[str], bool]) -> None:
+        """Gets at once what a partial clone lacks of some files, which `read` would get one at a time."""
+        if self._git.is_partial:
+            snapshot = self._current()
+            entries = (*snapshot.entries.values(), *self._git.additions(None, snapshot.on_disk))
+            self._git.fetch_blobs([entry for entry in entries if is_wanted(entry.path)])
+
     def read_record(self, path: str, kind: type[Record]) -> Record:
         return decode_record(self.read(path), kind, shown(path))
 

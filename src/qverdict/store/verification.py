@@ -10,7 +10,7 @@ from qverdict.core.errors import Refusal
 from qverdict.core.hashing import sha256
 from qverdict.records.run import have_their_keys
 from qverdict.store.note_files import all_notes
-from qverdict.store.record_paths import HOLDS, OBJECTS, RELEASES, RunFolder, kind_of, shown
+from qverdict.store.record_paths import HOLDS, OBJECTS, RELEASES, RunFolder, is_record, kind_of, shown
 from qverdict.store.run_files import Store
 
 _NAMED_BY_HASH = re.compile(r"([0-9a-f]{32})\.json")
@@ -39,6 +39,7 @@ class _Verifier:
 
     def verify(self) -> Verification:
         store = self._store
+        store.files.fetch(is_record)
         folders = list(store.folders())
         for folder in folders:
             with self._noting(shown(folder.path)):

@@ -505,7 +505,7 @@ class Git:
     def check_out(self, left_out: Sequence[TreeEntry]) -> None:
         """Puts these files on the disk, though a sparse checkout leaves them out."""
         if left_out:
-            self._fetch_blobs(left_out)
+            self.fetch_blobs(left_out)
             options = ("--ignore-skip-worktree-bits", "--pathspec-from-file=-", "--pathspec-file-nul")
             self._run("restore", *options, stdin=_listing(entry.path for entry in left_out), env=_WITH_LFS_FILES)
 
@@ -610,18 +610,21 @@ class Git:
     def top_folders(self, commit: str) -> list[str]:
         return self._paths("ls-tree", "-d", "--name-only", commit)
 
-    def file_names(self, commit: str) -> list[str]:
-        return self._paths("ls-tree", "-r", "--name-only", commit)
+    def file_names(self, commit: str, *under: str) -> list[str]:
+        return self._paths("ls-tree", "-r", "--name-only", commit, "--", *under)
 
     def entries(self, commit: str, *under: str) -> list[TreeEntry]:
+        """With their sizes. To give those, a partial clone must fetch the files."""
+        if self.is_partial:
+            self.fetch_blobs(self._entries_without_sizes(commit, "--", *under))
         rows = (line.split("\t", 1) for line in self._paths("ls-tree", "-r", "--long", commit, "--", *under))
         described = ((*facts.split(), path) for facts, path in rows)
         return [TreeEntry(mode, blob, path, int(size.strip("-") or 0)) for mode, _, blob, size, path in described]
 
     def entries_where(self, is_wanted: Callable[[str], bool], commit: str, *under: str) -> list[TreeEntry]:
-        """Those with a wanted path. To give a size, a partial clone must fetch the file, and it fetches no others."""
+        """Those with a wanted path. A partial clone fetches no others."""
         wanted = [entry for entry in self._entries_without_sizes(commit, "--", *under) if is_wanted(entry.path)]
-        self._fetch_blobs(wanted)
+        self.fetch_blobs(wanted)
         with self._reading():
             return [replace(entry, size=self._git.get_object_header(entry.blob)[2]) for entry in wanted]
 
@@ -747,14 +750,14 @@ class Git:
 
     def download(self, entries: Sequence[TreeEntry]) -> None:
         """Gets what this clone lacks of some files. A checkout that fails to get one is left half done."""
-        self._fetch_blobs(entries)
+        self.fetch_blobs(entries)
         filtered = self.filtered([entry.path for entry in entries])
         lines = [f"{entry.blob} {entry.path}" for entry in entries if entry.path in filtered]
         for start in range(0, len(lines), _FILES_IN_MEMORY):
             some = _lines(lines[start : start + _FILES_IN_MEMORY])
             self._run_bytes("cat-file", "--batch", "--filters", stdin=some, env=_WITH_LFS_FILES)
 
-    def _fetch_blobs(self, entries: Sequence[TreeEntry]) -> None:
+    def fetch_blobs(self, entries: Sequence[TreeEntry]) -> None:
         """Gets at once what a partial clone lacks of these files. Git would make a request for each."""
         if not (entries and self.is_partial):
             return
