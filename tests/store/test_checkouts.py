@@ -283,6 +283,19 @@ def test_a_sparse_clone_fetches_the_figures_of_earlier_nights_together_for_its_s
     assert downloads(clone) < 13
 
 
+def test_a_damaged_figure_name_does_not_stop_the_site_in_a_whole_or_a_sparse_clone(lab):
+    lab.evaluate()
+    (plan,) = lab.root.glob("runs/**/run.json")
+    text = plan.read_text("utf-8")
+    name = re.search(r'"subjects".*?"sent":\s*"(.*?)"', text, re.DOTALL)[1]
+    plan.write_text(text.replace(name, "plot.png"), "utf-8")
+    lab.commit()
+    for clone in (lab, partial_clone(lab, lab.publish())):
+        built = clone.json("site", "build", exit=1)
+        assert "which is no hash" in built["damaged"][0]
+        assert Path(built["index"]).is_file()
+
+
 def test_in_a_sparse_clone_doctor_downloads_nothing_and_verify_downloads_once(lab):
     two_nights_in(lab, "P")
     for name, text in workflow_texts().items():

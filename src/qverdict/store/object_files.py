@@ -1,6 +1,7 @@
 """runs/objects/: figures, knowledge files and zips, each stored once under its hash."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import posixpath
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from qverdict.core import limits
 from qverdict.core.errors import Refusal
@@ -34,10 +35,9 @@ class ObjectFiles:
                 if not (sources and name in sources and _stripped(content_of(sources[name]), name)):
                     self._files.add(path, content_of(name))
 
-    def fetch(self, names: Iterable[str]) -> None:
-        """Call it before reading many, for a partial clone's sake."""
-        paths = set(map(object_path, names))
-        self._files.fetch(lambda path: path in paths)
+    def fetch(self, names: Collection[str]) -> None:
+        """Gets these at once in a partial clone. A damaged name is left for `read` to refuse."""
+        self._files.fetch(lambda path: posixpath.basename(path) in names)
 
     def read(self, name: str) -> bytes:
         path = object_path(name)
