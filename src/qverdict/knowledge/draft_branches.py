@@ -115,7 +115,7 @@ def commit_apart(
     git = workspace.git
     # A name that was committed with decomposed accents keeps that spelling, or a twin would appear beside it.
     folders = workspace.knowledge_folder.folders_at(commit)
-    spelled = {portable(entry.path): entry.path for entry in git.entries(commit, *folders)}
+    spelled = {portable(path): path for path in git.file_names(commit, *folders)}
     entries = [
         TreeEntry.removing(path, commit) if data is None else git.store_file(path, data)
         for path, data in ((spelled.get(path, path), data) for path, data in files.items())
